@@ -1,4 +1,4 @@
-"""Where the tests get a real Kafka broker from."""
+"""Where the tests get a real Kafka broker from, and applications on it."""
 
 import os
 from contextlib import ExitStack
@@ -7,6 +7,7 @@ import docker
 import pytest
 from testcontainers.community.kafka import KafkaContainer
 
+from tests.support.application import Application
 from tests.support.broker import SINGLE_NODE, LocalKafka, Unavailable
 
 
@@ -48,6 +49,33 @@ def start_kafka(tmp_path_factory):
 def local_kafka(start_kafka):
     """A broker that a test may stop, provided that it starts it again."""
     return start_kafka(LocalKafka)
+
+
+@pytest.fixture
+def new_app(tmp_path):
+    """Makes applications, and kills what is left of their workers afterwards."""
+    apps = []
+
+    def make(broker, **how):
+        apps.append(Application(broker, tmp_path, **how))
+        return apps[-1]
+
+    yield make
+    for app in apps:
+        app.close()
+        print(*(process.output for process in app.processes), sep="\n")  # shown for a failure
+
+
+@pytest.fixture
+def app(new_app, broker):
+    """An application whose input has three partitions."""
+    return new_app(broker)
+
+
+@pytest.fixture
+def narrow_app(new_app, broker):
+    """An application whose input has one partition."""
+    return new_app(broker, partitions=1)
 
 
 def _docker_runs():
