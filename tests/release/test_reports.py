@@ -55,3 +55,10 @@ def test_demo(tmp_path):
 def test_a_wrong_option_exits_with_2_and_a_wrong_file_with_1(cli, tmp_path):
     assert cli("evaluate", "--no-such-option")[0] == 2
     assert cli("evaluate", write_csv(tmp_path / "unlabelled.csv", [{"kg": 1, "cm": 2}]))[0] == 1
+
+
+def test_a_json_log(cli, digits):
+    _, _, errors = cli("evaluate", digits, "--label-field", "absent", "--log-format", "json")
+    event = json.loads(errors.splitlines()[-1])
+    assert_shape(event, {"time": str, "level": str, "message": str})
+    assert event["level"] == "error"
