@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.datasets import Rows, split
 from benchmarks.paper_protocol import PARTITIONS, THREE_SETS, initialised
-from ranlsh._paper.hashing import hash_distances
-from ranlsh._paper.learner import Fitted
+from ranlsh._learners.paper.hashing import hash_distances
+from ranlsh._learners.paper.learner import Fitted
 
 
 def fit(name: str, rows: Rows, **settings: Any) -> tuple[Fitted, np.ndarray]:

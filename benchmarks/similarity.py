@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.datasets import HOLDOUT, Rows, load, split
 from benchmarks.tables import print_table
 from ranlsh import Model
-from ranlsh._similarity.measures import MEASURES
+from ranlsh._learners.similarity.measures import MEASURES
 
 PAIRINGS = list(itertools.product(("takagi-sugeno", "kmeans"), MEASURES))
 FEATURES = (8, 32, 128, 512, 2048)

@@ -1,10 +1,11 @@
 """A classifier for streams: a growing RBF network that learns only the records worth learning."""
 
-from ranlsh._catalogue import MODELS
+from ranlsh._features.table import Table
+from ranlsh._features.values import Label, RecordError, class_name
+from ranlsh._learners.catalogue import MODELS
 from ranlsh._model import Model
-from ranlsh._modelfile import ModelFileError
 from ranlsh._results import Explanation, Prediction, Predictions
-from ranlsh._values import Label, RecordError, class_name
+from ranlsh._storage.modelfile import ModelFileError
 
 __all__ = [
     "MODELS",
@@ -15,5 +16,6 @@ __all__ = [
     "Prediction",
     "Predictions",
     "RecordError",
+    "Table",
     "class_name",
 ]

@@ -7,7 +7,7 @@ from ranlsh._results import Predictions
 
 
 def build_model(kind: str, max_units: int | None, settings: dict[str, Any] | None) -> Model:
-    budget = {} if max_units is None else {"max_units": max_units}
+    budget: dict[str, Any] = {} if max_units is None else {"max_units": max_units}
     return Model(kind, **(settings or {}) | budget)
 
 

@@ -10,13 +10,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh import _modelfile
-from ranlsh._catalogue import build_learner, complete_settings
+from ranlsh._features.table import Table
+from ranlsh._features.values import Label, Record, RecordError
+from ranlsh._learners.catalogue import build_learner, complete_settings
 from ranlsh._pipeline import Pipeline
 from ranlsh._results import Explanation, Prediction, Predictions, Unit
-from ranlsh._values import Label, Record, RecordError
+from ranlsh._storage import modelfile
 
 Records = Sequence[Record] | NDArray[Any]
+TYPES = ("text", "categorical", "numeric")
 Labels = Sequence[Label | None] | NDArray[Any]
 
 
@@ -35,7 +37,13 @@ class Model:
     A model is for one thread at a time.
     """
 
-    def __init__(self, kind: str = "adaptive", **settings: Any) -> None:
+    def __init__(
+        self, kind: str = "adaptive", *, types: Mapping[str, str] | None = None, **settings: Any
+    ) -> None:
+        self._types = dict(types or {})
+        for name, given in self._types.items():
+            if given not in TYPES:
+                raise ValueError(f"the type of {name!r} must be one of {TYPES}, not {given!r}")
         self._kind = kind
         self._settings = complete_settings(kind, settings)
         self._pipeline = Pipeline(partial(build_learner, kind, self._settings))
@@ -44,6 +52,7 @@ class Model:
         return f"<Model {self.kind}: {len(self.classes)} classes, {self.units} units>"
 
     def predict(self, records: Records, *, strict: bool = True) -> Predictions:
+        """Predict each record, and change nothing."""
         return self.predict_learn(records, [None] * len(records), strict=strict)
 
     def predict_learn(
@@ -53,15 +62,19 @@ class Model:
         return self._pipeline.run(*_as_lists(records, labels), strict=strict, predict=True)
 
     def learn(self, records: Records, labels: Labels) -> None:
+        """Learn the records in order. One whose label is None is passed over."""
         self._pipeline.run(*_as_lists(records, labels), strict=True, predict=False)
 
     def predict_one(self, record: Record) -> Prediction:
+        """Predict one record, and change nothing."""
         return self.predict([record])[0]
 
     def predict_learn_one(self, record: Record, label: Label | None) -> Prediction:
+        """Predict one record, and then learn it unless its label is None."""
         return self.predict_learn([record], [label])[0]
 
     def learn_one(self, record: Record, label: Label) -> None:
+        """Learn one record."""
         self.learn([record], [label])
 
     def flush(self) -> None:
@@ -97,18 +110,20 @@ class Model:
         return {name: w / total for name, w in sorted(by_field.items(), key=lambda item: -item[1])}
 
     def to_bytes(self) -> bytes:
+        """The bytes of a model file, from which the model goes on exactly as it would have."""
         state = {"kind": self.kind, "settings": self.settings, **self._pipeline.state()}
-        return _modelfile.pack(state)
+        return modelfile.pack(state | {"types": self._types})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        state = _modelfile.unpack(data)
+        """The model that `to_bytes` gave, here or in an earlier release; or `ModelFileError`."""
+        state = modelfile.unpack(data)
         try:
-            model = cls(state["kind"], **state["settings"])
+            model = cls(state["kind"], types=state.get("types"), **state["settings"])
             model._pipeline.restore(state)
         except (LookupError, TypeError, ValueError) as error:
             message = f"the model file holds no model that this release knows ({error})"
-            raise _modelfile.ModelFileError(message) from error
+            raise modelfile.ModelFileError(message) from error
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -125,6 +140,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a model file. Raises `ModelFileError` if it is damaged or too new."""
         return cls.from_bytes(Path(path).read_bytes())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -133,10 +149,12 @@ class Model:
 
     @property
     def kind(self) -> str:
+        """One of `MODELS`."""
         return self._kind
 
     @property
     def settings(self) -> dict[str, Any]:
+        """Every setting of this kind of model, defaults included."""
         return dict(self._settings)
 
     @property
@@ -161,11 +179,31 @@ class Model:
 
     @property
     def units(self) -> int:
+        """The size of the network: at most the setting `max_units`."""
         return self._pipeline.learner.units
 
     @property
     def buckets(self) -> int:
+        """The hash buckets in use."""
         return self._pipeline.learner.buckets
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The fields that were declared as text, categorical or numeric."""
+        return dict(self._types)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """How each field is read now, in a few words."""
+        columns = self._pipeline.encoder.columns
+        fields = dict.fromkeys(columns.numbers, "number")
+        fields |= dict.fromkeys(columns.categories, "category")
+        return fields | {name: f"ignored: {why}" for name, why in columns.ignored.items()}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What a user should be told once, oldest first."""
+        return ()
 
     @property
     def ignored_fields(self) -> dict[str, str]:
@@ -173,14 +211,14 @@ class Model:
         return dict(self._pipeline.encoder.columns.ignored)
 
 
-def _as_lists(records: Records, labels: Labels) -> tuple[list[Record], list[Any]]:
+def _as_lists(records: Records, labels: Labels) -> tuple[Sequence[Record], list[Any]]:
     if isinstance(records, Mapping):
         raise RecordError("bad_features", "expected a list of records: for one, use a *_one method")
     if hasattr(records, "to_dict"):  # a data frame
         records = records.to_dict("records")
     if len(records) != len(labels):
         raise ValueError(f"there are {len(records)} records but {len(labels)} labels")
-    return _as_list(records), _as_list(labels)
+    return records if isinstance(records, Table) else _as_list(records), _as_list(labels)
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -6,11 +6,9 @@ from itertools import repeat
 
 import numpy as np
 
-from ranlsh._columns import Columns
-from ranlsh._encoder import Encoder
-from ranlsh._learner import UNLABELLED, Floats, Ints, Learner, Scores, State
-from ranlsh._results import Predictions
-from ranlsh._values import (
+from ranlsh._features.columns import Columns
+from ranlsh._features.encoder import Encoder
+from ranlsh._features.values import (
     MAX_CLASSES,
     VECTORS,
     Fields,
@@ -22,6 +20,8 @@ from ranlsh._values import (
     flatten,
     is_tags,
 )
+from ranlsh._learners.contract import UNLABELLED, Floats, Ints, Learner, Scores, State
+from ranlsh._results import Predictions
 
 REFITS = (1, 2, 8, 32, 128, 512, 2048)
 """At these counts of labelled records, while it warms up, a model starts afresh."""
@@ -117,7 +117,9 @@ class Pipeline:
         y[-1] = self._add_class(last_label) if last == NEW_CLASS else last
 
         if warming:
-            self._first_records += [flatten(records[row]) for row in labelled.tolist()]
+            self._first_records += [
+                dict(sorted(flatten(records[row]).items())) for row in labelled.tolist()
+            ]
             self._first_classes += y[labelled].tolist()
         if warming and milestone:
             self._start_afresh(records[-1])

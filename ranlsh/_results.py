@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._compiled import kernel
-from ranlsh._learner import Floats, Ints
-from ranlsh._values import Fields, Label, RecordError, class_name
+from ranlsh._features.values import Fields, Label, RecordError, class_name
+from ranlsh._learners.contract import Floats, Ints
+from ranlsh._native.compiler import kernel
 
 
 class Prediction(NamedTuple):

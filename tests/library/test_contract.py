@@ -135,3 +135,13 @@ def test_a_bad_setting_is_named(kind):
         Model(kind, max_units=0)
     with pytest.raises(ValueError, match="no setting 'depth'"):
         Model(kind, depth=3)
+
+
+@pytest.mark.parametrize("size", [1, 900])
+def test_a_table_is_its_records(kind, size):
+    records, labels = stream(900)
+    names = ["tone", "never", "y", "extra", "x", "dial"]
+    table = ranlsh.Table({name: tuple(record.get(name) for record in records) for name in names})
+    by_column, by_record = Model(kind), Model(kind)
+    assert run(by_column, table, labels, size) == run(by_record, records, labels, 900)
+    assert by_column.to_bytes() == by_record.to_bytes()

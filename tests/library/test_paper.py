@@ -8,7 +8,7 @@ import scipy.linalg
 from threadpoolctl import threadpool_limits
 
 from ranlsh import Model
-from ranlsh._paper import table
+from ranlsh._learners.paper import table
 
 
 def trained(kind, x, y, **settings):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ranlsh._paper.hashing import Hash, hash_distances
-from ranlsh._paper.network import SVD_CUTOFF, Network, predict, select_units
-from ranlsh._paper.settings import PaperSettings
-from ranlsh._paper.table import Table
+from ranlsh._learners.paper.hashing import Hash, hash_distances
+from ranlsh._learners.paper.network import SVD_CUTOFF, Network, predict, select_units
+from ranlsh._learners.paper.settings import PaperSettings
+from ranlsh._learners.paper.table import Table
 
 VARIANCE = 1.5
 

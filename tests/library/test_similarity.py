@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ranlsh import Model
-from ranlsh._similarity.measures import MEASURES, update_inverse
+from ranlsh._learners.similarity.measures import MEASURES, update_inverse
 
 HOSTS = ["takagi-sugeno", "kmeans"]
 

@@ -1,0 +1,1 @@
+"""From messy, named values to a batch of dense columns and sparse terms."""

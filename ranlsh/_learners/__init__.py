@@ -1,0 +1,1 @@
+"""The learners. They see encoded records and class numbers, and nothing else."""

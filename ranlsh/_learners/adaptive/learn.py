@@ -1,0 +1,147 @@
+"""Gradient steps on the log-likelihood of one record's label."""
+
+import math
+
+import numpy as np
+
+from ranlsh._learners.adaptive.state import ACTIVE, Network, Work
+from ranlsh._native.arithmetic import (
+    LOG2_E,
+    add_scaled,
+    clamp,
+    clip,
+    dot,
+    set_scaled,
+    softmax,
+    zeros,
+)
+from ranlsh._native.compiler import step
+from ranlsh._native.lanes import FLOATS, load, store, total
+
+FAINT = 0.005
+"""A unit that is less active than this does not learn."""
+WEIGHT_RATE = 0.8
+CENTRE_RATE = 0.3
+UNIT_MEMORY = 0.99
+RELEVANCE_RATES = (0.025, 0.008)
+"""It falls from the first to the second, half way after `SETTLING` selected records."""
+SETTLING = 2000
+AGE_RATE = 0.08
+SHARPNESS_RATE = 0.01
+GAIN_RATE = 0.005
+CALIBRATION_RATE = 0.002
+NOISE_RATE = 0.002
+LEAST_CREDIT = 0.45
+"""A label that looks like noise still counts this much, for it may be the start of a change."""
+
+RELEVANCE_BOUNDS = (0.0025, 55.0)
+AGE_BOUNDS = (1e-8, 1.0)
+SHARPNESS_BOUNDS = (0.3, 30.0)
+GAIN_BOUNDS = (0.1, 1.7)
+CALIBRATION_BOUNDS = (0.1, 10.0)
+NOISE_BOUNDS = (0.001, 0.3)
+
+
+@step
+def calibrate(net: Network, work: Work, label: int) -> float:
+    """Fit the probabilities given out to the labels. Returns the chance that this is no noise."""
+    s = net.scalars[0]
+    genuine = (1 - s.noise) * work.probabilities[label]
+    credit = genuine / (genuine + s.noise / s.classes)
+    s.noise += NOISE_RATE * (1 - credit - s.noise)
+    s.noise = min(max(s.noise, NOISE_BOUNDS[0]), NOISE_BOUNDS[1])
+    surprise = credit * (work.logits[label] - dot(work.probabilities, work.logits))
+    s.calibration = _nudge(s.calibration, CALIBRATION_RATE * clip(surprise, 3), CALIBRATION_BOUNDS)
+    return float(credit)
+
+
+@step
+def measure_error(work: Work, label: int, credit: float) -> float:
+    """Returns the belief in the true class. Learning goes by the uncalibrated probabilities."""
+    softmax(work.logits, 1.0, work.error)
+    belief = work.error[label]
+    work.error[label] -= 1
+    set_scaled(work.error, work.error, -max(credit, LEAST_CREDIT))
+    return float(belief)
+
+
+@step
+def tune_scales(net: Network, work: Work, spread: float) -> None:
+    """These learn from skipped records too, as the selected ones are the hard ones."""
+    s = net.scalars[0]
+    help_given = s.gain * dot(work.error, work.local)
+    s.gain = _nudge(s.gain, GAIN_RATE * clip(help_given, 3), GAIN_BOUNDS)
+    capped = min(spread, 10 * s.usual_spread) if s.usual_spread > 1e-6 else spread
+    s.usual_spread += max(0.002, 4 / (s.clock + 4)) * (capped - s.usual_spread)
+
+
+@step
+def learn_locally(net: Network, work: Work) -> None:
+    """Teach the active units, and then the distance that chose them."""
+    s, units, error = net.scalars[0], net.units, work.error
+    size, baseline = dot(error, error), dot(error, work.local)
+    age_gradient = sharpness_gradient = 0.0
+    for i in range(0, len(work.x), FLOATS):
+        store(work.gradient, (i,), zeros())
+    for position in range(ACTIVE):
+        activation, unit = work.activations[position], np.uint32(work.active[position])
+        if activation < FAINT:
+            continue
+        # What the log-likelihood would gain if this unit were more active.
+        merit = activation * (dot(error, units.weights[unit]) - baseline)
+        squares = UNIT_MEMORY * units.squares[unit] + activation * activation * size
+        units.squares[unit] = squares
+        units.worth[unit] += merit
+        add_scaled(units.weights[unit], error, WEIGHT_RATE * activation / math.sqrt(squares + 0.25))
+
+        pull = merit / work.distances[position]
+        move = CENTRE_RATE * clip(merit, 1) / math.sqrt(1 + squares)
+        for i in range(0, len(work.x), FLOATS):
+            centre = load(units.centres, (unit, i))
+            gap = load(work.x, (i,)) - centre
+            store(work.gradient, (i,), load(work.gradient, (i,)) - gap * gap * pull)
+            store(units.centres, (unit, i), centre + gap * move)
+        age_gradient -= pull * (s.clock - units.born[unit])
+        sharpness_gradient -= merit * work.log_distances[position] / LOG2_E
+    _learn_relevance(net, work)
+    _learn_age_weight(net, age_gradient * s.sharpness * s.age_weight)
+    change = SHARPNESS_RATE * clip(s.sharpness * sharpness_gradient, 1)
+    s.sharpness = _nudge(s.sharpness, change, SHARPNESS_BOUNDS)
+
+
+@step
+def _learn_relevance(net: Network, work: Work) -> None:
+    s, squares = net.scalars[0], zeros()
+    for i in range(0, len(work.x), FLOATS):
+        gradient = load(work.gradient, (i,)) * load(net.relevance, (i,)) * s.sharpness
+        store(work.gradient, (i,), gradient)
+        squares += gradient * gradient
+    s.relevance_square += _novelty(s.selected) * (total(squares) / s.features - s.relevance_square)
+    first, last = RELEVANCE_RATES
+    rate = last + (first - last) / (1 + s.selected / SETTLING)
+    rate /= math.sqrt(s.relevance_square + 1e-12)
+    for i in range(0, len(work.x), FLOATS):
+        change = clamp(load(work.gradient, (i,)) * rate, -0.2, 0.2)
+        relevance = load(net.relevance, (i,)) * (1 + change + change * change * 0.5)
+        store(net.relevance, (i,), clamp(relevance, *RELEVANCE_BOUNDS))
+
+
+@step
+def _learn_age_weight(net: Network, gradient: float) -> None:
+    """This is how the model finds out how fast its stream drifts."""
+    s = net.scalars[0]
+    s.age_square += _novelty(s.selected) * (gradient * gradient - s.age_square)
+    change = AGE_RATE * clip(gradient / math.sqrt(s.age_square + 1e-30), 3)
+    s.age_weight = _nudge(s.age_weight, change, AGE_BOUNDS)
+
+
+@step
+def _novelty(count: int) -> float:
+    """The newest value's share in a running mean."""
+    return max(0.002, 1 / (count + 1))
+
+
+@step
+def _nudge(value: float, change: float, bounds: tuple[float, float]) -> float:
+    """Add a small change to a positive value's logarithm."""
+    return min(max(value * (1 + change + change * change / 2), bounds[0]), bounds[1])

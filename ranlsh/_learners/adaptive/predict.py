@@ -1,0 +1,100 @@
+"""From the active units to probabilities."""
+
+import numpy as np
+
+from ranlsh._learners.adaptive.additive import additive_logits
+from ranlsh._learners.adaptive.state import ACTIVE, Network, Work
+from ranlsh._learners.contract import Floats
+from ranlsh._native.arithmetic import FAR, exp2, log2, set_scaled, smallest, softmax, zeros
+from ranlsh._native.compiler import step
+from ranlsh._native.lanes import FLOATS, largest, load, store, total, where_less
+
+SOFTENING = 0.05
+"""This share of the active units' reach is added to each distance, so that none is 0."""
+ABSENT_VOTE = 3.0
+NEIGHBOURS = 3
+USUAL_SIMILARITY = 0.8
+
+
+@step
+def activate(net: Network, work: Work) -> None:
+    """Activations fall as a power of distance and sum to 1, so the units need no width."""
+    first, second = load(work.distances, (0,)), load(work.distances, (FLOATS,))
+    softening = SOFTENING * largest(where_less(first, FAR, first, 0)) + 1e-9
+    nearest = smallest(log2(first + softening))
+    sums = zeros()
+    for i, distances in ((0, first), (FLOATS, second)):
+        logs = log2(distances + softening) - nearest
+        activations = where_less(distances, FAR, exp2(logs * -net.scalars[0].sharpness), 0)
+        store(work.distances, (i,), distances + softening)
+        store(work.log_distances, (i,), logs)
+        store(work.activations, (i,), activations)
+        sums += activations
+    set_scaled(work.activations, work.activations, 1 / max(total(sums), 1e-9))
+
+
+@step
+def weigh_classes(net: Network, work: Work, terms: int) -> None:
+    """Mix the active units' weights, add the additive model, and take the softmax."""
+    s = net.scalars[0]
+    absent = _count_absent_votes(net, work)
+    for i in range(0, len(work.local), FLOATS):
+        local = zeros()
+        for position in range(ACTIVE):
+            unit = np.uint32(work.active[position])
+            local += load(net.units.weights, (unit, i)) * work.activations[position]
+        store(work.local, (i,), local)
+        logits = local * s.gain + load(work.votes, (i,)) * ABSENT_VOTE
+        logits += additive_logits(net, work, terms, i) * (1 - absent)
+        store(work.logits, (i,), logits + load(work.padding, (i,)))
+    softmax(work.logits, s.calibration, work.probabilities)
+
+
+@step
+def _count_absent_votes(net: Network, work: Work) -> float:
+    """Each absent class's share of the activation, and their sum.
+
+    There the additive model is not to be trusted: it has since learned without them, perhaps of
+    classes that they never met. So their units vote for them in its place.
+    """
+    for i in range(0, len(work.votes), FLOATS):
+        store(work.votes, (i,), zeros())
+    absent = 0.0
+    for position in range(ACTIVE if net.scalars[0].absent_classes else 0):
+        label = np.uint32(net.units.classes[np.uint32(work.active[position])])
+        vote = work.activations[position] * net.classes.absence[label]
+        work.votes[label] += vote
+        absent += vote
+    return absent
+
+
+@step
+def report(net: Network, work: Work, out: Floats) -> None:
+    """No class is ever surer than the labels are clean."""
+    noise = np.float32(net.scalars[0].noise)
+    clean, floor = np.float32(1 - noise), np.float32(noise / len(out))
+    for label in range(len(out)):
+        out[label] = clean * work.probabilities[label] + floor
+
+
+@step
+def spread(net: Network, work: Work) -> float:
+    """The mean squared distance to the nearest few units, with all features counting alike."""
+    distances, squares, count = load(work.distances, (0,)), zeros(), 0
+    for _ in range(NEIGHBOURS):
+        nearest = smallest(distances)
+        if nearest < FAR:
+            unit = np.uint32(largest(where_less(nearest, distances, 0, load(work.active, (0,)))))
+            for i in range(0, len(work.x), FLOATS):
+                gap = load(work.x, (i,)) - load(net.units.centres, (unit, i))
+                squares += gap * gap
+            distances = where_less(nearest, distances, distances, FAR)
+            count += 1
+    return float(total(squares) / max(count, 1))
+
+
+@step
+def similarity(net: Network, spread: float) -> float:
+    """The incremental similarity, 1 / (1 + spread), in units that make a usual record 0.8."""
+    usual = max(net.scalars[0].usual_spread, 1e-6)
+    return float(1 / (1 + (1 / USUAL_SIMILARITY - 1) * spread / usual))

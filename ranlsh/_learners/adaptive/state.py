@@ -1,0 +1,212 @@
+"""The learner's arrays. Rows of features or classes are padded to whole vectors."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ranlsh._learners.contract import Floats, Ints
+from ranlsh._native.lanes import BYTES, FLOATS
+
+Bytes = NDArray[np.uint8]
+Counts = NDArray[np.int64]
+
+DIRECTIONS = FLOATS
+AGE_ROW = DIRECTIONS
+CANDIDATES = 2 * BYTES
+ACTIVE = 2 * FLOATS
+BUCKETS = 16384
+KNOTS = 49
+CURVED_FEATURES = 128
+
+_SCALARS: dict[str, float] = {
+    "features": 0,
+    "classes": 0,
+    "units": 0,
+    "clock": 0,  # labelled records so far
+    "absent_classes": 0,
+    "selected": 0,
+    "random": 1,
+    "directions": 0,  # of the hash that are in use
+    "bucket_directions": 0,
+    "cell": 1.0,  # the length of one step of a hash code
+    "buckets_per_cell": 0.0,
+    "sharpness": 4.0,  # how fast activation falls with distance
+    "gain": 1.0,  # how much the units count beside the additive model
+    "calibration": 1.0,  # scales the logits of the probabilities that are given out
+    "noise": 0.02,  # the share of labels that look drawn at random
+    "age_weight": math.exp(-12),  # a labelled record of age, as a squared distance
+    "relevance_square": 0.0,  # running mean squares of two gradients
+    "age_square": 0.0,
+    "usual_spread": 0.0,  # of a record's nearest units around it
+}
+_SCALAR_TYPES = np.dtype([(name, type(value)) for name, value in _SCALARS.items()])
+
+
+class Units(NamedTuple):
+    centres: Floats
+    weights: Floats
+    squares: Floats
+    """Each unit's recent squared gradients, which slow its learning."""
+    worth: Floats
+    born: Counts
+    classes: Ints
+
+
+class Hash(NamedTuple):
+    axes: Floats
+    origin: Floats
+    codes: Bytes
+    """By block of 64 units, then direction, then unit; one more row holds the units' ages."""
+    keys: NDArray[np.uint64]
+    streaks: Bytes
+    """Right answers in a row, by bucket."""
+
+
+class Additive(NamedTuple):
+    weights: Floats
+    """A row for the bias; then for each feature its slope, and its knots if it has a curve."""
+    squares: Floats
+
+
+class Classes(NamedTuple):
+    units: Counts
+    records: Counts
+    last_seen: Counts
+    pace: Floats
+    """How fast the additive model learns a class: 1 as a rule, more if it is rare, and 0 while it
+    stays away for much longer than is usual for it."""
+    absence: Floats
+    """Rises to 1 while a class stays away, and fades as it is learned again."""
+
+
+class Network(NamedTuple):
+    scalars: NDArray[Any]
+    relevance: Floats
+    units: Units
+    hash: Hash
+    additive: Additive
+    classes: Classes
+
+
+class Work(NamedTuple):
+    """What the steps hand on to each other about one record. None of it outlives the record."""
+
+    x: Floats
+    nonzero: Ints
+    projection: Floats
+    code: Bytes
+    """A row for each direction, with the record's cell as a signed byte in every lane."""
+    cells: Bytes
+    blocks: Bytes
+    candidates: Floats
+    candidate_ages: Floats
+    candidate_squares: Floats
+    active: Floats
+    """The numbers of the nearest units, as floats so that they can share vectors with distances."""
+    distances: Floats
+    log_distances: Floats
+    activations: Floats
+    term_rows: Ints
+    term_values: Floats
+    local: Floats
+    votes: Floats
+    logits: Floats
+    padding: Floats
+    """Added to the logits: 0 for a class, and hopeless for a lane that has none."""
+    probabilities: Floats
+    error: Floats
+    gradient: Floats
+
+
+def allocate(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector lies across two."""
+    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + BYTES, np.uint8)
+    start = -memory.ctypes.data % BYTES
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(count: int) -> int:
+    return -(-count // FLOATS) * FLOATS
+
+
+def new_network(max_units: int, features: int, classes: int) -> Network:
+    width, depth = padded(features), padded(classes)
+    terms = 1 + features + KNOTS * min(features, CURVED_FEATURES)
+    network = Network(
+        np.array([tuple(_SCALARS.values())], _SCALAR_TYPES),
+        allocate(width),
+        Units(
+            allocate((max_units, width)),
+            allocate((max_units, depth)),
+            allocate(max_units),
+            allocate(max_units),
+            allocate(max_units, np.int64),
+            allocate(max_units, np.int32),
+        ),
+        Hash(
+            allocate((width, DIRECTIONS)),
+            allocate(DIRECTIONS),
+            allocate((-(-max_units // BYTES), DIRECTIONS + 1, BYTES), np.uint8),
+            allocate(BUCKETS, np.uint64),
+            allocate(BUCKETS, np.uint8),
+        ),
+        Additive(allocate((terms, depth)), allocate(terms)),
+        Classes(
+            allocate(depth, np.int64),
+            allocate(depth, np.int64),
+            allocate(depth, np.int64),
+            allocate(depth),
+            allocate(depth),
+        ),
+    )
+    network.relevance[:] = 1
+    network.hash.codes[:, AGE_ROW] = 255  # An empty place is as far as can be.
+    return network
+
+
+def new_work(features: int, classes: int) -> Work:
+    width, depth, terms = padded(features), padded(classes), 1 + 3 * features
+    return Work(
+        x=allocate(width),
+        nonzero=allocate(width, np.int32),
+        projection=allocate(DIRECTIONS),
+        code=allocate((DIRECTIONS, BYTES), np.uint8),
+        cells=allocate(DIRECTIONS, np.uint8),
+        blocks=allocate(CANDIDATES, np.uint8),
+        candidates=allocate(CANDIDATES),
+        candidate_ages=allocate(CANDIDATES),
+        candidate_squares=allocate((CANDIDATES, FLOATS)),
+        active=allocate(ACTIVE),
+        distances=allocate(ACTIVE),
+        log_distances=allocate(ACTIVE),
+        activations=allocate(ACTIVE),
+        term_rows=allocate(terms, np.int32),
+        term_values=allocate(terms),
+        local=allocate(depth),
+        votes=allocate(depth),
+        logits=allocate(depth),
+        padding=np.full(depth, -1e4, np.float32),
+        probabilities=allocate(depth),
+        error=allocate(depth),
+        gradient=allocate(width),
+    )
+
+
+def contents(network: Network) -> dict[str, NDArray[Any]]:
+    """Views of every array by name, without the places of units that do not exist yet."""
+    count = int(network.scalars["units"][0])
+    views = {name: network.scalars[name] for name in _SCALARS} | {"relevance": network.relevance}
+    for group in ("units", "hash", "additive", "classes"):
+        for name, array in getattr(network, group)._asdict().items():
+            views[f"{group}.{name}"] = array[:count] if group == "units" else array
+    return views
+
+
+def fill_from(network: Network, arrays: dict[str, NDArray[Any]]) -> None:
+    """Copy in the `contents` of a network that is no larger."""
+    network.scalars["units"] = arrays["units"]
+    for name, view in contents(network).items():
+        view[tuple(map(slice, arrays[name].shape))] = arrays[name]

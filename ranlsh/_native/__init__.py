@@ -1,0 +1,1 @@
+"""What kernels are built from, and all that leans on the internals of Numba."""

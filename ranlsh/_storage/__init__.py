@@ -1,0 +1,1 @@
+"""The model file, its versions and their migrations."""

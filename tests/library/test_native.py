@@ -1,0 +1,95 @@
+"""The vector operations against NumPy, and compiling where nothing can be cached."""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+from ranlsh._native import arithmetic, lanes
+from ranlsh._native.compiler import step
+from ranlsh._native.lanes import fill, load, store
+
+RNG = np.random.default_rng(0)
+FLOATS = RNG.normal(0, 5, (2, lanes.FLOATS)).astype(np.float32)
+BYTES = RNG.integers(256, size=(2, lanes.BYTES), dtype=np.uint8)
+
+
+def signed(values):
+    return values.view(np.int8).astype(int)
+
+
+ON_FLOATS = {
+    "add": (lambda a, b: a + b, np.add),
+    "subtract": (lambda a, b: 2 - a - b, lambda a, b: 2 - a - b),
+    "multiply": (lambda a, b: a * b * 0.5, lambda a, b: a * b / 2),
+    "minimum": (lambda a, b: lanes.minimum(a, b), np.minimum),
+    "maximum": (lambda a, b: lanes.maximum(a, b), np.maximum),
+    "where_less": (lambda a, b: lanes.where_less(a, b, a, 7), lambda a, b: np.where(a < b, a, 7)),
+    "floor": (lambda a, b: lanes.floor(a), lambda a, b: np.floor(a)),
+    "total": (lambda a, b: fill(lanes.total(a)), lambda a, b: a.sum()),
+    "largest": (lambda a, b: fill(lanes.largest(a)), lambda a, b: a.max()),
+    "pair_sums": (
+        lambda a, b: lanes.pair_sums(a, b),
+        lambda a, b: np.r_[a, b].reshape(-1, 2).sum(axis=1),
+    ),
+    "bits_as_number": (lambda a, b: lanes.bits_as_number(a), lambda a, b: a.view(np.int32)),
+    "number_as_bits": (
+        lambda a, b: lanes.number_as_bits(a * 1e6 + 1e9),
+        lambda a, b: (a * 1e6 + 1e9).astype(np.int32).view(np.float32),
+    ),
+    "log2": (lambda a, b: arithmetic.log2(a * a + 4), lambda a, b: np.log2(a * a + 4)),
+    "exp2": (lambda a, b: arithmetic.exp2(a), lambda a, b: np.exp2(a)),
+}
+ON_BYTES = {
+    "add": (lambda a, b: a + b, lambda a, b: np.minimum(a.astype(int) + b, 255)),
+    "minimum": (lambda a, b: lanes.minimum(a, b), np.minimum),
+    "maximum": (lambda a, b: lanes.maximum(a, b), np.maximum),
+    "where_less": (lambda a, b: lanes.where_less(a, b, a, 7), lambda a, b: np.where(a < b, a, 7)),
+    "apart": (
+        lambda a, b: lanes.apart(a, b),
+        lambda a, b: np.abs(np.clip(signed(a) - signed(b), -128, 127)),
+    ),
+}
+
+
+def compiled(operation, operands):
+    inner, result = step(operation), np.empty_like(operands[0])
+
+    @numba.njit
+    def apply(operands, result):
+        store(result, (0,), inner(load(operands, (0, 0)), load(operands, (1, 0))))
+
+    apply(operands, result)
+    return result
+
+
+@pytest.mark.parametrize("name", ON_FLOATS)
+def test_operations_on_floats(name):
+    ours, numpys = ON_FLOATS[name]
+    np.testing.assert_allclose(compiled(ours, FLOATS), numpys(*FLOATS), rtol=2e-4)
+
+
+@pytest.mark.parametrize("name", ON_BYTES)
+def test_operations_on_bytes(name):
+    ours, numpys = ON_BYTES[name]
+    np.testing.assert_array_equal(compiled(ours, BYTES), numpys(*BYTES))
+
+
+def test_a_step_counts_no_references():
+    """This is what Numba's private option is for. A Numba that drops it would let this run."""
+    allocate = step(lambda: np.zeros(1))
+    with pytest.raises(numba.NumbaError, match="NRT"):
+        numba.njit(lambda: allocate()[0])()
+
+
+def test_the_library_runs_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    nowhere = {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": str(tmp_path / "file/cache"),
+    }
+    code = "import ranlsh._native.slots as s, numpy; print(s.bucket_key(numpy.arange(0)))"
+    assert subprocess.check_output([sys.executable, "-c", code], env=os.environ | nowhere) == b"1\n"
