@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.datasets import Rows
+from ranlsh_worker.serde.codecs import codec_for
 from tests.support.application import Application
 from tests.support.broker import LocalKafka
-from worker.codecs import codec_for
 
 Messages = Iterator[tuple[bytes, bytes]]
 """Keys and values."""
@@ -46,7 +46,7 @@ def messages(rows: Rows, format: str = "json", labels: str = "inline") -> Messag
 
 def worker(app: Application, name: str, *options: Any) -> list[Any]:
     where = ["--brokers", app.broker, "--input", app.name, "--name", name]
-    return [sys.executable, "-m", "worker", "run", *where, "--metrics-port", 0, *options]
+    return [sys.executable, "-m", "ranlsh_worker", "run", *where, "--metrics-port", 0, *options]
 
 
 class Program:

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from ranlsh_worker.cli.produce import produce
+from ranlsh_worker.cli.run import run
 from tests.support.offline import PENDIGITS
-from worker.cli.produce import produce
-from worker.cli.run import run
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]

@@ -6,10 +6,10 @@ from signal import SIGKILL
 
 import pytest
 
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import Offline, assert_exactly_once, published
 from tests.support.faults import After
-from worker.settings import PartitionSettings
 
 
 @pytest.fixture

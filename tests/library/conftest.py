@@ -7,6 +7,6 @@ import pytest
 @pytest.fixture(scope="session")
 def digits():
     """Pendigits, shuffled: vectors and classes."""
-    rows = np.loadtxt(files("worker") / "data/pendigits.csv.gz", delimiter=",", skiprows=1)
+    rows = np.loadtxt(files("ranlsh_worker") / "data/pendigits.csv.gz", delimiter=",", skiprows=1)
     np.random.default_rng(0).shuffle(rows)
     return rows[:, :-1], rows[:, -1].astype(int)

@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
+from ranlsh_worker.cli import main
 from tests.support.offline import pendigits, write_csv
-from worker.cli import main
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def cli(monkeypatch, capsys):
         return (stop.value.code or 0, *capsys.readouterr())
 
     yield run
-    logging.getLogger("worker").setLevel(logging.NOTSET)
+    logging.getLogger("ranlsh_worker").setLevel(logging.NOTSET)
 
 
 @pytest.fixture

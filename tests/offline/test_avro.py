@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ranlsh_worker.errors import Pause, UserError
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import answers, feed, reasons
 from tests.support.registry import ACCOUNT, avro, running_registry
-from worker.errors import Pause, UserError
-from worker.partition import Partition
-from worker.settings import PartitionSettings
 
 
 @pytest.fixture

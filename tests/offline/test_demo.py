@@ -2,11 +2,11 @@ import json
 
 from rich.console import Console
 
+from ranlsh_worker.cli.demoview import DemoView
+from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import PENDIGITS, feed, pendigits, ranlsh
-from worker.cli.demoview import DemoView
-from worker.metrics import Metrics
-from worker.partition import Partition
-from worker.settings import PartitionSettings
 
 
 def test_the_demo_serves_every_record_as_evaluate_would(tmp_path, evaluate):

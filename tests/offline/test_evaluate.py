@@ -103,7 +103,7 @@ def test_a_mistake_gets_one_line(digits, refusal, monkeypatch, arguments, expect
 
 def test_help_loads_neither_the_library_nor_kafka():
     script = (
-        "import sys; from worker.cli import cli; cli(['--help'], standalone_mode=False);"
+        "import sys; from ranlsh_worker.cli import cli; cli(['--help'], standalone_mode=False);"
         "assert not {'numpy', 'confluent_kafka', 'duckdb'} & set(sys.modules)"
     )
     listing = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout

@@ -5,8 +5,8 @@ import os
 import duckdb
 import pytest
 
+from ranlsh_worker.offline.files import DataFile
 from tests.support.offline import pendigits
-from worker.offline.files import DataFile
 
 CLEAN = "x,colour,label\n1.5,red,a\n,green,b\n-20,,a\n"
 ROWS = [

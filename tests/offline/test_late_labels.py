@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import answers, feed, pendigits, reasons
-from worker.partition import Partition
-from worker.settings import PartitionSettings
 
 HOUR = 3_600_000
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.serde.records import MAX_RECORD_BYTES
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import answers, feed, pendigits, reasons
-from worker.codecs import codec_for
-from worker.errors import UserError
-from worker.partition import Partition
-from worker.records import MAX_RECORD_BYTES
-from worker.settings import PartitionSettings
 
 DEFAULTS = PartitionSettings()
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

@@ -5,13 +5,13 @@ from urllib.request import urlopen
 
 import pytest
 
+from ranlsh_worker import logs
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.health import Health, serving
+from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import feed, pendigits
-from worker import logs
-from worker.errors import UserError
-from worker.health import Health, serving
-from worker.metrics import Metrics
-from worker.partition import Partition
-from worker.settings import PartitionSettings
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_the_probes_follow_the_loop():
 def test_text_from_a_record_cannot_forge_a_log_line(capsys, monkeypatch, format):
     monkeypatch.setattr(logging.root, "handlers", [])
     logs.configure(format, "info")
-    logging.getLogger("worker.test").info("field %s", "a\nERROR \x1b[2J")
+    logging.getLogger("ranlsh_worker.test").info("field %s", "a\nERROR \x1b[2J")
     (line,) = capsys.readouterr().err.splitlines()
     if format == "json":
         assert json.loads(line)["message"] == "field a\nERROR \x1b[2J"

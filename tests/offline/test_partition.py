@@ -8,12 +8,12 @@ import msgspec
 import pytest
 
 from ranlsh import Model
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.state import StateLog
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.state import snapshot
 from tests.support.offline import answers, feed, pendigits
-from worker import snapshot
-from worker.errors import UserError
-from worker.kafka.state import StateLog
-from worker.partition import Partition
-from worker.settings import PartitionSettings
 
 DEFAULTS = PartitionSettings()
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "partition-v1.msgpack"

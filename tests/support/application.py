@@ -15,11 +15,11 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from ranlsh_worker.kafka.cluster import Cluster
+from ranlsh_worker.kafka.offsets import extents
 from tests.support.process import Process
 from tests.support.traffic import traffic
 from tests.support.waiting import PATIENCE, wait_for
-from worker.kafka.cluster import Cluster
-from worker.kafka.offsets import extents
 
 QUICK_TAKEOVER = ("-X", "session.timeout.ms=2000", "-X", "heartbeat.interval.ms=200")
 

@@ -4,11 +4,11 @@ import json
 from collections import Counter, defaultdict
 from itertools import islice
 
-from worker.kafka.cluster import Cluster
-from worker.kafka.models import checkpoints
-from worker.partition import Chunk, Partition
-from worker.settings import PartitionSettings
-from worker.snapshot import saved_model
+from ranlsh_worker.kafka.cluster import Cluster
+from ranlsh_worker.kafka.models import checkpoints
+from ranlsh_worker.processing.partition import Chunk, Partition
+from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.state.snapshot import saved_model
 
 
 class Offline:

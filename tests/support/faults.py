@@ -9,8 +9,8 @@ from itertools import count
 
 import confluent_kafka
 
-from worker.kafka import cluster
-from worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka import cluster
+from ranlsh_worker.kafka.settings import WorkerSettings
 
 STEPS = ("begin", "part", "manifest", "prediction", "rejection", "head", "offsets", "commit")
 """Those of a transaction with a checkpoint, in order."""

@@ -6,9 +6,9 @@ A fork server imports this module once, so each process starts with its kernels 
 import os
 import sys
 
-import worker.cli.checkpoint
-import worker.cli.run
-from worker.partition import warm_up
+import ranlsh_worker.cli.checkpoint
+import ranlsh_worker.cli.run
+from ranlsh_worker.processing.partition import warm_up
 
 warm_up(None)
 
@@ -20,4 +20,4 @@ def launch(arguments, output, fault):
     if fault:
         fault.install()
     sys.argv = ["ranlsh", *arguments]
-    worker.cli.main()
+    ranlsh_worker.cli.main()

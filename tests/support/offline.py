@@ -8,9 +8,9 @@ import sys
 from functools import cache
 from importlib.resources import files
 
-from worker.partition import Chunk
+from ranlsh_worker.processing.partition import Chunk
 
-PENDIGITS = files("worker") / "data" / "pendigits.csv.gz"
+PENDIGITS = files("ranlsh_worker") / "data" / "pendigits.csv.gz"
 
 
 @cache
@@ -47,5 +47,5 @@ def reasons(outcome):
 
 
 def ranlsh(*arguments, **options):
-    command = [sys.executable, "-m", "worker", *map(str, arguments)]
+    command = [sys.executable, "-m", "ranlsh_worker", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=180, **options)

@@ -1,0 +1,3 @@
+from ranlsh_worker.cli import main
+
+main()

@@ -1,0 +1,137 @@
+"""`ranlsh evaluate`: the worker's own partition, fed from a file."""
+
+import json
+import logging
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from time import perf_counter
+
+import click
+
+from ranlsh import Model
+from ranlsh_worker.cli.files import EXISTING_FILE, file_options, progress
+from ranlsh_worker.cli.options import log_options, option, partition_options
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.offline.evaluation import Pass
+from ranlsh_worker.offline.files import DataFile
+from ranlsh_worker.offline.score import Score
+from ranlsh_worker.processing.partition import Partition, warm_up
+from ranlsh_worker.settings import PartitionSettings
+
+log = logging.getLogger(__name__)
+
+_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+_PICTURES = (".png", ".svg", ".pdf", ".jpg")
+_PLOTTED_CHUNK = 100
+
+
+@click.command()
+@file_options
+@option("--holdout", type=EXISTING_FILE, help="Score on this file instead, without learning it.")
+@option("--predictions", type=_OUTPUT, help="Write the worker's output records, as JSON Lines.")
+@option("--save", type=_OUTPUT, help="Write the model.")
+@option("--plot", type=_OUTPUT, help="Draw accuracy, selection ratio and units over FILE.")
+@option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
+@partition_options
+@log_options
+def evaluate(
+    file: Path,
+    encoding: str | None,
+    decimal_separator: str | None,
+    separator: str | None,
+    label_delay: int,
+    holdout: Path | None,
+    predictions: Path | None,
+    save: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    chunk_size: int,
+    settings: PartitionSettings,
+) -> None:
+    """Predict each row of FILE, then learn from it, exactly as the worker would.
+
+    FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
+    """
+    _check_outputs([file, holdout], [predictions, save, plot])
+    if plot:
+        _check_plot(plot)
+        chunk_size = min(chunk_size, _PLOTTED_CHUNK)
+    if label_delay and label_delay >= settings.label_store_records:
+        raise UserError(f"Raise --label-store-records above the --label-delay of {label_delay}.")
+    warm_up(settings.model)
+
+    partition = Partition(0, settings)
+    model = partition.model
+    last = Pass(DataFile(file, encoding, decimal_separator, separator), partition, label_delay)
+    learned = scored = _run(last, chunk_size, None if holdout else predictions)
+    seconds = learned.model_seconds
+    if holdout:
+        seconds += _seconds_to_flush(model)
+        serving = Partition(0, replace(settings, learn=False), model)
+        last = Pass(replace(last.file, path=holdout), serving, columns=last.columns)
+        scored = _run(last, chunk_size, predictions)
+        seconds += scored.model_seconds
+
+    if model.version and not model.units:
+        log.warning("nothing is learned yet: the model needs more rows, or fewer --initial-records")
+    if save:
+        model.save(save)
+    if plot:
+        from ranlsh_worker.offline.plot import plot as draw
+
+        draw(learned, f"{file.name}, {model.kind} model", plot)
+    report = {
+        "rows": last.rows,
+        "rejected": scored.rejected,
+        **scored.accuracies(),
+        "selection_ratio": model.selected / max(model.version - model.pending, 1),
+        "units": model.units,
+        "model_seconds": seconds,
+    }
+    click.echo(json.dumps(report) if as_json else _as_text(report))
+
+
+def _run(over: Pass, chunk_size: int, predictions: Path | None) -> Score:
+    output = predictions.open("wb") if predictions else nullcontext()
+    with output as stream, progress(over.file) as report_rows:
+        return over.run(chunk_size, stream, report_rows)
+
+
+def _seconds_to_flush(model: Model) -> float:
+    started = perf_counter()
+    model.flush()
+    return perf_counter() - started
+
+
+def _check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """Before the work, not after it."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if not path.parent.is_dir():
+            raise UserError(f"Cannot write {path}: create the folder {path.parent} first.")
+        if path.resolve() in taken:
+            raise UserError(
+                f"{path} is named twice, and would be overwritten. Choose another name."
+            )
+        taken.add(path.resolve())
+
+
+def _check_plot(path: Path) -> None:
+    if path.suffix.lower() not in _PICTURES:
+        raise UserError(f"Cannot draw {path}: end its name in {', '.join(_PICTURES)}.")
+    if find_spec("matplotlib") is None:
+        raise UserError("--plot needs the plot extra: pip install matplotlib")
+
+
+def _as_text(report: dict[str, float]) -> str:
+    def shown(name: str, value: float) -> str:
+        if name == "model_seconds":
+            return f"{value:.2f}"
+        return f"{value:,}" if isinstance(value, int) else f"{value:.2%}"
+
+    return "\n".join(
+        f"{name.replace('_', ' '):<20}{shown(name, value):>12}" for name, value in report.items()
+    )

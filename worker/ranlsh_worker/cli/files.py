@@ -1,0 +1,55 @@
+"""What the commands that read a file share: its options and its progress bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from ranlsh_worker.cli.options import option, options
+from ranlsh_worker.offline.files import DataFile
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _known_encoding(context: click.Context, parameter: click.Parameter, name: str) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is unknown. Try cp1252 or utf-16.") from None
+    return name
+
+
+file_options = options(
+    click.argument("file", type=EXISTING_FILE),
+    option("--encoding", callback=_known_encoding, help="The text's encoding, if not UTF-8."),
+    option("--separator", help="What stands between a table's cells.  [default: detected]"),
+    option(
+        "--decimal-separator",
+        type=click.Choice([".", ","]),
+        help="Needed if numbers have commas: as in 1,234.5 or as in 1.234,5.",
+    ),
+    option(
+        "--label-delay",
+        type=click.IntRange(0),
+        default=0,
+        metavar="ROWS",
+        help="Hand over each label as a late label, this many rows after its record.",
+    ),
+)
+
+
+@contextmanager
+def progress(file: DataFile, *, endless: bool = False) -> Iterator[Callable[[int], None]]:
+    """Yields a function to be told how many rows are done. Draws only on a terminal."""
+    console = Console(stderr=True)
+    name = TextColumn("{task.description}", markup=False)
+    columns = name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        total = file.count_rows() if console.is_terminal and not endless else None
+        task = bar.add_task(file.path.name, total=total)
+        yield lambda rows: bar.update(task, completed=rows)

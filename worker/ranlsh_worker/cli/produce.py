@@ -1,0 +1,70 @@
+"""`ranlsh produce`: a file's rows, as the records that `evaluate` makes of them."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from ranlsh_worker.cli.connection import cluster_options
+from ranlsh_worker.cli.files import file_options, progress
+from ranlsh_worker.cli.options import field_options, log_options, option
+from ranlsh_worker.kafka.cluster import Cluster
+from ranlsh_worker.kafka.feeder import Feeder, ensure_topic
+from ranlsh_worker.offline.files import DataFile, Row
+from ranlsh_worker.offline.log import keyed, with_late_labels
+from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.settings import PartitionSettings
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@file_options
+@cluster_options
+@option("--topic", required=True, help="Created with one partition if it does not exist.")
+@option("--format", type=click.Choice(["json", "msgpack"]), default="json")
+@option("--rate", type=click.FloatRange(0, min_open=True), help="The most records a second.")
+@option("--loop", is_flag=True, help="Start again at the end, until interrupted.")
+@field_options
+@log_options
+def produce(
+    file: Path,
+    encoding: str | None,
+    decimal_separator: str | None,
+    separator: str | None,
+    label_delay: int,
+    cluster: Cluster,
+    topic: str,
+    format: str,
+    rate: float | None,
+    loop: bool,
+    id_field: str,
+    label_field: str,
+) -> None:
+    """Send the rows of FILE to a topic, in order. A row's id is its key.
+
+    FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
+    """
+    data = DataFile(file, encoding, decimal_separator, separator)
+    first = next(data.rows(id_field, [label_field]), None)
+    if first is None:
+        raise data.has_no_rows()
+    if data.lacks(label_field, first):
+        complaint = data.has_no_label(label_field, first)
+        if label_field != PartitionSettings.label_field:
+            raise complaint
+        log.warning("%s. Sending it without.", complaint)
+    ensure_topic(cluster, topic)
+
+    def rows() -> Iterator[Row]:
+        yield from data.rows(id_field, [label_field])
+        while loop:
+            yield from data.rows(id_field, [label_field])
+
+    records = with_late_labels(rows(), label_delay, id_field, label_field)
+    with progress(data, endless=loop or label_delay > 0) as report:
+        sent = Feeder(cluster, topic).send(
+            keyed(records, id_field, codec_for(format)), rate, report
+        )
+    click.echo(f"Sent {sent:,} records to {topic}.")

@@ -1,0 +1,157 @@
+"""How to reach the brokers, and how each kind of client is configured."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from ranlsh_worker.errors import UserError
+
+Client = TypeVar("Client", AdminClient, Consumer, Producer)
+
+REQUEST_SECONDS = 10.0
+"""How long a broker may take to answer before it counts as unreachable."""
+
+_DEFAULTS: dict[str, Any] = {
+    "client.id": "ranlsh",
+    "allow.auto.create.topics": False,
+    "log_level": 2,  # errors come through callbacks, once and not from every client
+    "retry.backoff.ms": 10,  # back-to-back transactions each wait for one retry
+    "reconnect.backoff.max.ms": 2000,
+}
+_PRODUCER_DEFAULTS = {
+    "partitioner": "murmur2_random",  # as Java's
+    "message.max.bytes": 100_000_000,  # leaves the limit to each topic
+    "transaction.timeout.ms": 20_000,
+    "metadata.recovery.strategy": "none",  # starting over loses requests; a new producer does not
+    "linger.ms": 50,  # a commit does not wait for it, and the client spins as each one runs out
+}
+_CONSUMER_DEFAULTS = {
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 500,
+    "topic.metadata.refresh.interval.ms": 10_000,  # how soon added partitions are noticed
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 10,
+    # These three bound the memory that a backlog takes.
+    "fetch.max.bytes": 2 << 20,
+    "queued.max.messages.kbytes": 8 << 10,
+    "queued.min.messages": 20_000,
+}
+_CONSUMER_REQUIRED = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "cooperative-sticky",
+}
+RESERVED = frozenset({*_CONSUMER_REQUIRED, "bootstrap.servers", "group.id", "transactional.id"})
+"""Properties that the worker sets itself, whatever the user's say."""
+
+_CURES = {
+    KafkaError._AUTHENTICATION: "Check sasl.mechanism, sasl.username and sasl.password",
+    KafkaError._SSL: "Check security.protocol, and that ssl.ca.location holds the brokers' CA",
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    brokers: str
+    properties: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The user's librdkafka properties. They may hold secrets."""
+
+    @property
+    def transaction_seconds(self) -> float:
+        milliseconds: Any = {**_PRODUCER_DEFAULTS, **self.properties}["transaction.timeout.ms"]
+        return int(milliseconds) / 1000
+
+    def connect(self) -> AdminClient:
+        """An admin client that has reached the cluster, or an error that says why none can."""
+        errors: list[KafkaError] = []
+        admin = self._client(AdminClient, {}, {"error_cb": errors.append})
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while not _answers(admin):
+            admin.poll(0)
+            for error in errors:
+                if cure := _CURES.get(error.code()):
+                    raise UserError(f"Kafka connection refused: {error.str()}. {cure}.")
+            if time.monotonic() > deadline:
+                cause = errors[0].str() if errors else "no answer"
+                raise UserError(
+                    f"Cannot reach Kafka at {self.brokers} ({cause}). "
+                    "Check that it is running, and check --brokers and security.protocol."
+                )
+        return admin
+
+    def producer(self, required: Mapping[str, Any] | None = None) -> Producer:
+        return self._client(Producer, _PRODUCER_DEFAULTS, required or {})
+
+    def consumer(self, group: str, required: Mapping[str, Any] | None = None) -> Consumer:
+        """Reads committed records from the offsets it is given, and reports each log's end."""
+        required = {**_CONSUMER_REQUIRED, "group.id": group, **(required or {})}
+        return self._client(Consumer, _CONSUMER_DEFAULTS, required)
+
+    def _client(
+        self, kind: type[Client], defaults: Mapping[str, Any], required: Mapping[str, Any]
+    ) -> Client:
+        chosen = {name: value for name, value in self.properties.items() if name not in RESERVED}
+        try:
+            return kind(
+                {**_DEFAULTS, **defaults, **chosen, **required, "bootstrap.servers": self.brokers}
+            )
+        except KafkaException as error:
+            raise UserError(f"{describe(error)}. Check -X and --kafka-config.") from None
+        except (TypeError, AttributeError):
+            raise UserError(
+                "A property in -X or --kafka-config cannot be text. Remove it."
+            ) from None
+
+
+def _answers(admin: AdminClient) -> bool:
+    try:
+        admin.list_topics(timeout=2)
+    except KafkaException:
+        return False
+    return True
+
+
+def timed_out(message: str) -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, message))
+
+
+def describe(error: KafkaException) -> str:
+    return str(error.args[0].str())
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn a client's exception that nothing else has handled into one line for the user."""
+    try:
+        yield
+    except KafkaException as error:
+        stop_if_hopeless(error.args[0])
+        raise UserError(f"Kafka failed: {describe(error)}. Check the cluster, and retry.") from None
+
+
+def stop_if_hopeless(error: KafkaError) -> None:
+    """Most errors pass with time. Raise for those that only an operator can cure."""
+    if error.name().endswith("AUTHORIZATION_FAILED"):
+        raise UserError(
+            f"Kafka denied access ({error.name()}): {error.str()}. "
+            "Grant the account the ACLs in docs/clusters.md."
+        )
+    if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
+        raise UserError(f"{error.str()}. Raise max.message.bytes on that topic.")
+    if error.code() == KafkaError.INVALID_TRANSACTION_TIMEOUT:
+        raise UserError(f"{error.str()}. Lower -X transaction.timeout.ms.")
+    if error.code() == KafkaError.INVALID_SESSION_TIMEOUT:
+        raise UserError(f"{error.str()}. Set -X session.timeout.ms to what the brokers allow.")
+    if error.code() == KafkaError.INCONSISTENT_GROUP_PROTOCOL:
+        raise UserError("Another application uses this consumer group. Choose another --name.")
+    if error.code() == KafkaError.INVALID_RECORD:
+        raise UserError(f"{error.str()}. Only the state topic may be compacted.")

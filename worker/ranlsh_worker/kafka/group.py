@@ -1,0 +1,92 @@
+"""Membership of the consumer group, which decides who owns which partition.
+
+This consumer reads nothing. With the input on another one, rebalances happen only inside `poll`,
+between transactions, and a partition can wait for its model without any seeking or pausing.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
+
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.cluster import stop_if_hopeless
+from ranlsh_worker.kafka.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[list[int]], None]
+_Callback = Callable[[Consumer, list[TopicPartition]], None]
+_SECONDS_BETWEEN_WARNINGS = 15
+
+
+class Group:
+    def __init__(
+        self, settings: WorkerSettings, assigned: Listener, revoked: Listener, lost: Listener
+    ) -> None:
+        self.joined = False
+        self._input = settings.input
+        self._assigned, self._lost = assigned, lost
+        self._closing = False
+        self._quiet_until = 0.0
+        self._consumer = settings.cluster.consumer(settings.name, {"error_cb": self._warn})
+        self._consumer.subscribe(
+            [settings.input],
+            on_assign=self._while_open(self._on_assign),
+            on_revoke=self._while_open(lambda _, partitions: revoked(_numbers(partitions))),
+            on_lost=self._while_open(self._on_lost),
+        )
+
+    def poll(self) -> None:
+        """Call the listeners for whatever has changed."""
+        for error in filter(None, (message.error() for message in self._consumer.consume(100, 0))):
+            stop_if_hopeless(error)
+            if error.code() == KafkaError._FATAL:
+                raise UserError(f"{error.str()}. Give each worker its own group.instance.id.")
+            if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise UserError(f"The input topic {self._input} has been deleted. Create it again.")
+            if error.code() != KafkaError._PARTITION_EOF:
+                self._warn(error)
+
+    def metadata(self) -> Any:
+        """What lets the coordinator refuse a transaction from a former member, as of `refresh`.
+
+        Other threads cannot ask the consumer: it would make them wait for a listener to return.
+        """
+        return self._metadata
+
+    def refresh(self) -> None:
+        self._metadata = self._consumer.consumer_group_metadata()
+
+    def close(self) -> None:
+        self._closing = True
+        self._consumer.close()
+
+    def _while_open(self, callback: _Callback) -> _Callback:
+        """Closing serves rebalances too, when the consumer can no longer be called."""
+        return lambda *event: None if self._closing else callback(*event)
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        for partition in partitions:
+            partition.offset = OFFSET_END
+        consumer.incremental_assign(partitions)
+        consumer.pause(partitions)
+        self.joined = True
+        self.refresh()
+        self._assigned(_numbers(partitions))
+
+    def _on_lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        log.warning("dropped from the group; partitions %s are lost", _numbers(partitions))
+        self.joined = False
+        self._lost(_numbers(partitions))
+
+    def _warn(self, error: KafkaError) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+            log.warning("Kafka: %s", error.str())
+
+
+def _numbers(partitions: list[TopicPartition]) -> list[int]:
+    return sorted(partition.partition for partition in partitions)

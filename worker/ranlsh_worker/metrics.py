@@ -1,0 +1,136 @@
+"""Every metric, defined once, on a registry of its own."""
+
+import collections
+from contextlib import suppress
+from itertools import compress
+from operator import ne
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from ranlsh_worker.processing.partition import Outcome, Partition
+from ranlsh_worker.state.labelstore import EVENTS
+
+STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
+_RESULTS = ("wrong", "correct")
+_MAX_CLASSES = 50
+_MAX_CLASS_NAME = 64
+_OTHER_CLASSES = "(other)"
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._by_partition: list[Gauge] = []
+        self._classes: dict[str, list[Counter]] = {}
+        counter, gauge = self._counter, self._partition_gauge
+
+        self.selection_ratio = Gauge(
+            "ranlsh_selection_ratio",
+            "Selected over labelled records, in the last chunk with labels",
+            registry=self.registry,
+        )
+        self.chunk_duration = self._histogram("chunk", "Time from a chunk's closing to its commit")
+        self.stage_duration = self._histogram("stage", "Time spent in each stage", "stage")
+
+        self.records = counter("records", "Input records committed")
+        self.labelled = counter("labelled_records", "Labels that met their record")
+        self.selected = counter("selected_records", "Labelled records selected for learning")
+        self.rejected = counter("rejected_records", "Records that could not be used", "reason")
+        self.unfamiliar = counter("unfamiliar_records", "Records unlike anything learned")
+        self.scored = counter("scored_predictions", "Predictions checked by a label", "result")
+        self.scored_by_class = counter(
+            "class_predictions", "Predictions checked by a label, by true class", "class", "result"
+        )
+        self.label_events = counter("label_events", "What befell late labels and ids", "event")
+        self.replayed = counter("replayed_records", "Records read again to restore a model")
+        self.replay_gaps = counter("replay_gaps", "Restores whose records to replay had expired")
+        self.checkpoints = counter("checkpoints", "Checkpoints committed")
+        self.damaged_checkpoints = counter("damaged_checkpoints", "Checkpoints found unreadable")
+        self.recoveries = counter("recoveries", "Partitions restored after a failed transaction")
+
+        self.units = gauge("units", "Units in the model")
+        self.buckets = gauge("buckets", "Buckets in the model's hash table")
+        self.waiting = gauge("waiting_records", "Records that await their labels")
+        self.lag = gauge("consumer_lag_records", "Offsets between the input's end and the worker")
+        self.restoring = gauge("restoring", "1 while the partition is being restored")
+        self.checkpoint_time = gauge("checkpoint_timestamp_seconds", "When it was last saved")
+        self.checkpoint_size = gauge("checkpoint_size_bytes", "Size of the last checkpoint")
+        self.unsaved = gauge("unsaved_records", "Offsets handled since the last checkpoint")
+        self.model_age = gauge("model_age_seconds", "Age of the model that a follower serves")
+
+        # A series that starts at zero lets rate() see its first increase.
+        self.rejected.labels("format")
+        for result in _RESULTS:
+            self.scored.labels(result)
+        for event in EVENTS:
+            self.label_events.labels(event)
+        for stage in STAGES:
+            self.stage_duration.labels(stage)
+
+    def count(self, outcome: Outcome) -> None:
+        """Account for a chunk whose outputs have been committed."""
+        self.records.inc(outcome.records)
+        self.labelled.inc(len(outcome.truths))
+        self.selected.inc(outcome.selected)
+        self.unfamiliar.inc(outcome.unfamiliar)
+        if outcome.considered:
+            self.selection_ratio.set(outcome.selected / outcome.considered)
+        for reason, count in collections.Counter(r.reason for r in outcome.rejections).items():
+            self.rejected.labels(reason).inc(count)
+        for event, count in outcome.label_events.items():
+            self.label_events.labels(event).inc(count)
+        for stage, seconds in outcome.seconds.items():
+            self.stage_duration.labels(stage).observe(seconds)
+        self._count_scores(outcome.truths, outcome.served)
+
+    def describe(self, partition: Partition) -> None:
+        """Set the gauges that tell a partition's size."""
+        self.units.labels(partition.number).set(partition.model.units)
+        self.buckets.labels(partition.number).set(partition.model.buckets)
+        self.waiting.labels(partition.number).set(partition.waiting)
+
+    def forget(self, number: int) -> None:
+        """Drop the series of a partition that has gone to another worker."""
+        for gauge in self._by_partition:
+            with suppress(KeyError):
+                gauge.remove(number)
+
+    def _count_scores(self, truths: list[str], served: list[str | None]) -> None:
+        missed = collections.Counter(compress(truths, map(ne, truths, served)))
+        for truth, count in collections.Counter(truths).items():
+            wrong, correct = self._series_of(truth)
+            wrong.inc(missed[truth])
+            correct.inc(count - missed[truth])
+        self.scored.labels("correct").inc(len(truths) - missed.total())
+        self.scored.labels("wrong").inc(missed.total())
+
+    def _series_of(self, name: str) -> list[Counter]:
+        """Wrong, then correct. The first classes get series of their own; the rest share one."""
+        name = name[:_MAX_CLASS_NAME]
+        if name not in self._classes and len(self._classes) >= _MAX_CLASSES:
+            name = _OTHER_CLASSES
+        if name not in self._classes:
+            self._classes[name] = [self.scored_by_class.labels(name, result) for result in _RESULTS]
+        return self._classes[name]
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"ranlsh_{name}_total", text, labels, registry=self.registry)
+
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        full_name = f"ranlsh_{name}_duration_seconds"
+        return Histogram(full_name, text, labels, buckets=_SECONDS, registry=self.registry)
+
+    def _partition_gauge(self, name: str, text: str) -> Gauge:
+        gauge = Gauge(f"ranlsh_{name}", text, ["partition"], registry=self.registry)
+        self._by_partition.append(gauge)
+        return gauge

@@ -1,0 +1,77 @@
+"""One pass of a partition over a file."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.offline.files import DataFile, Row
+from ranlsh_worker.offline.log import chunks, with_late_labels
+from ranlsh_worker.offline.score import Score
+from ranlsh_worker.processing.partition import Partition
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Pass:
+    file: DataFile
+    partition: Partition
+    label_delay: int = 0
+    columns: list[str] = field(default_factory=list)
+    """The fields of the first row. A holdout starts with those of the file that was learned."""
+    rows: int = 0
+
+    def run(
+        self, chunk_size: int, predictions: BinaryIO | None, report_rows: Callable[[int], None]
+    ) -> Score:
+        settings, score = self.partition.settings, Score(self.label_delay)
+        names = [settings.label_field, *settings.ignore, *self.columns]
+        rows = self._counted(self.file.rows(settings.id_field, names))
+        records = with_late_labels(rows, self.label_delay, settings.id_field, settings.label_field)
+        for chunk in chunks(records, chunk_size):
+            outcome = self.partition.process(chunk)
+            score.add(outcome, self.partition.model.units)
+            if predictions:
+                predictions.writelines(value + b"\n" for value in outcome.predictions.values)
+            report_rows(self.rows)
+        self._review(score)
+        return score
+
+    def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
+        settings = self.partition.settings
+        label_field = settings.label_field
+        for row in rows:
+            if self.rows == 0 and isinstance(row, dict):
+                if self.file.lacks(label_field, row):
+                    raise self.file.has_no_label(label_field, row)
+                expected = dict.fromkeys([*settings.ignore, *self.columns])
+                if lacking := [name for name in expected if self.file.lacks(name, row)]:
+                    log.warning("%s lacks the columns %.500r", self.file.path, lacking)
+                self.columns = list(row)
+            self.rows += 1
+            yield row
+
+    def _review(self, score: Score) -> None:
+        path = self.file.path
+        if self.rows == 0:
+            raise self.file.has_no_rows()
+        if score.rejected >= self.rows:
+            raise UserError(f"Every row of {path} was rejected: {score.first_rejection}")
+        if score.total.scored == 0:
+            raise self.file.has_no_label(self.partition.settings.label_field, self.columns)
+        if score.rejected:
+            log.warning(
+                "%s: %d rejected; the first: %s", path, score.rejected, score.first_rejection
+            )
+        if self.file.is_table and (bare := self.rows - score.rejected - score.total.scored) > 0:
+            log.warning("%s: %d rows are not scored, for an empty label or one like NA", path, bare)
+        events = score.label_events
+        if lost := events["unmatched"] - events["early"] + events["second_label"]:
+            log.warning(
+                "%s: %d late labels found no record waiting. Are the ids unique, and the "
+                "--label-store options large enough?",
+                path,
+                lost,
+            )

@@ -1,0 +1,61 @@
+"""A file's rows as the log of a topic. `produce` sends it, and `evaluate` reads it directly."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.offline.files import Row
+from ranlsh_worker.processing.batch import Chunk
+from ranlsh_worker.serde.codecs import JSON, Codec, Fields
+from ranlsh_worker.serde.records import id_text, take
+
+
+def with_late_labels(
+    rows: Iterable[Row], delay: int, id_field: str, label_field: str
+) -> Iterator[Row]:
+    """Send each label as a record of its own, after `delay` more rows.
+
+    A row without an id gets one made from its number.
+    """
+    if delay == 0:
+        yield from rows
+        return
+    due: deque[tuple[int, Fields]] = deque()
+    for number, row in enumerate(rows):
+        if isinstance(row, dict) and (label := take(row, label_field)) is not None:
+            record_id = take(row, id_field)
+            row[id_field] = f"row-{number}" if record_id is None else record_id
+            if len(row) > 1:
+                due.append((number + delay, {id_field: row[id_field], label_field: label}))
+            else:
+                row[label_field] = label  # a late label already
+        yield row
+        if due and due[0][0] == number:
+            yield due.popleft()[1]
+    for _, late_label in due:
+        yield late_label
+
+
+def keyed(rows: Iterable[Row], id_field: str, codec: Codec) -> Iterator[tuple[bytes | None, bytes]]:
+    """Keys and values. The id is the key, so that a late label reaches its record's partition."""
+    for row in rows:
+        value = _encode(row, codec)
+        record_id = take(row, id_field) if isinstance(row, dict) else None
+        yield None if record_id is None else id_text(record_id).encode(), value
+
+
+def _encode(row: Row, codec: Codec) -> bytes:
+    try:
+        return row if isinstance(row, bytes) else codec.encode(row)
+    except OverflowError:
+        raise UserError("A whole number is too long for MessagePack. Use --format json.") from None
+
+
+def chunks(rows: Iterable[Row], size: int) -> Iterator[Chunk]:
+    """A file has no timestamps, so nothing in it expires by age."""
+    values = (_encode(row, JSON) for row in rows)
+    offset = 0
+    while chunk := list(islice(values, size)):
+        yield Chunk(chunk, range(offset, offset + len(chunk)), [0] * len(chunk))
+        offset += len(chunk)

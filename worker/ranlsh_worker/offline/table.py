@@ -1,0 +1,101 @@
+"""From the text cells of a CSV file to records.
+
+Each cell is typed by itself, so a value reads the same wherever in the file it stands.
+"""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain, compress, islice
+from typing import Any
+
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.serde.codecs import Fields
+
+log = logging.getLogger(__name__)
+
+Cells = Sequence[str | None]
+
+_ROWS_ABOVE_HEADER = 50
+_MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # 007 is a code, and stays text
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+_WRITTEN_WITH = {
+    ".": re.compile(r"[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?"),
+    ",": re.compile(r"[-+]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+([eE][-+]?[0-9]+)?)?"),
+}
+_TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
+
+
+def records_of_table(
+    rows: Iterator[Cells], names: list[str], id_field: str, decimal_separator: str | None
+) -> Iterator[Fields]:
+    """`names` are the fields that the caller expects, the label's first."""
+    head = list(islice(rows, _ROWS_ABOVE_HEADER))
+    if not head:
+        return
+    start = _find_header(head, names[0])
+    header = head[start]
+    named = [bool(cell and cell.strip()) for cell in header]
+    columns = respelling([cell or "" for cell in compress(header, named)], names)
+    width = max((index + 1 for index, has_name in enumerate(named) if has_name), default=0)
+    id_cell = dict(zip(columns, compress(range(width), named), strict=True)).get(id_field)
+    value_of = lru_cache(4096)(partial(_value, decimal_separator))
+
+    warned = False
+    for number, cells in enumerate(chain(head[start + 1 :], rows), 1):
+        if cells == header or not (text := "".join(filter(None, cells)).strip()):
+            continue
+        if "\n" in text and not warned:
+            warned = True
+            log.warning("row %d has a cell of several lines. Is a quote out of place?", number)
+        if any(cells[width:]):
+            raise UserError(
+                f"row {number} has more cells than the header's {width}. "
+                "Put quotes around values that hold the separator."
+            )
+        try:
+            record = dict(zip(columns, map(value_of, compress(cells, named)), strict=True))
+        except ValueError as error:
+            raise UserError(f"row {number} {error}") from None
+        if id_cell is not None and isinstance(record[id_field], float):
+            record[id_field] = cells[id_cell]  # 12e34 is an id, not a number
+        yield record
+
+
+def respelling(columns: list[str], names: list[str]) -> list[str]:
+    """The columns without padding, spelled as in `names` where only the case differs."""
+    columns = [column.strip() for column in columns]
+    missing = {name.casefold(): name for name in names if name not in columns}
+    columns = [c if c in names else missing.get(c.casefold(), c) for c in columns]
+    if len(set(columns)) < len(columns):
+        repeated = next(column for column in columns if columns.count(column) > 1)
+        raise UserError(f"two columns are named {repeated!r}. Give each its own name in a header.")
+    return columns
+
+
+def _find_header(rows: list[Cells], label_field: str) -> int:
+    """The first row that names the label, or else the first that is about as full as any."""
+    filled = [[cell.strip().casefold() for cell in row if cell and cell.strip()] for row in rows]
+    most = max(map(len, filled))
+    wide = [index for index, cells in enumerate(filled) if 2 * len(cells) > most] or [0]
+    return next((index for index in wide if label_field.casefold() in filled[index]), wide[0])
+
+
+def _value(decimal_separator: str | None, cell: str | None) -> Any:
+    text = (cell or "").strip()
+    if text in _MISSING:
+        return None
+    if decimal_separator and _WRITTEN_WITH[decimal_separator].fullmatch(text):
+        text = text.translate(_TO_PLAIN[decimal_separator])
+    elif "," in text and any(form.fullmatch(text) for form in _WRITTEN_WITH.values()):
+        raise ValueError(
+            f"has {text!r}, which does not fit --decimal-separator {decimal_separator!r}"
+            if decimal_separator
+            else f"has {text!r}, whose comma may mark decimals or thousands. "
+            "Say which with --decimal-separator ',' or --decimal-separator '.'"
+        )
+    if _DECIMAL.fullmatch(text):
+        return float(text)
+    return int(text) if _INTEGER.fullmatch(text) else text

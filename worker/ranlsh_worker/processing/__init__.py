@@ -1,0 +1,1 @@
+"""The steps of serving, joining and learning. Nothing here does I/O or tells the time."""

@@ -1,0 +1,1 @@
+"""What a task keeps: snapshots and the label stores."""

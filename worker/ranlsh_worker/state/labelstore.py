@@ -1,0 +1,114 @@
+"""Where a record waits for its late label, and an early label for its record."""
+
+from collections import Counter, OrderedDict
+from typing import Any
+
+import msgspec
+
+from ranlsh_worker.serde.records import id_text
+from ranlsh_worker.settings import PartitionSettings
+
+EVENTS = ("joined", "early", "unmatched", "second_label", "repeated_id", "expired")
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """What is known of one id: its record, or its label, or only that the two have met."""
+
+    time: int
+    record: bytes = b""
+    label: bytes = b""
+    served: str | None = None
+    """The name of the class that was predicted for `record`."""
+
+
+class StoreState(msgspec.Struct, array_like=True):
+    clock: int = 0
+    keys: list[str] = []
+    entries: list[Entry] = []
+
+
+class LabelStore:
+    """The newest ids of a partition, bounded by count, bytes and age.
+
+    Time is the latest timestamp offered so far, and every call enforces the bounds, so the
+    contents never depend on how the log was cut into chunks.
+    """
+
+    def __init__(self, settings: PartitionSettings, state: StoreState) -> None:
+        self._max_entries = settings.label_store_records
+        self._max_bytes = settings.label_store_megabytes * 2**20
+        self._max_age = settings.label_store_hours * 3_600_000
+        self._clock = state.clock
+        self._entries = OrderedDict(zip(state.keys, state.entries, strict=True))
+        self._bytes = sum(len(k) + len(e.record) + len(e.label) for k, e in self._entries.items())
+        self._events: Counter[str] = Counter()
+        self.waiting = sum(1 for entry in state.entries if entry.record)
+
+    def offer_record(self, record_id: Any, record: bytes, timestamp: int) -> Entry:
+        """Keep an unlabelled record, unless its label is here: the entry returned then has it."""
+        key = id_text(record_id)
+        if timestamp > self._clock:
+            self._advance(timestamp)
+        if key in self._entries:
+            known = self._remove(key)
+            if known.label:
+                self._events["early"] += 1
+                self._add(key, Entry(self._clock))
+                return known
+            self._events["repeated_id"] += 1
+        entry = Entry(self._clock, record)
+        self.waiting += 1
+        self._add(key, entry)
+        return entry
+
+    def offer_label(self, record_id: Any, label: bytes, timestamp: int) -> Entry | None:
+        """The entry of the record that was waiting for this label, if there is one."""
+        key = id_text(record_id)
+        if timestamp > self._clock:
+            self._advance(timestamp)
+        known = self._entries.get(key)
+        if known is None:
+            self._events["unmatched"] += 1
+            self._add(key, Entry(self._clock, label=label))
+            return None
+        if not known.record:
+            self._events["second_label"] += 1
+            return None
+        self._events["joined"] += 1
+        self._entries[key] = Entry(known.time)
+        self._bytes -= len(known.record)
+        self.waiting -= 1
+        return known
+
+    def take_events(self) -> Counter[str]:
+        """How often each of `EVENTS` happened since the last call."""
+        events, self._events = self._events, Counter()
+        return events
+
+    def state(self) -> StoreState:
+        # An OrderedDict looks up each key as it iterates, and records wait for that. The dict
+        # beneath it has the same order, as long as nothing calls move_to_end.
+        entries = self._entries
+        return StoreState(self._clock, list(dict.keys(entries)), list(dict.values(entries)))
+
+    def _advance(self, timestamp: int) -> None:
+        self._clock = timestamp
+        while self._entries and timestamp - next(iter(self._entries.values())).time > self._max_age:
+            self._expire_oldest()
+
+    def _add(self, key: str, entry: Entry) -> None:
+        self._entries[key] = entry
+        self._bytes += len(key) + len(entry.record) + len(entry.label)
+        while len(self._entries) > self._max_entries or self._bytes > self._max_bytes:
+            self._expire_oldest()
+
+    def _expire_oldest(self) -> None:
+        if self._remove(next(iter(self._entries))).record:
+            self._events["expired"] += 1
+
+    def _remove(self, key: str) -> Entry:
+        entry = self._entries.pop(key)
+        self._bytes -= len(key) + len(entry.record) + len(entry.label)
+        if entry.record:
+            self.waiting -= 1
+        return entry
