@@ -14,7 +14,7 @@ RUN python3 -m venv /opt/ranlsh \
 RUN for cpu in generic $(grep -qw avx2 /proc/cpuinfo && echo x86-64-v3); do \
       NUMBA_CPU_NAME=$cpu NUMBA_CPU_FEATURES= NUMBA_CACHE_DIR=/opt/ranlsh/kernels/$cpu \
       /opt/ranlsh/bin/python -I -c \
-        "import ranlsh, ranlsh_worker.processing.partition as p; [p.warm_up(kind) for kind in ranlsh.MODELS]" \
+        "import ranlsh, ranlsh_worker.processing.models as p; [p.warm_up(kind) for kind in ranlsh.MODELS]" \
       || exit 1; \
     done \
  && chmod -R a+rX /opt/ranlsh/kernels

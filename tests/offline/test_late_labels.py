@@ -94,9 +94,9 @@ def test_the_oldest_records_make_room():
 
 
 def test_wide_records_and_stray_labels_are_bounded_by_bytes():
-    partition = partition_with(label_store_megabytes=1, ignore=("note",))
-    for extra in ({"x": 1}, {"label": "a"}):
-        feed(partition, [{"id": f"{n}{extra}", "note": "." * 10_000, **extra} for n in range(300)])
+    partition = partition_with(label_store_megabytes=1)
+    for id_size, extra in ((1, {"note": "." * 10_000}), (10_000, {"label": "a"})):
+        feed(partition, [{"id": f"{n:0{id_size}}", **extra} for n in range(300)])
         assert 0.9 < (len(partition.to_bytes()) - len(partition.model.to_bytes())) / 2**20 < 1.1
 
 
@@ -114,3 +114,32 @@ def test_a_restored_store_makes_room_in_the_same_order():
     feed(restored, [{"id": n, "x": n} for n in (4, 5)])
     assert feed(restored, [{"id": 1, "label": "a"}]).label_events == {"joined": 1}
     assert feed(restored, [{"id": 3, "label": "a"}]).scored == []
+
+
+@pytest.mark.parametrize("chunks", [1, 3])
+@pytest.mark.parametrize(
+    ("settings", "record"),
+    [
+        ({"ignore": ("email",)}, {"x": 1, "email": "a@example.com"}),
+        ({"ignore": ("user.email",)}, {"user": {"x": 1, "email": "a@example.com"}}),
+        ({"features": ("x",)}, {"x": 1, "email": "a@example.com"}),
+        ({"features": ("features", "x")}, {"features": [1], "x": 1, "email": "a@example.com"}),
+        ({}, {"features": {"x": 1}, "email": "a@example.com"}),
+    ],
+)
+def test_unused_fields_are_not_stored(settings, record, chunks):
+    late, direct = (Partition(0, PartitionSettings(**settings)) for _ in range(2))
+    for n in range(chunks):
+        feed(late, [{"id": n, **record}])
+        feed(direct, [{**record, "label": "a"}])
+    assert b"example.com" not in late.to_bytes()
+    feed(late, [{"id": n, "label": "a"} for n in range(chunks)])
+    assert late.model.to_bytes() == direct.model.to_bytes()
+
+
+def test_a_field_that_is_ignored_from_now_on_leaves_the_store():
+    before = partition_with()
+    feed(before, [{"id": 1, "x": 1, "email": "a@example.com"}])
+    after = Partition.from_bytes(0, PartitionSettings(ignore=("email",)), before.to_bytes())
+    assert b"example.com" not in after.to_bytes()
+    assert feed(after, [{"id": 1, "label": "b"}]).scored == [("b", "a")]

@@ -161,7 +161,7 @@ def test_any_bytes_get_one_outcome_each_and_leave_a_sound_state(format, valid, d
     partition = Partition(0, chosen, trained(20).model)
     outcome = feed(partition, values)
 
-    rows = outcome.predictions.rows + [rejection.row for rejection in outcome.rejections]
+    rows = [*outcome.predictions.rows, *(rejection.row for rejection in outcome.rejections)]
     assert len(set(rows)) == len(rows)
     labels = sum(outcome.label_events[event] for event in ("joined", "unmatched", "second_label"))
     assert len(values) - labels <= len(rows) <= len(values)
@@ -187,3 +187,21 @@ def test_a_messagepack_extension_is_a_category_by_its_bytes():
     records = [{"x": msgspec.msgpack.Ext(5, bytes([n % 2])), "label": n % 2} for n in range(40)]
     outcome = feed(partition, map(msgspec.msgpack.encode, records))
     assert outcome.scored[-10:] == [("0", "0"), ("1", "1")] * 5
+
+
+@pytest.mark.parametrize("format", ["json", "msgpack"])
+@seeded
+@given(st.lists(records_of(LEAVES, st.text()), max_size=6), st.sampled_from([(), ("y",)]))
+def test_records_read_the_same_alone_as_beside_junk(format, records, ignore):
+    """Beside junk they are read one by one, and otherwise a column at a time."""
+    codec = codec_for(format)
+    usual = [codec.encode({"id": 0, "x": 1, "y": 2, "label": 1})]
+
+    def run(junk):
+        partition = Partition(0, replace(DEFAULTS, format=format, ignore=ignore))
+        feed(partition, usual)
+        outcomes = [feed(partition, [codec.encode(record), *junk]) for record in records]
+        rejected = [[r for r in outcome.rejections if r.row == 0] for outcome in outcomes]
+        return [list(o.predictions.values) for o in outcomes], rejected, partition.model.to_bytes()
+
+    assert run([]) == run([b"\xc1"])

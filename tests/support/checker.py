@@ -6,7 +6,8 @@ from itertools import islice
 
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.models import checkpoints
-from ranlsh_worker.processing.partition import Chunk, Partition
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serde.batch import Chunk
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state.snapshot import saved_model
 
@@ -29,7 +30,7 @@ class Offline:
                     [message.timestamp()[1] for message in chunk],
                 )
             )
-            for row, value in zip(*outcome.predictions, strict=True):
+            for row, value in zip(*outcome.predictions[:2], strict=True):
                 self.outputs[chunk[row].offset()] = ("prediction", chunk[row].key(), value)
             for row, reason, _ in outcome.rejections:
                 self.outputs[chunk[row].offset()] = (reason, chunk[row].key(), chunk[row].value())

@@ -8,7 +8,7 @@ import sys
 
 import ranlsh_worker.cli.checkpoint
 import ranlsh_worker.cli.run
-from ranlsh_worker.processing.partition import warm_up
+from ranlsh_worker.processing.models import warm_up
 
 warm_up(None)
 

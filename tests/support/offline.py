@@ -8,7 +8,7 @@ import sys
 from functools import cache
 from importlib.resources import files
 
-from ranlsh_worker.processing.partition import Chunk
+from ranlsh_worker.serde.batch import Chunk
 
 PENDIGITS = files("ranlsh_worker") / "data" / "pendigits.csv.gz"
 

@@ -14,7 +14,8 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from ranlsh_worker.processing.partition import Outcome, Partition
+from ranlsh_worker.processing.outcome import Outcome
+from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.state.labelstore import EVENTS
 
 STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")

@@ -18,7 +18,10 @@ class PartitionSettings:
     schema_registry: str | None = field(default=None, repr=False)  # may hold a password
     id_field: str = "id"
     label_field: str = "label"
+    time_field: str | None = None
     ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    """If there are any, only these fields are features."""
     top: int = 3
 
     label_store_records: int = 100_000

@@ -20,7 +20,7 @@ from ranlsh_worker.kafka.recovery import known_input
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.state import Checkpoint
 from ranlsh_worker.logs import one_line
-from ranlsh_worker.state.snapshot import saved_model, saved_settings
+from ranlsh_worker.state.snapshot import has_model, saved_model
 
 _FEATURES_SHOWN = 5
 _CLASSES_SHOWN = 20
@@ -96,7 +96,7 @@ def _facts(saved: Checkpoint) -> dict[str, Any]:
         "age_seconds": round(max(time.time() - saved.timestamp, 0)),
         "bytes": len(saved.data),
     }
-    if not saved_settings(saved.data).follow:
+    if has_model(saved.data):
         model = saved_model(saved.data)
         facts |= {
             "model": model.kind,

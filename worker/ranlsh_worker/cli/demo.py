@@ -28,7 +28,7 @@ from ranlsh_worker.kafka.loop import Worker, WorkerSettings
 from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.offline.files import DataFile
 from ranlsh_worker.offline.log import keyed
-from ranlsh_worker.processing.partition import warm_up
+from ranlsh_worker.processing.models import warm_up
 from ranlsh_worker.serde.codecs import JSON
 from ranlsh_worker.settings import PartitionSettings
 

@@ -17,7 +17,8 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.evaluation import Pass
 from ranlsh_worker.offline.files import DataFile
 from ranlsh_worker.offline.score import Score
-from ranlsh_worker.processing.partition import Partition, warm_up
+from ranlsh_worker.processing.models import warm_up
+from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
 
 log = logging.getLogger(__name__)

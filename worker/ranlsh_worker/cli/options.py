@@ -55,6 +55,7 @@ _partition_options = options(
     option("--similarity", help="takagi-sugeno, kmeans: euclidean, mahalanobis or incremental."),
     field_options,
     option("--ignore", metavar="A,B", callback=_names, help="Fields that are not features."),
+    option("--features", metavar="A,B", callback=_names, help="Use only these fields."),
     _setting("--top", "Classes listed in a prediction.", type=click.IntRange(1)),
     _setting("--label-store-records", "Ids kept for late labels.", type=click.IntRange(0)),
     _setting("--label-store-megabytes", "Bytes kept for late labels.", type=click.IntRange(0)),

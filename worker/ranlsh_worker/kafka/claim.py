@@ -16,7 +16,9 @@ from ranlsh_worker.kafka.recovery import Recovered
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.state import Checkpoint
 from ranlsh_worker.metrics import Metrics
-from ranlsh_worker.processing.partition import Chunk, Outcome, Partition
+from ranlsh_worker.processing.outcome import Outcome
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serde.batch import Chunk
 from ranlsh_worker.state.snapshot import saved_settings
 
 _REPLAY_SECONDS = 2.0

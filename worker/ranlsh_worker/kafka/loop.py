@@ -22,7 +22,7 @@ from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.source import Source
 from ranlsh_worker.kafka.writer import Outdated
 from ranlsh_worker.metrics import Metrics
-from ranlsh_worker.processing.partition import warm_up
+from ranlsh_worker.processing.models import warm_up
 
 __all__ = ["Worker", "WorkerSettings"]
 

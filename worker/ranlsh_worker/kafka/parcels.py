@@ -7,8 +7,8 @@ from confluent_kafka import Message
 
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.topics import Layout
-from ranlsh_worker.processing.partition import Encoded, Outcome
-from ranlsh_worker.processing.rejections import Rejection
+from ranlsh_worker.processing.outcome import Outcome
+from ranlsh_worker.serde.batch import Encoded, Rejection
 
 _MAX_HEADER_TEXT = 1000
 _MAX_KEY_BYTES = 256 << 10
@@ -33,7 +33,7 @@ class Addresser(NamedTuple):
     """The learner's input, for a follower."""
 
     def parcels(self, messages: list[Any], outcome: Outcome) -> Iterator[Parcel]:
-        def keyed(encoded: Encoded) -> tuple[list[Any], list[bytes]]:
+        def keyed(encoded: Encoded) -> tuple[list[Any], Sequence[bytes]]:
             keys = list(map(Message.key, map(messages.__getitem__, encoded.rows)))
             if max(map(len, filter(None, keys)), default=0) > _MAX_KEY_BYTES:
                 keys = [key and key[:_MAX_KEY_BYTES] for key in keys]

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from statistics import fmean
 from typing import NamedTuple
 
-from ranlsh_worker.processing.partition import Outcome
+from ranlsh_worker.processing.outcome import Outcome
 
 _MAX_POINTS = 400
 

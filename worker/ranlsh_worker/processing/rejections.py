@@ -1,31 +1,19 @@
-"""Rejected records, and the brake that keeps a wrong setting from draining a topic."""
+"""The limit on rejected records, which keeps a wrong setting from draining a topic."""
 
 from collections import deque
-from typing import NamedTuple
-
-import msgspec
 
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.serde.batch import Rejection
+from ranlsh_worker.state.snapshot import RecentRejections
 
 _WINDOW = 1000
 _ENOUGH_TO_JUDGE = 100
 
 
-class Rejection(NamedTuple):
-    row: int
-    reason: str
-    message: str
-
-
-class BrakeState(msgspec.Struct, array_like=True):
-    seen: int = 0
-    rejected_at: list[int] = []
-
-
-class RejectionBrake:
+class RejectionLimit:
     """Stops the worker when more than a given share of the latest records was rejected."""
 
-    def __init__(self, max_share: float, state: BrakeState) -> None:
+    def __init__(self, max_share: float, state: RecentRejections) -> None:
         self._max_share = max_share
         self._seen = state.seen
         self._rejected_at = deque(state.rejected_at)
@@ -47,5 +35,5 @@ class RejectionBrake:
                 )
         self._seen += records
 
-    def state(self) -> BrakeState:
-        return BrakeState(self._seen, list(self._rejected_at))
+    def state(self) -> RecentRejections:
+        return RecentRejections(self._seen, list(self._rejected_at))

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import msgpack
 import msgspec
 
 from ranlsh_worker.errors import Unusable
@@ -16,20 +15,21 @@ class Codec(NamedTuple):
     decode: Callable[[bytes], Fields]
     """Raises `Unusable`."""
     encode: Callable[[Any], bytes]
-
-    # What it takes to put a map together from encoded keys and values.
-    open_map: Callable[[int], bytes]
-    """Given its size."""
-    colon: bytes = b""
-    comma: bytes = b""
-    close_map: bytes = b""
+    decoder: Callable[[Any], Callable[[bytes], Any]]
+    """Makes a decoder into the given type, which raises msgspec's errors."""
 
 
-_from_json = msgspec.json.Decoder(Fields).decode
+def _json_decoder(kind: Any) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(kind).decode
+
+
+def _msgpack_decoder(kind: Any) -> Callable[[bytes], Any]:
+    return msgspec.msgpack.Decoder(kind, ext_hook=lambda code, data: f"{code}:{data.hex()}").decode
+
+
+_from_json: Callable[[bytes], Fields] = _json_decoder(Fields)
+_from_msgpack: Callable[[bytes], Fields] = _msgpack_decoder(Fields)
 _to_json = msgspec.json.Encoder().encode
-_from_msgpack = msgspec.msgpack.Decoder(
-    Fields, ext_hook=lambda code, data: f"{code}:{data.hex()}"
-).decode
 
 
 def _decode_json(value: bytes) -> Fields:
@@ -51,8 +51,8 @@ def _decode_msgpack(value: bytes) -> Fields:
         raise Unusable("format", f"not a MessagePack map: {error}") from None
 
 
-JSON = Codec(_decode_json, _to_json, lambda _: b"{", b":", b",", b"}")
-MSGPACK = Codec(_decode_msgpack, msgspec.msgpack.Encoder().encode, msgpack.Packer().pack_map_header)
+JSON = Codec(_decode_json, _to_json, _json_decoder)
+MSGPACK = Codec(_decode_msgpack, msgspec.msgpack.Encoder().encode, _msgpack_decoder)
 
 
 def codec_for(format: str) -> Codec:

@@ -1,85 +1,89 @@
-"""Records out: a batch of predictions as the records of the predictions topic.
+"""Records out: a batch of predictions as the records of the predictions topic."""
 
-Most of an output comes from a small set of values: a class, a rounded share, a status. Those are
-encoded once, and each record is joined from the pieces, which is quicker than encoding a map.
-"""
-
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh import Predictions, class_name
-from ranlsh_worker.serde.codecs import Codec
+from ranlsh import Label, Predictions, class_name
+from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.settings import PartitionSettings
 
 _STEPS = 10_000
-"""Shares are rounded to four decimals."""
-_FIELDS = 9
-
-Column = Iterable[bytes]
+"""Probabilities are rounded to four decimals."""
 
 
-class Answers:
-    def __init__(self, predictions: Predictions, top: int) -> None:
-        self._predictions = predictions
-        classes, shares = predictions.top(top)
-        self._shares = _in_steps(shares)
-        # A class of share zero is left out: some of those only a later record introduced.
-        self._classes = np.where(self._shares > 0, classes, -1)
-        self._names = list(map(class_name, predictions.classes))
-        self.class_names: list[str | None] = _pick([*self._names, None], self._classes[:, 0])
-
-    def encode(
-        self, codec: Codec, ids: Iterable[Any], partition: int, offsets: Iterable[int]
-    ) -> Iterator[bytes]:
-        predictions, encode, shares = self._predictions, codec.encode, _encoded_shares(codec)
-
-        def key(name: str) -> bytes:
-            return codec.comma + encode(name) + codec.colon
-
-        labels = [*predictions.classes, None]
-        verdicts = [key("prediction") + encode(label) + key("confidence") for label in labels]
-        sizes = range(self._classes.shape[1] + 1)
-        openings = [key("probabilities") + codec.open_map(size) for size in sizes]
-        statuses = [key("status") + encode(status) for status in ("warming_up", "ready")]
-        columns = [
-            repeat(codec.open_map(_FIELDS) + encode("id") + codec.colon),
-            map(encode, ids),
-            repeat(key("partition") + encode(partition) + key("offset")),
-            map(encode, offsets),
-            _pick(verdicts, self._classes[:, 0]),
-            _pick(shares, self._shares[:, 0]),
-            _pick(openings, np.count_nonzero(self._shares, axis=1)),
-            *self._probabilities(codec),
-            repeat(codec.close_map + key("similarity")),
-            _pick(shares, _in_steps(predictions.similarity)),
-            _pick([status + key("model_version") for status in statuses], predictions.ready),
-            map(encode, predictions.versions.tolist()),
-            repeat(codec.close_map),
-        ]
-        return map(b"".join, zip(*columns, strict=False))
-
-    def _probabilities(self, codec: Codec) -> Iterator[Column]:
-        keys = [codec.encode(name) + codec.colon for name in self._names]
-        later_keys = [codec.comma + key for key in keys]
-        for rank, (classes, shares) in enumerate(zip(self._classes.T, self._shares.T, strict=True)):
-            yield _pick([*(later_keys if rank else keys), b""], classes)
-            yield _pick(_encoded_shares(codec), np.where(shares, shares, -1))
+class Output(msgspec.Struct, gc=False):
+    id: Any
+    partition: int
+    offset: int
+    prediction: Label | None
+    confidence: float
+    probabilities: dict[str, float]
+    similarity: float
+    status: str
+    model_version: int
 
 
-@cache
-def _encoded_shares(codec: Codec) -> NDArray[np.object_]:
-    """By step, and lastly nothing."""
-    return np.array([*(codec.encode(step / _STEPS) for step in range(_STEPS + 1)), b""], object)
+class OutputWriter:
+    """For the predictions of one partition."""
+
+    def __init__(self, settings: PartitionSettings, partition: int) -> None:
+        self._top = settings.top
+        self._partition = partition
+        self._encode = codec_for(settings.format).encode
+        self._know(())
+
+    def outputs(
+        self, predictions: Predictions, ids: Iterable[Any], offsets: Iterable[int]
+    ) -> tuple[list[Output], list[str | None]]:
+        """Each row's output, and the name of the class that it predicts."""
+        if predictions.classes != self._classes or _types(predictions.classes) != self._types:
+            self._know(predictions.classes)
+        positions, probabilities = predictions.top(self._top)
+        probabilities_by_rank = _rounded(probabilities.T)
+        names_by_rank = self._names.take(positions.T).tolist()
+        columns = (
+            ids,
+            repeat(self._partition),
+            offsets,
+            self._labels.take(positions[:, 0]).tolist(),
+            probabilities_by_rank[0],
+            _by_class(names_by_rank, probabilities_by_rank),
+            _rounded(predictions.similarity),
+            ["ready" if ready else "warming_up" for ready in predictions.ready.tolist()],
+            predictions.versions.tolist(),
+        )
+        return list(map(Output, *columns)), names_by_rank[0]
+
+    def encode(self, outputs: Iterable[Output]) -> list[bytes]:
+        return list(map(self._encode, outputs))
+
+    def _know(self, classes: tuple[Label, ...]) -> None:
+        """Position -1 stands for no class."""
+        self._classes, self._types = classes, _types(classes)
+        self._labels = np.array([*classes, None], object)
+        self._names = np.array([*map(class_name, classes), None], object)
 
 
-def _in_steps(shares: NDArray[Any]) -> NDArray[np.intp]:
-    return np.asarray(np.rint(shares * _STEPS).clip(0, _STEPS), np.intp)
+def _types(classes: tuple[Label, ...]) -> list[type]:
+    """To Python, 1 and True are equal."""
+    return list(map(type, classes))
 
 
-def _pick(choices: Any, indices: NDArray[Any]) -> list[Any]:
-    picked: list[Any] = np.asarray(choices, object).take(indices).tolist()
-    return picked
+def _rounded(probabilities: NDArray[Any]) -> list[Any]:
+    rounded: list[Any] = (np.rint(probabilities * _STEPS).astype(float) / _STEPS).tolist()
+    return rounded
+
+
+def _by_class(names: list[list[str]], probabilities: list[list[float]]) -> list[dict[str, float]]:
+    """Turn ranks into rows. A class of probability 0 is left out: it may not have come yet."""
+    rows: list[dict[str, float]] = [{} for _ in names[0]]
+    for rank in zip(names, probabilities, strict=True):
+        for row, name, probability in zip(rows, *rank, strict=True):
+            if probability:
+                row[name] = probability
+    return rows

@@ -1,13 +1,16 @@
-"""Records in: from a value's bytes to its id, its label and its features."""
+"""Records in: from a chunk's bytes to a batch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ranlsh import RecordError, class_name
 from ranlsh_worker.errors import Unusable, UserError
-from ranlsh_worker.serde.codecs import Fields, codec_for
+from ranlsh_worker.serde.batch import Batch, Chunk, Rejection
+from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.serde.features import Features, Flat, plain
+from ranlsh_worker.serde.layout import Layout, can_lay_out
+from ranlsh_worker.serde.selection import MEMBER, Selection, take
 from ranlsh_worker.settings import PartitionSettings
 
 if TYPE_CHECKING:
@@ -16,117 +19,108 @@ if TYPE_CHECKING:
 MAX_RECORD_BYTES = 512 * 1024
 _ID_TYPES = frozenset({str, int, float, bytes, type(None)})
 
-Features = Fields | list[Any]
 Value = bytes | Unusable | None
 """A record's bytes, the reason why they could not be unwrapped, or None for a tombstone."""
-Errors = dict[int, tuple[str, str]]
-"""By row: a reason and a message."""
-T = TypeVar("T")
-
-
-class Records(NamedTuple):
-    """Records in columns. What a record lacks is None, and an unusable one lacks features."""
-
-    ids: list[Any]
-    labels: list[Any]
-    truths: list[str | None]
-    """The labels' class names."""
-    features: list[Features | None]
-    errors: Errors
 
 
 class RecordReader:
-    """Reads the records of a topic by the user's format and field names.
-
-    It takes one step at a time over all the records, so that most steps run no Python for each.
-    """
+    """Reads the records of a topic by the user's format and field names."""
 
     def __init__(self, settings: PartitionSettings) -> None:
         self._settings = settings
-        self._decode = codec_for(settings.format).decode
+        self._codec = codec_for(settings.format)
         self._avro = _avro_reader(settings.schema_registry) if settings.format == "avro" else None
+        self.selection = selection = Selection(settings)
+        self._layout = Layout(self._codec, selection) if can_lay_out(selection) else None
 
-    def unwrap(self, values: Sequence[bytes | None]) -> Sequence[Value]:
-        """Make a chunk's values readable without outside help. Raises `Pause`."""
-        return self._avro.to_json(values) if self._avro else values
+    def read(self, chunk: Chunk) -> tuple[Batch, list[Rejection]]:
+        """Raises `Pause`."""
+        return self.read_values(self._avro.to_json(chunk.values) if self._avro else chunk.values)
 
-    def read(self, values: Sequence[Value]) -> Records:
-        errors: Errors = {}
-        decode: Any = self._decode if _are_small_bytes(values) else self._check_and_decode
-        maps = _attempt(map(decode, values), errors, dict)
-        ids = _take_from_each(maps, self._settings.id_field)
-        if not _ID_TYPES.issuperset(map(type, ids)):
-            ids = _attempt(map(self._check_id, ids), errors, lambda: None)
-        labels = _take_from_each(maps, self._settings.label_field)
-        truths = _attempt(map(class_name, labels), errors, lambda: None)
-        features = list(map(self._features, maps))
-        for row in errors:
-            features[row] = None
-        return Records(ids, labels, truths, features, errors)
+    def read_values(self, values: Sequence[Value]) -> tuple[Batch, list[Rejection]]:
+        """For values that need no unwrapping, such as those of a `Batch`."""
+        if batch := self._read_together(values):
+            return batch, []
+        return self._read_each(values)
 
-    def _check_and_decode(self, value: Value) -> Fields:
+    def only_features(self, value: bytes, features: Features) -> bytes:
+        """What may be stored of a record: `read_values` finds its features there, and no more."""
+        if isinstance(features, Flat) and features.start == len(self.selection.special):
+            return value
+        kept = plain(features)
+        is_nested = isinstance(kept, list) or MEMBER in kept
+        is_chosen = isinstance(kept, dict) and MEMBER in self._settings.features
+        return self._codec.encode({MEMBER: kept} if is_nested and not is_chosen else kept)
+
+    def only_label(self, label: Any) -> bytes:
+        """What may be stored of a late label."""
+        return self._codec.encode({self._settings.id_field: 0, self._settings.label_field: label})
+
+    def _read_together(self, values: Sequence[Any]) -> Batch | None:
+        """A column at a time. None unless every record is usable and fits the layout."""
+        layout = self._layout
+        if not (layout and (records := layout.decode(values))):
+            return None
+        ids = [record.id for record in records]
+        if max(map(len, values)) > MAX_RECORD_BYTES or not _ID_TYPES.issuperset(map(type, ids)):
+            return None
+        labels = [record.label for record in records]
+        try:
+            truths = _class_names(labels)
+        except RecordError:
+            return None
+        features = layout.with_features(records)
+        if not all(features) and not all(map(_is_usable, ids, features, truths)):
+            return None
+        times = [record.time for record in records]
+        return Batch(range(len(values)), values, ids, times, features, labels, truths)
+
+    def _read_each(self, values: Sequence[Value]) -> tuple[Batch, list[Rejection]]:
+        records, rejections, widest = [], [], 0
+        names: dict[str, Any] = {}
+        for row, value in enumerate(values):
+            try:
+                fields = self._decode(value)
+                names |= fields
+                widest = max(widest, len(fields))
+                records.append((row, value, *self._take_apart(fields)))
+            except (Unusable, RecordError) as error:
+                rejections.append(Rejection(row, error.reason, str(error)))
+        if self._layout:
+            self._layout.extend(list(names), widest)
+        columns = map(list, zip(*records, strict=True)) if records else ([] for _ in range(7))
+        return Batch(*columns), rejections
+
+    def _decode(self, value: Value) -> dict[str, Any]:
         if not isinstance(value, bytes):
             raise value or Unusable("tombstone", "the record has no value")
         if len(value) > MAX_RECORD_BYTES:
             raise Unusable("size", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
-        return self._decode(value)
+        return self._codec.decode(value)
 
-    def _check_id(self, record_id: Any) -> Any:
+    def _take_apart(self, fields: dict[str, Any]) -> tuple[Any, ...]:
+        """A record's id, time, features, label and class name."""
+        id_field, label_field, time_field = self.selection.special
+        record_id, label = take(fields, id_field), take(fields, label_field)
         if type(record_id) not in _ID_TYPES:
-            raise Unusable("id", f"field {self._settings.id_field!r} must be text or a number")
-        return record_id
-
-    def _features(self, fields: Fields) -> Features | None:
-        if "features" in fields:
-            member = fields["features"]
-            if isinstance(member, list):
-                return member or None
-            if isinstance(member, dict):  # else it is an ordinary field of that name
-                fields = member
-        for name in self._settings.ignore:
-            take(fields, name)
-        for name in fields:
-            if fields[name] is not None:
-                return fields
-        return None
+            raise Unusable("id", f"field {id_field!r} must be text or a number")
+        time, truth = take(fields, time_field), class_name(label)
+        features = self.selection.features(fields)
+        if not _is_usable(record_id, features, truth):
+            raise Unusable("empty", "no features, and not both an id and a label")
+        return record_id, time, features, label, truth
 
 
-def _are_small_bytes(values: Sequence[Any]) -> bool:
-    return set(map(type, values)) == {bytes} and max(map(len, values)) <= MAX_RECORD_BYTES
+def _is_usable(record_id: Any, features: Features | None, truth: str | None) -> bool:
+    return features is not None or (record_id is not None and truth is not None)
 
 
-def _attempt(results: Iterator[T], errors: Errors, stand_in: Callable[[], T]) -> list[T]:
-    """Run a `map` to its end, noting each row's first error."""
-    done: list[T] = []
-    while True:
-        try:
-            done.extend(results)
-            return done
-        except (Unusable, RecordError) as error:
-            errors.setdefault(len(done), (error.reason, str(error)))
-            done.append(stand_in())
-
-
-def _take_from_each(maps: list[Fields], name: str) -> list[Any]:
-    if "." in name:
-        return list(map(take, maps, repeat(name)))
-    return list(map(dict.pop, maps, repeat(name), repeat(None)))
-
-
-def take(fields: Fields, name: str) -> Any:
-    """Remove a field and return its value. Dots in the name lead into nested maps."""
-    if name in fields:
-        return fields.pop(name)
-    if "." not in name:
-        return None
-    outer, _, inner = name.partition(".")
-    nested = fields.get(outer)
-    if not isinstance(nested, dict):
-        return None
-    value = take(nested, inner)
-    if not nested:
-        del fields[outer]
-    return value
+def _class_names(labels: list[Any]) -> list[str | None]:
+    """Each class is named once, unless the types are mixed: a dict takes 1 and True for one."""
+    if set(map(type, labels)) - {type(None)} not in ({str}, {int}, {bool}, set()):
+        return list(map(class_name, labels))
+    names = {label: class_name(label) for label in set(labels)}
+    return [names[label] for label in labels]
 
 
 def id_text(record_id: Any) -> str:

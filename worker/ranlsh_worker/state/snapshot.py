@@ -6,41 +6,50 @@ import msgspec
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.processing.rejections import BrakeState
-from ranlsh_worker.settings import PartitionSettings, option_for
+from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state.labelstore import StoreState
 
 _VERSION = 1
+
+
+class RecentRejections(msgspec.Struct, array_like=True):
+    seen: int = 0
+    """Records, from the partition's first on."""
+    rejected_at: list[int] = []
 
 
 class _Header(msgspec.Struct):
     version: int
 
 
-class _Snapshot(_Header):
+class Snapshot(_Header, rename={"rejections": "brake"}):
     settings: PartitionSettings
     model: bytes | None
+    """None for a follower, whose model belongs to its learner."""
     store: StoreState
-    brake: BrakeState
+    rejections: RecentRejections
+    trimmed: bool = False
+    """Whether the store holds only the fields that were in use."""
+
+    def may_hold_unused_fields(self, now: PartitionSettings) -> bool:
+        then = self.settings
+        return not self.trimmed or (then.ignore, then.features) != (now.ignore, now.features)
 
 
 def pack(
-    settings: PartitionSettings, model: Model | None, store: StoreState, brake: BrakeState
+    settings: PartitionSettings, model: Model, store: StoreState, rejections: RecentRejections
 ) -> bytes:
     public = replace(settings, schema_registry=None)
-    model_file = None if model is None else model.to_bytes()
-    return msgspec.msgpack.encode(_Snapshot(_VERSION, public, model_file, store, brake))
+    model_file = None if settings.follow else model.to_bytes()
+    return msgspec.msgpack.encode(Snapshot(_VERSION, public, model_file, store, rejections, True))
 
 
-def unpack(settings: PartitionSettings, data: bytes) -> tuple[Model | None, StoreState, BrakeState]:
+def unpack(data: bytes, settings: PartitionSettings) -> Snapshot:
     snapshot = _read(data)
-    model = None if snapshot.model is None else Model.from_bytes(snapshot.model)
     if settings.follow != snapshot.settings.follow:
         state = "a follower's" if snapshot.settings.follow else "not a follower's"
         raise UserError(f"The checkpoint is {state}. Use another --name to change --follow.")
-    if model is not None:
-        _check_model(settings, model)
-    return model, snapshot.store, snapshot.brake
+    return snapshot
 
 
 def saved_settings(data: bytes, schema_registry: str | None = None) -> PartitionSettings:
@@ -49,6 +58,10 @@ def saved_settings(data: bytes, schema_registry: str | None = None) -> Partition
     The registry's address is not among them, for it may hold a password.
     """
     return replace(_read(data).settings, schema_registry=schema_registry)
+
+
+def has_model(data: bytes) -> bool:
+    return _read(data).model is not None
 
 
 def saved_model(data: bytes) -> Model:
@@ -61,27 +74,17 @@ def saved_model(data: bytes) -> Model:
 def with_model(data: bytes | None, model: Model) -> bytes:
     """The same partition, or for None a new one, with another model."""
     if data is None:
-        return pack(PartitionSettings(), model, StoreState(), BrakeState())
+        return pack(PartitionSettings(), model, StoreState(), RecentRejections())
     snapshot = _read(data)
-    if snapshot.settings.follow:
+    if snapshot.model is None:
         raise UserError("A follower serves its learner's model. Give the learner's --name.")
-    settings = replace(snapshot.settings, model=None, model_settings={})
-    return pack(settings, model, snapshot.store, snapshot.brake)
+    snapshot.settings = replace(snapshot.settings, model=None, model_settings={})
+    snapshot.model = model.to_bytes()
+    return msgspec.msgpack.encode(snapshot)
 
 
-def _read(data: bytes) -> _Snapshot:
+def _read(data: bytes) -> Snapshot:
     version = msgspec.msgpack.decode(data, type=_Header).version
     if version > _VERSION:
         raise UserError(f"The checkpoint has format {version}, from a newer ranlsh. Upgrade.")
-    return msgspec.msgpack.decode(data, type=_Snapshot)
-
-
-def _check_model(settings: PartitionSettings, model: Model) -> None:
-    saved = {"model": model.kind, **model.settings}
-    for name, wanted in {"model": settings.model, **settings.model_settings}.items():
-        if wanted is not None and saved.get(name) != wanted:
-            option = option_for(name)
-            raise UserError(
-                f"{option} {wanted} contradicts the checkpoint, which has {saved.get(name)}. "
-                f"Pass {option} {saved.get(name)}, or use another --name to start afresh."
-            )
+    return msgspec.msgpack.decode(data, type=Snapshot)

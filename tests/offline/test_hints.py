@@ -1,0 +1,51 @@
+"""Mistakes that would otherwise pass in silence get one warning, which names the cure."""
+
+import pytest
+
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
+from tests.support.offline import answers, feed, pendigits
+
+
+@pytest.fixture
+def warnings(caplog):
+    def run(records, **settings):
+        partition = Partition(0, PartitionSettings(**settings))
+        for at in range(0, len(records), 100):
+            feed(partition, records[at : at + 100])
+        return [message for message in caplog.messages if "ignores the field" not in message]
+
+    return run
+
+
+def test_a_misspelt_label_field(warnings):
+    [warning] = warnings(pendigits(300), label_field="lable")
+    assert "Did you mean --label-field label?" in warning
+
+
+def test_a_label_field_that_no_record_has(warnings):
+    [warning] = warnings([{"x": n % 3} for n in range(1500)], label_field="truth")
+    assert "no label in the field 'truth'" in warning
+
+
+def late_labels(**extra):
+    records = [{"id": n, "x": n % 2, "y": n % 3, "z": 1} for n in range(150)]
+    return records + [{"id": n, "label": n % 2, **extra} for n in range(150)]
+
+
+def test_a_late_label_with_one_more_field(warnings):
+    [warning] = warnings(late_labels(checked_by="desk"))
+    assert "--ignore checked_by" in warning
+
+
+def test_the_cure_and_a_whole_record_sent_again_get_no_warning(warnings):
+    assert warnings(late_labels(checked_by="desk"), ignore=("checked_by",)) == []
+    assert warnings(late_labels(x=1, y=2, z=1)) == []
+
+
+def test_a_list_named_features_that_hides_other_fields(warnings):
+    records = [{"features": ["wifi"], "rooms": n % 2, "label": n % 2} for n in range(200)]
+    [warning] = warnings(records)
+    assert "--features features,rooms" in warning
+    partition = Partition(0, PartitionSettings(features=("features", "rooms")))
+    assert [each["prediction"] for each in answers(feed(partition, records))[-4:]] == [0, 1, 0, 1]

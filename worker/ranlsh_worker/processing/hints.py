@@ -1,0 +1,91 @@
+"""What a user should be told, once, about how their records are being read."""
+
+import logging
+from difflib import get_close_matches
+from typing import Any
+
+from ranlsh import Model
+from ranlsh_worker.serde.batch import Batch
+from ranlsh_worker.serde.features import Features, plain
+from ranlsh_worker.serde.selection import Selection
+from ranlsh_worker.settings import PartitionSettings
+
+log = logging.getLogger(__name__)
+
+_MOST_HINTS = 100
+_IDS_WATCHED = 256
+_RECORDS_WITHOUT_LABEL = 1000
+
+
+class Hints:
+    def __init__(self, number: int, settings: PartitionSettings) -> None:
+        self._number = number
+        self._settings = settings
+        self._told: set[str] = set()
+        self._records = 0
+        self._has_labels = not settings.learn
+        self._unlabelled: dict[Any, Features] = {}
+
+    def about_model(self, model: Model) -> None:
+        for name, reason in model.ignored_fields.items():
+            self.tell(f"field {name}", "ignores the field %r: %s", name, reason)
+
+    def about_records(self, batch: Batch, selection: Selection, model: Model) -> None:
+        """For a batch whose late labels have not been joined yet."""
+        self._records += len(batch)
+        self._has_labels = self._has_labels or model.version > 0 or any(batch.truths)
+        if not self._has_labels:
+            self._check_label_field(batch)
+        self._check_late_labels(batch)
+        if selection.hidden:
+            self.tell(
+                "hidden",
+                "uses only the list in 'features', and not %.300r. Name what it should use with "
+                "--features, as in --features features,%.100s",
+                *(selection.hidden, ",".join(selection.hidden[:3])),
+            )
+
+    def tell(self, subject: str, message: str, *arguments: object) -> None:
+        if subject not in self._told and len(self._told) < _MOST_HINTS:
+            self._told.add(subject)
+            log.warning(f"partition %d {message}", self._number, *arguments)
+
+    def _check_label_field(self, batch: Batch) -> None:
+        if "no labels" in self._told:
+            return
+        wanted, names = self._settings.label_field, _names(batch.features[0])[:100]
+        alike = get_close_matches(wanted, names, 1, 0.75) or [n for n in names if n == "label"]
+        if alike or self._records >= _RECORDS_WITHOUT_LABEL:
+            self.tell(
+                "no labels",
+                "has seen no label in the field %r, so it learns nothing. %s",
+                wanted,
+                f"Did you mean --label-field {alike[0]}?" if alike else "Check --label-field.",
+            )
+
+    def _check_late_labels(self, batch: Batch) -> None:
+        """Watch a few unlabelled records, and see whether their labels come bare."""
+        watched = self._unlabelled
+        has_room = len(watched) < _IDS_WATCHED and not all(batch.truths)
+        if not has_room and (not watched or watched.keys().isdisjoint(batch.ids)):
+            return
+        for record_id, features, truth in zip(batch.ids, batch.features, batch.truths, strict=True):
+            if truth is None:
+                if features and record_id is not None and len(watched) < _IDS_WATCHED:
+                    watched[record_id] = features
+            elif (record := watched.pop(record_id, None)) and features:
+                extra, usual = _names(features), set(_names(record))
+                if 2 * len(usual.intersection(extra)) < len(usual):
+                    self.tell(
+                        "not bare",
+                        "takes the label of %.100r for a new record, because it has other fields "
+                        "too. If it is a late label, add --ignore %.300s",
+                        *(record_id, ",".join(extra)),
+                    )
+
+
+def _names(features: Features | None) -> list[str]:
+    fields = plain(features or [])
+    return (
+        [n for n, value in fields.items() if value is not None] if isinstance(fields, dict) else []
+    )

@@ -1,0 +1,90 @@
+"""Joining late labels to their records, within one partition."""
+
+from dataclasses import dataclass
+
+from ranlsh_worker.serde.batch import Batch, Chunk, Rejection
+from ranlsh_worker.serde.records import RecordReader
+from ranlsh_worker.state.labelstore import Entry, LabelStore, StoreState
+
+
+@dataclass(slots=True)
+class Joined(Batch):
+    """A batch in which every row has features."""
+
+    entries: list[Entry | None]
+    """The label store's entry that the row went into, or for a late label came out of."""
+    is_new: list[bool]
+    """False for a late label, whose record has had its answer."""
+
+
+def join_labels(
+    batch: Batch, chunk: Chunk, store: LabelStore, reader: RecordReader
+) -> tuple[Joined, list[Rejection]]:
+    """Offer each half of a labelled record to the store, and fill in the other if it is there.
+
+    What this does to the store never depends on the model's answers.
+    """
+    size = len(batch)
+    joined = Joined(
+        *(batch.rows, batch.values, batch.ids, batch.times),
+        *(batch.features, batch.labels, batch.truths),
+        entries=[None] * size,
+        is_new=[True] * size,
+    )
+    if all(batch.truths) and all(batch.features):
+        return joined, []
+    late, early = _offer(joined, list(chunk.timestamps), store, reader)
+    rejections = _fill_in_features(joined, late, reader)
+    _fill_in_labels(joined, early, reader)
+    return joined.where(joined.features), rejections
+
+
+def _offer(
+    batch: Joined, timestamps: list[int], store: LabelStore, reader: RecordReader
+) -> tuple[dict[int, bytes], dict[int, bytes]]:
+    """Returns, by position, the stored records of late labels and the stored labels of records."""
+    late, early = {}, {}
+    halves = zip(batch.rows, batch.ids, batch.features, batch.truths, strict=True)
+    for at, (row, record_id, features, truth) in enumerate(halves):
+        if features is None:
+            label = reader.only_label(batch.labels[at])
+            if entry := store.offer_label(record_id, label, timestamps[row]):
+                batch.entries[at], batch.is_new[at], late[at] = entry, False, entry.record
+        elif truth is None and record_id is not None:
+            record = reader.only_features(batch.values[at], features)
+            entry = store.offer_record(record_id, record, timestamps[row])
+            if entry.label:
+                early[at] = entry.label
+            else:
+                batch.entries[at] = entry
+    return late, early
+
+
+def _fill_in_features(
+    batch: Joined, late: dict[int, bytes], reader: RecordReader
+) -> list[Rejection]:
+    """Returns the rejections of records that cannot be read, as the options have changed since."""
+    places = list(late)
+    stored, unreadable = reader.read_values(list(late.values()))
+    for row, features in zip(stored.rows, stored.features, strict=True):
+        batch.features[places[row]] = features
+    return [each._replace(row=batch.rows[places[each.row]]) for each in unreadable]
+
+
+def _fill_in_labels(batch: Joined, early: dict[int, bytes], reader: RecordReader) -> None:
+    places = list(early)
+    stored, _ = reader.read_values(list(early.values()))
+    for row, label, truth in zip(stored.rows, stored.labels, stored.truths, strict=True):
+        batch.labels[places[row]], batch.truths[places[row]] = label, truth
+
+
+def drop_unused_fields(state: StoreState, reader: RecordReader) -> None:
+    """For a store that was filled while other fields were in use, or that kept records whole."""
+    entries = [entry for entry in state.entries if entry.record or entry.label]
+    stored, _ = reader.read_values([entry.record or entry.label for entry in entries])
+    for at, row in enumerate(stored.rows):
+        entry, features = entries[row], stored.features[at]
+        if entry.label:
+            entry.label = reader.only_label(stored.labels[at])
+        elif features is not None:
+            entry.record = reader.only_features(entry.record, features)

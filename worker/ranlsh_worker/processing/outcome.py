@@ -1,0 +1,48 @@
+"""What came of a chunk."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ranlsh_worker.serde.batch import Encoded, Rejection
+
+Clock = Callable[[], float]
+NOTHING = Encoded((), ())
+
+
+@dataclass(slots=True)
+class Outcome:
+    records: int = 0
+    """Of the input."""
+    rejections: list[Rejection] = field(default_factory=list)
+    label_events: Counter[str] = field(default_factory=Counter)
+    predictions: Encoded = NOTHING
+    forwards: Encoded = NOTHING
+    """Labelled records for a model that is elsewhere."""
+    truths: list[str] = field(default_factory=list)
+    """The class of each label that met its record."""
+    served: list[str | None] = field(default_factory=list)
+    """Beside each of those, the class that was predicted."""
+    considered: int = 0
+    """Labelled records that the model selected or passed over. Some learners work in blocks."""
+    selected: int = 0
+    unfamiliar: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By stage."""
+
+    @property
+    def scored(self) -> list[tuple[str, str | None]]:
+        return list(zip(self.truths, self.served, strict=True))
+
+
+class Stopwatch:
+    """Times the stages of a chunk. What its clock says reaches nothing but the metrics."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._last = clock()
+        self.seconds: dict[str, float] = {}
+
+    def lap(self, stage: str) -> None:
+        self._last, started = self._clock(), self._last
+        self.seconds[stage] = self._last - started
