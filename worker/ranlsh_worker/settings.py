@@ -22,6 +22,13 @@ class PartitionSettings:
     ignore: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     """If there are any, only these fields are features."""
+    labels_only: bool = False
+    """For a topic of labels: no field is a feature, and a record needs an id and a label."""
+    label_value: str | int | float | bool | None = None
+    """The label of every record, whatever it holds."""
+
+    output_format: str | None = None
+    """None answers MessagePack in MessagePack, and all else in JSON."""
     top: int = 3
 
     label_store_records: int = 100_000
@@ -32,6 +39,8 @@ class PartitionSettings:
     learn: bool = True
     follow: bool = False
     """Hand labelled records on, for another worker to learn from."""
+    shared: bool = False
+    """One model serves all partitions."""
 
 
 def option_for(setting: str) -> str:

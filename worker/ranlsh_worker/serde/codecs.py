@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ranlsh_worker.errors import Unusable
+from ranlsh_worker.settings import PartitionSettings
 
 Fields = dict[str, Any]
 
@@ -58,3 +59,8 @@ MSGPACK = Codec(_decode_msgpack, msgspec.msgpack.Encoder().encode, _msgpack_deco
 def codec_for(format: str) -> Codec:
     """Avro records are turned into JSON on arrival, and are answered in JSON."""
     return MSGPACK if format == "msgpack" else JSON
+
+
+def output_codec(settings: PartitionSettings) -> Codec:
+    """The codec without a schema that goes with the output's format."""
+    return codec_for(settings.output_format or settings.format)

@@ -9,23 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh import Label, Predictions, class_name
-from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.serde.codecs import output_codec
+from ranlsh_worker.serde.schemas import output_fields
 from ranlsh_worker.settings import PartitionSettings
 
 _STEPS = 10_000
 """Probabilities are rounded to four decimals."""
 
-
-class Output(msgspec.Struct, gc=False):
-    id: Any
-    partition: int
-    offset: int
-    prediction: Label | None
-    confidence: float
-    probabilities: dict[str, float]
-    similarity: float
-    status: str
-    model_version: int
+Output = Any
+"""A struct with the `output_fields` of the writer's settings."""
 
 
 class OutputWriter:
@@ -34,11 +26,17 @@ class OutputWriter:
     def __init__(self, settings: PartitionSettings, partition: int) -> None:
         self._top = settings.top
         self._partition = partition
-        self._encode = codec_for(settings.format).encode
+        self._encode = output_codec(settings).encode
+        self._fields = [field.name for field in output_fields(settings)]
+        self._struct = msgspec.defstruct("Output", self._fields, gc=False)
         self._know(())
 
     def outputs(
-        self, predictions: Predictions, ids: Iterable[Any], offsets: Iterable[int]
+        self,
+        predictions: Predictions,
+        ids: Iterable[Any],
+        offsets: Iterable[int],
+        model_offset: int | None = None,
     ) -> tuple[list[Output], list[str | None]]:
         """Each row's output, and the name of the class that it predicts."""
         if predictions.classes != self._classes or _types(predictions.classes) != self._types:
@@ -46,18 +44,19 @@ class OutputWriter:
         positions, probabilities = predictions.top(self._top)
         probabilities_by_rank = _rounded(probabilities.T)
         names_by_rank = self._names.take(positions.T).tolist()
-        columns = (
-            ids,
-            repeat(self._partition),
-            offsets,
-            self._labels.take(positions[:, 0]).tolist(),
-            probabilities_by_rank[0],
-            _by_class(names_by_rank, probabilities_by_rank),
-            _rounded(predictions.similarity),
-            ["ready" if ready else "warming_up" for ready in predictions.ready.tolist()],
-            predictions.versions.tolist(),
-        )
-        return list(map(Output, *columns)), names_by_rank[0]
+        columns: dict[str, Iterable[Any]] = {
+            "id": ids,
+            "partition": repeat(self._partition),
+            "offset": offsets,
+            "prediction": self._labels.take(positions[:, 0]).tolist(),
+            "confidence": probabilities_by_rank[0],
+            "probabilities": _by_class(names_by_rank, probabilities_by_rank),
+            "similarity": _rounded(predictions.similarity),
+            "status": ["ready" if ready else "warming_up" for ready in predictions.ready.tolist()],
+            "model_version": predictions.versions.tolist(),
+            "model_offset": repeat(model_offset),
+        }
+        return list(map(self._struct, *(columns[name] for name in self._fields))), names_by_rank[0]
 
     def encode(self, outputs: Iterable[Output]) -> list[bytes]:
         return list(map(self._encode, outputs))

@@ -65,6 +65,8 @@ class RecordReader:
         if max(map(len, values)) > MAX_RECORD_BYTES or not _ID_TYPES.issuperset(map(type, ids)):
             return None
         labels = [record.label for record in records]
+        if self._settings.label_value is not None:
+            labels = [self._settings.label_value] * len(records)
         try:
             truths = _class_names(labels)
         except RecordError:
@@ -102,11 +104,16 @@ class RecordReader:
         """A record's id, time, features, label and class name."""
         id_field, label_field, time_field = self.selection.special
         record_id, label = take(fields, id_field), take(fields, label_field)
+        if self._settings.label_value is not None:
+            label = self._settings.label_value
         if type(record_id) not in _ID_TYPES:
             raise Unusable("id", f"field {id_field!r} must be text or a number")
         time, truth = take(fields, time_field), class_name(label)
         features = self.selection.features(fields)
         if not _is_usable(record_id, features, truth):
+            if self._settings.labels_only:
+                lacking = id_field if record_id is None else label_field
+                raise Unusable("empty", f"a label needs a value in the field {lacking!r}")
             raise Unusable("empty", "no features, and not both an id and a label")
         return record_id, time, features, label, truth
 

@@ -14,6 +14,7 @@ class Selection:
     def __init__(self, settings: PartitionSettings) -> None:
         self._ignored = settings.ignore
         self._chosen = settings.features
+        self._none = settings.labels_only
         self.special = (
             settings.id_field,
             settings.label_field,
@@ -30,10 +31,14 @@ class Selection:
         return name not in self._entered
 
     def uses(self, name: str) -> bool:
-        return name not in self._ignored and (not self._chosen or name in self._chosen)
+        if self._none or name in self._ignored:
+            return False
+        return not self._chosen or name in self._chosen
 
     def features(self, fields: Fields) -> Fields | list[Any] | None:
         """Of a record whose special fields have been taken out. None if it has none."""
+        if self._none:
+            return None
         member = fields.get(MEMBER)
         if isinstance(member, list) and self._chosen in ((), (MEMBER,)):
             if len(fields) > 1 and not self._chosen and MEMBER not in self._ignored:
