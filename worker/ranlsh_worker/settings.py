@@ -31,6 +31,13 @@ class PartitionSettings:
     """None answers MessagePack in MessagePack, and all else in JSON."""
     top: int = 3
 
+    positive: str | None = None
+    """The name of the class whose probability is the score."""
+    threshold: float | None = None
+    min_confidence: float | None = None
+    ask: float | None = None
+    """The share of records whose labels are asked for."""
+
     label_store_records: int = 100_000
     label_store_megabytes: int = 32
     label_store_hours: float = 168.0

@@ -16,6 +16,7 @@ from ranlsh_worker.cli.options import log_options, option, partition_options
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.evaluation import Pass
 from ranlsh_worker.offline.files import DataFile
+from ranlsh_worker.offline.report import as_text
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.processing.models import warm_up
 from ranlsh_worker.processing.partition import Partition
@@ -33,7 +34,7 @@ _PLOTTED_CHUNK = 100
 @option("--holdout", type=EXISTING_FILE, help="Score on this file instead, without learning it.")
 @option("--predictions", type=_OUTPUT, help="Write the worker's output records, as JSON Lines.")
 @option("--save", type=_OUTPUT, help="Write the model.")
-@option("--plot", type=_OUTPUT, help="Draw accuracy, selection ratio and units over FILE.")
+@option("--plot", type=_OUTPUT, help="Draw the course over FILE, and how true the scores were.")
 @option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
 @partition_options
@@ -83,16 +84,16 @@ def evaluate(
     if plot:
         from ranlsh_worker.offline.plot import plot as draw
 
-        draw(learned, f"{file.name}, {model.kind} model", plot)
+        draw(learned, scored, f"{file.name}, {model.kind} model", plot)
     report = {
         "rows": last.rows,
         "rejected": scored.rejected,
-        **scored.accuracies(),
+        **scored.figures(),
         "selection_ratio": model.selected / max(model.version - model.pending, 1),
         "units": model.units,
         "model_seconds": seconds,
     }
-    click.echo(json.dumps(report) if as_json else _as_text(report))
+    click.echo(json.dumps(report) if as_json else as_text(report, scored))
 
 
 def _run(over: Pass, chunk_size: int, predictions: Path | None) -> Score:
@@ -125,14 +126,3 @@ def _check_plot(path: Path) -> None:
         raise UserError(f"Cannot draw {path}: end its name in {', '.join(_PICTURES)}.")
     if find_spec("matplotlib") is None:
         raise UserError("--plot needs the plot extra: pip install matplotlib")
-
-
-def _as_text(report: dict[str, float]) -> str:
-    def shown(name: str, value: float) -> str:
-        if name == "model_seconds":
-            return f"{value:.2f}"
-        return f"{value:,}" if isinstance(value, int) else f"{value:.2%}"
-
-    return "\n".join(
-        f"{name.replace('_', ' '):<20}{shown(name, value):>12}" for name, value in report.items()
-    )

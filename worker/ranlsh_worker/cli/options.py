@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from ranlsh import MODELS
+from ranlsh import MODELS, RecordError, class_name
 from ranlsh_worker import logs
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.processing.decisions import check_decisions
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import FORMATS, PartitionSettings
 
@@ -46,6 +47,21 @@ field_options = options(
     _setting("--label-field", "The field that holds the true class."),
 )
 
+
+def _class(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    try:
+        return class_name(text)
+    except RecordError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+_SHARE = click.FloatRange(0, 1, min_open=True)
+_decision_options = options(
+    option("--positive", metavar="CLASS", callback=_class, help="Give its probability as `score`."),
+    option("--threshold", type=_SHARE, help="Predict the positive class from this score up."),
+    option("--min-confidence", type=click.FloatRange(0, 1), help="Below it, status is `unsure`."),
+)
+
 _partition_options = options(
     option("--model", help=f"The learner.  [default: {MODELS[0]}]", type=click.Choice(MODELS)),
     option("--max-units", type=click.IntRange(1), help="The most units that a model may have."),
@@ -57,6 +73,7 @@ _partition_options = options(
     option("--ignore", metavar="A,B", callback=_names, help="Fields that are not features."),
     option("--features", metavar="A,B", callback=_names, help="Use only these fields."),
     _setting("--top", "Classes listed in a prediction.", type=click.IntRange(1)),
+    _decision_options,
     _setting("--label-store-records", "Ids kept for late labels.", type=click.IntRange(0)),
     _setting("--label-store-megabytes", "Bytes kept for late labels.", type=click.IntRange(0)),
     _setting(
@@ -102,6 +119,7 @@ def _check(settings: PartitionSettings) -> None:
         raise UserError(
             "--format avro and --schema-registry URL go together. Give both or neither."
         )
+    check_decisions(settings)
     Partition(0, settings)  # refuses bad model settings before anything is started
 
 

@@ -26,7 +26,8 @@ class Pass:
     def run(
         self, chunk_size: int, predictions: BinaryIO | None, report_rows: Callable[[int], None]
     ) -> Score:
-        settings, score = self.partition.settings, Score(self.label_delay)
+        settings = self.partition.settings
+        score = Score(self.label_delay, settings.positive, settings.threshold)
         names = [settings.label_field, *settings.ignore, *self.columns]
         rows = self._counted(self.file.rows(settings.id_field, names))
         records = with_late_labels(rows, self.label_delay, settings.id_field, settings.label_field)
@@ -61,6 +62,12 @@ class Pass:
             raise UserError(f"Every row of {path} was rejected: {score.first_rejection}")
         if score.total.scored == 0:
             raise self.file.has_no_label(self.partition.settings.label_field, self.columns)
+        classes = [each.name for each in score.by_class()]
+        if score.positive and score.positive.name not in classes:
+            raise UserError(
+                f"No row of {path} has the class {score.positive.name!r}. Give --positive one of "
+                f"{classes!r:.300}."
+            )
         if score.rejected:
             log.warning(
                 "%s: %d rejected; the first: %s", path, score.rejected, score.first_rejection

@@ -1,18 +1,40 @@
-"""Accuracy, selection ratio and units over a stream, as a picture."""
+"""A pass over a file as a picture: its course on the left, its probabilities on the right."""
 
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
 
+from ranlsh_worker.offline.probabilities import Curve, Reliability
 from ranlsh_worker.offline.score import Score
 
+_FEWEST_IN_BIN = 5
 
-def plot(score: Score, title: str, path: Path) -> None:
+
+def plot(learned: Score, scored: Score, title: str, path: Path) -> None:
+    """The two scores differ only with a holdout."""
+    figure = Figure(figsize=(12, 7.5), layout="constrained")
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 1))[0]
+    _course(left, learned)
+    curve = scored.positive.ranking.curve() if scored.positive else None
+    reliability = right.add_subplot(2 if curve else 1, 1, 1)
+    _reliability(reliability, scored.reliability, "confidence")
+    if scored.positive and curve:
+        _reliability(reliability, scored.positive.reliability, "score")
+        _precision_against_recall(right.add_subplot(2, 1, 2), curve)
+    reliability.plot((0, 1), (0, 1), color="grey", linestyle=":")
+    reliability.legend()
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+    figure.suptitle(title, parse_math=False)
+    figure.savefig(path, dpi=120)
+
+
+def _course(figure: SubFigure, score: Score) -> None:
     points = np.array([*score.history, score.total], dtype=float)
     scored, correct, considered, selected, units = points.T
-    figure = Figure(figsize=(8, 7), layout="constrained")
     accuracy, selection, size = figure.subplots(3, sharex=True)
     rates = (
         (accuracy, "accuracy", correct, scored),
@@ -28,7 +50,22 @@ def plot(score: Score, title: str, path: Path) -> None:
     accuracy.legend()
     size.plot(scored, units)
     size.set(ylabel="units", xlabel="labelled records")
-    for axes in figure.axes:
-        axes.grid(alpha=0.3)
-    figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=120)
+
+
+def _reliability(axes: Axes, bins: Reliability, name: str) -> None:
+    shown = bins.counts >= _FEWEST_IN_BIN
+    counts = bins.counts[shown]
+    axes.plot(bins.stated[shown] / counts, bins.hits[shown] / counts, "o-", label=name)
+    _square(axes, "stated", "came true")
+
+
+def _precision_against_recall(axes: Axes, curve: Curve) -> None:
+    axes.step(curve.recall, curve.precision, color="C1")
+    axes.axhline(curve.precision[-1], color="grey", linestyle=":")
+    _square(axes, "recall", "precision")
+
+
+def _square(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect=1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))

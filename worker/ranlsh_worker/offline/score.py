@@ -1,12 +1,19 @@
 """The tally of one pass over a file, in memory that does not grow with it."""
 
 from collections import Counter, deque
+from itertools import compress
+from operator import eq
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
+from ranlsh_worker.offline.probabilities import Floats, LogLoss, Ranking, Reliability
 from ranlsh_worker.processing.outcome import Outcome
+from ranlsh_worker.processing.served import Checks
 
 _MAX_POINTS = 400
+_THRESHOLDS = (0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 class Point(NamedTuple):
@@ -19,8 +26,50 @@ class Point(NamedTuple):
     units: int
 
 
+class ClassScore(NamedTuple):
+    name: str
+    rows: int
+    precision: float | None
+    recall: float
+
+
+class PositiveScore:
+    """How well the scores tell one class from the rest."""
+
+    def __init__(self, name: str, threshold: float | None) -> None:
+        self.name = name
+        self._positives = 0
+        self.ranking, self.reliability = Ranking(), Reliability()
+        self._thresholds = np.array(sorted({*_THRESHOLDS, threshold or 0.5}))
+        self._flagged, self._found = np.zeros((2, len(self._thresholds)), int)
+
+    def add(self, truths: list[str], scores: Floats) -> None:
+        self._positives += truths.count(self.name)
+        scored = ~np.isnan(scores)
+        scores, positive = scores[scored], np.array([t == self.name for t in truths])[scored]
+        self.ranking.add(scores, positive)
+        self.reliability.add(scores, positive)
+        flagged = scores[:, None] >= self._thresholds
+        self._flagged += flagged.sum(axis=0)
+        self._found += flagged[positive].sum(axis=0)
+
+    def by_threshold(self) -> list[tuple[float, int, float | None, float | None]]:
+        """Each threshold, how many records it flags, and the precision and recall."""
+        columns = (self._thresholds.tolist(), self._flagged.tolist(), self._found.tolist())
+        return [
+            (threshold, flagged, _share(found, flagged), _share(found, self._positives))
+            for threshold, flagged, found in zip(*columns, strict=True)
+        ]
+
+
 class Score:
-    def __init__(self, label_delay: int = 0) -> None:
+    def __init__(
+        self, label_delay: int = 0, positive: str | None = None, threshold: float | None = None
+    ) -> None:
+        self.positive = None if positive is None else PositiveScore(positive, threshold)
+        self.reliability = Reliability()
+        self._log_loss = LogLoss()
+        self._served_by_class: Counter[str | None] = Counter()
         self.rejected = 0
         self.first_rejection = ""
         self.label_events: Counter[str] = Counter()
@@ -39,11 +88,10 @@ class Score:
         self.rejected += len(outcome.rejections)
         self.label_events += outcome.label_events
         self.model_seconds += outcome.seconds["model"]
-        for truth, served in outcome.scored:
-            self._by_class[truth] += 1
-            self._correct_by_class[truth] += truth == served
-            self._repeats += truth == self._recent[0]
-            self._recent.append(truth)
+        if outcome.answered:
+            self._log_loss.remember(outcome.answered)
+        if outcome.truths:
+            self._check(outcome.checks)
         self.total = Point(
             self._by_class.total(),
             self._correct_by_class.total(),
@@ -57,6 +105,48 @@ class Score:
             self.history = self.history[::2]
             self._spacing = 2 * self.total.scored // _MAX_POINTS
 
+    def _check(self, checks: Checks) -> None:
+        truths, served, stated = checks
+        hits = list(map(eq, truths, served))
+        self._by_class.update(truths)
+        self._correct_by_class.update(compress(truths, hits))
+        self._served_by_class.update(served)
+        for truth in truths:
+            self._repeats += truth == self._recent[0]
+            self._recent.append(truth)
+        self._log_loss.add(checks)
+        predicted = np.array([name is not None for name in served])
+        self.reliability.add(stated["confidence"][predicted], np.array(hits)[predicted])
+        if self.positive:
+            self.positive.add(truths, stated["score"])
+
+    def by_class(self) -> list[ClassScore]:
+        correct, served = self._correct_by_class, self._served_by_class
+        return [
+            ClassScore(name, rows, _share(correct[name], served[name]), correct[name] / rows)
+            for name, rows in self._by_class.items()
+        ]
+
+    def figures(self) -> dict[str, float | None]:
+        """None stands for one that the file has too few classes or rows for."""
+        stated = {"log_loss": self._log_loss.mean(), "calibration_error": self.reliability.error()}
+        if self.positive:
+            stated |= self._positive_figures(self.positive)
+        # Rounding hides the order in which chunks were summed.
+        return {**self.accuracies(), **{n: v and round(v, 8) for n, v in stated.items()}}
+
+    def _positive_figures(self, positive: PositiveScore) -> dict[str, float | None]:
+        curve, bins = positive.ranking.curve(), positive.reliability
+        found = self._correct_by_class[positive.name]
+        return {
+            "roc_auc": curve.roc_auc() if curve else None,
+            "average_precision": curve.average_precision() if curve else None,
+            "precision": _share(found, self._served_by_class[positive.name]) or 0.0,
+            "recall": _share(found, self._by_class[positive.name]),
+            "mean_score": _share(bins.stated.sum(), bins.counts.sum()),
+            "positive_rate": _share(bins.hits.sum(), bins.counts.sum()),
+        }
+
     def accuracies(self) -> dict[str, float]:
         """Ours, and those of two guessers: the commonest class, and the latest label known."""
         scored = self.total.scored
@@ -67,3 +157,7 @@ class Score:
             "majority_accuracy": max(self._by_class.values()) / scored,
             "last_label_accuracy": self._repeats / scored,
         }
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

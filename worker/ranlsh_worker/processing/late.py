@@ -1,7 +1,11 @@
 """Joining late labels to their records, within one partition."""
 
 from dataclasses import dataclass
+from itertools import compress
 
+from ranlsh_worker.processing.answers import Answers
+from ranlsh_worker.processing.outcome import Outcome
+from ranlsh_worker.processing.served import from_bytes, to_bytes
 from ranlsh_worker.serde.batch import Batch, Chunk, Rejection
 from ranlsh_worker.serde.records import RecordReader
 from ranlsh_worker.state.labelstore import Entry, LabelStore, StoreState
@@ -76,6 +80,31 @@ def _fill_in_labels(batch: Joined, early: dict[int, bytes], reader: RecordReader
     stored, _ = reader.read_values(list(early.values()))
     for row, label, truth in zip(stored.rows, stored.labels, stored.truths, strict=True):
         batch.labels[places[row]], batch.truths[places[row]] = label, truth
+
+
+def check_answers(batch: Joined, answers: Answers, outcome: Outcome) -> None:
+    """A late label is held against what its record was served, which the store remembers."""
+    served, stated, truths = answers.classes, answers.stated, batch.truths
+    if any(batch.entries):
+        served, stated = served.copy(), stated.copy()
+        late, remembered = [], []
+        for at, (entry, numbers) in enumerate(zip(batch.entries, to_bytes(stated), strict=True)):
+            if entry and batch.is_new[at]:
+                entry.served, entry.stated = served[at], numbers
+            elif entry:
+                served[at] = entry.served
+                late.append(at)
+                remembered.append(entry.stated)
+        if late:
+            stated[late] = from_bytes(remembered)
+    if not all(answers.usable):
+        truths = [truth if ok else None for truth, ok in zip(truths, answers.usable, strict=True)]
+    outcome.truths = list(filter(None, truths))
+    if len(outcome.truths) == len(truths):
+        outcome.served, outcome.stated = served, stated
+    elif outcome.truths:
+        outcome.served = list(compress(served, truths))
+        outcome.stated = stated.take(list(compress(range(len(truths)), truths)))
 
 
 def drop_unused_fields(state: StoreState, reader: RecordReader) -> None:

@@ -1,13 +1,25 @@
 """What came of a chunk."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ranlsh import Predictions
+from ranlsh_worker.processing.served import NO_CHECKS, Checks, Stated
 from ranlsh_worker.serde.batch import Encoded, Rejection
 
 Clock = Callable[[], float]
 NOTHING = Encoded((), ())
+
+
+class Answered(NamedTuple):
+    """Beside the rows of a batch."""
+
+    published: Sequence[bool]
+    classes: list[str | None]
+    stated: Stated
+    predictions: Predictions
 
 
 @dataclass(slots=True)
@@ -17,18 +29,29 @@ class Outcome:
     rejections: list[Rejection] = field(default_factory=list)
     label_events: Counter[str] = field(default_factory=Counter)
     predictions: Encoded = NOTHING
+    answered: Answered | None = None
+    requests: Encoded = NOTHING
+    """Records whose labels are asked for."""
     forwards: Encoded = NOTHING
     """Labelled records for a model that is elsewhere."""
     truths: list[str] = field(default_factory=list)
     """The class of each label that met its record."""
     served: list[str | None] = field(default_factory=list)
     """Beside each of those, the class that was predicted."""
+    stated: Stated = field(default_factory=lambda: NO_CHECKS.stated)
+    """And the numbers that went with it."""
+    retracted: Checks = NO_CHECKS
+    """Labels that were counted earlier, and have been corrected since."""
     considered: int = 0
     """Labelled records that the model selected or passed over. Some learners work in blocks."""
     selected: int = 0
     unfamiliar: int = 0
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
+
+    @property
+    def checks(self) -> Checks:
+        return Checks(self.truths, self.served, self.stated)
 
     @property
     def scored(self) -> list[tuple[str, str | None]]:

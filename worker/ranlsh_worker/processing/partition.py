@@ -3,21 +3,19 @@
 The live worker, its replay and `ranlsh evaluate` all run this code, which is why they agree.
 """
 
-from itertools import compress
 from operator import and_
 from time import perf_counter
 from typing import Self
 
 from ranlsh import Model
-from ranlsh_worker.processing.answers import Answers, answer, publish
+from ranlsh_worker.processing.answers import Answerer
 from ranlsh_worker.processing.hints import Hints
-from ranlsh_worker.processing.late import Joined, drop_unused_fields, join_labels
+from ranlsh_worker.processing.late import check_answers, drop_unused_fields, join_labels
 from ranlsh_worker.processing.models import check_model, new_model
 from ranlsh_worker.processing.outcome import Clock, Outcome, Stopwatch
 from ranlsh_worker.processing.rejections import RejectionLimit
 from ranlsh_worker.processing.teaching import teaching_for
 from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.serde.outputs import OutputWriter
 from ranlsh_worker.serde.records import RecordReader
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state import snapshot
@@ -35,7 +33,7 @@ class Partition:
         self.store = LabelStore(settings, StoreState())
         self.limit = RejectionLimit(settings.max_rejected, snapshot.RecentRejections())
         self._teach = teaching_for(settings)
-        self._writer = OutputWriter(settings, number)
+        self._answerer = Answerer(settings, number)
         self._hints = Hints(number, settings)
 
     @property
@@ -57,13 +55,14 @@ class Partition:
         outcome = Outcome(len(chunk.values), rejections + unreadable, self.store.take_events())
         watch.lap("decode")
 
+        known = len(self.model.classes)
         predictions = self._teach(self.model, batch, outcome)
         watch.lap("model")
 
-        answers = answer(chunk, batch, predictions, self._writer, outcome)
+        answers = self._answerer.answer(chunk, batch, predictions, outcome, classes_before=known)
         wanted = list(map(and_, batch.is_new, answers.usable))
-        publish(batch, answers, wanted, self._writer, outcome)
-        _score(batch, answers, outcome)
+        self._answerer.publish(batch, answers, wanted, outcome)
+        check_answers(batch, answers, outcome)
         self._hints.about_model(self.model)
         self.limit.check(outcome.records, outcome.rejections)
         watch.lap("encode")
@@ -86,16 +85,3 @@ class Partition:
         partition.store = LabelStore(settings, saved.store)
         partition.limit = RejectionLimit(settings.max_rejected, saved.rejections)
         return partition
-
-
-def _score(batch: Joined, answers: Answers, outcome: Outcome) -> None:
-    """A late label is held against what its record was served, which the store remembers."""
-    served, truths = answers.classes, batch.truths
-    for at, entry in enumerate(batch.entries if any(batch.entries) else ()):
-        if entry and batch.is_new[at]:
-            entry.served = served[at]
-        elif entry:
-            served[at] = entry.served
-    if not all(answers.usable):
-        truths = [truth if ok else None for truth, ok in zip(truths, answers.usable, strict=True)]
-    outcome.truths, outcome.served = list(filter(None, truths)), list(compress(served, truths))

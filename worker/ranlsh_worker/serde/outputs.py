@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,6 +18,24 @@ _STEPS = 10_000
 
 Output = Any
 """A struct with the `output_fields` of the writer's settings."""
+
+
+class Decisions(NamedTuple):
+    """What is made of a batch's probabilities. Positions are among its classes, or -1 for none."""
+
+    listed: NDArray[np.int32]
+    probabilities: NDArray[np.float64]
+    """Of those listed, with a row for each rank."""
+    chosen: NDArray[np.int32]
+    confidence: NDArray[np.float64]
+    columns: dict[str, Iterable[Any]]
+    """The fields that options add or change."""
+
+
+def likeliest(predictions: Predictions, top: int) -> Decisions:
+    positions, probabilities = predictions.top(top)
+    by_rank = rounded(probabilities.T)
+    return Decisions(positions.T, by_rank, positions[:, 0], by_rank[0], {})
 
 
 class OutputWriter:
@@ -37,26 +55,28 @@ class OutputWriter:
         ids: Iterable[Any],
         offsets: Iterable[int],
         model_offset: int | None = None,
+        decisions: Decisions | None = None,
     ) -> tuple[list[Output], list[str | None]]:
         """Each row's output, and the name of the class that it predicts."""
         if predictions.classes != self._classes or _types(predictions.classes) != self._types:
             self._know(predictions.classes)
-        positions, probabilities = predictions.top(self._top)
-        probabilities_by_rank = _rounded(probabilities.T)
-        names_by_rank = self._names.take(positions.T).tolist()
+        decided = decisions or likeliest(predictions, self._top)
+        names_by_rank = self._names.take(decided.listed).tolist()
         columns: dict[str, Iterable[Any]] = {
             "id": ids,
             "partition": repeat(self._partition),
             "offset": offsets,
-            "prediction": self._labels.take(positions[:, 0]).tolist(),
-            "confidence": probabilities_by_rank[0],
-            "probabilities": _by_class(names_by_rank, probabilities_by_rank),
-            "similarity": _rounded(predictions.similarity),
+            "prediction": self._labels.take(decided.chosen).tolist(),
+            "confidence": decided.confidence.tolist(),
+            "probabilities": _by_class(names_by_rank, decided.probabilities.tolist()),
+            "similarity": rounded(predictions.similarity).tolist(),
             "status": ["ready" if ready else "warming_up" for ready in predictions.ready.tolist()],
             "model_version": predictions.versions.tolist(),
             "model_offset": repeat(model_offset),
+            **decided.columns,
         }
-        return list(map(self._struct, *(columns[name] for name in self._fields))), names_by_rank[0]
+        outputs = list(map(self._struct, *(columns[name] for name in self._fields)))
+        return outputs, self._names.take(decided.chosen).tolist()
 
     def encode(self, outputs: Iterable[Output]) -> list[bytes]:
         return list(map(self._encode, outputs))
@@ -73,9 +93,9 @@ def _types(classes: tuple[Label, ...]) -> list[type]:
     return list(map(type, classes))
 
 
-def _rounded(probabilities: NDArray[Any]) -> list[Any]:
-    rounded: list[Any] = (np.rint(probabilities * _STEPS).astype(float) / _STEPS).tolist()
-    return rounded
+def rounded(probabilities: NDArray[Any]) -> NDArray[np.float64]:
+    steps: NDArray[np.float64] = np.rint(probabilities * _STEPS).astype(float)
+    return steps / _STEPS
 
 
 def _by_class(names: list[list[str]], probabilities: list[list[float]]) -> list[dict[str, float]]:

@@ -26,4 +26,6 @@ def output_fields(settings: PartitionSettings) -> list[Field]:
     ]
     if settings.shared:
         fields.append(Field("model_offset", ["null", "long"]))
+    if settings.positive is not None:
+        fields.append(Field("score", ["null", "double"]))
     return fields

@@ -19,6 +19,8 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     label: bytes = b""
     served: str | None = None
     """The name of the class that was predicted for `record`."""
+    stated: bytes = b""
+    """The numbers that went with it."""
 
 
 class StoreState(msgspec.Struct, array_like=True):

@@ -1,0 +1,148 @@
+"""Scores, thresholds and doubt in the outputs, and the figures that `evaluate` makes of them."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
+from tests.support.offline import answers, feed, pendigits, write_csv
+
+
+def payments(count):
+    random = np.random.default_rng(0)
+    amounts, hours = random.normal(size=(2, count)).round(3).tolist()
+    risks = np.array(amounts) * 2 + random.logistic(size=count)
+    return [
+        {"amount": amount, "hour": hour, "label": "fraud" if risk > 3 else "fine"}
+        for amount, hour, risk in zip(amounts, hours, risks, strict=True)
+    ]
+
+
+def served(records, **settings):
+    return answers(feed(Partition(0, PartitionSettings(**settings)), records))
+
+
+@pytest.fixture
+def evaluated(tmp_path, evaluate):
+    """The report and the predictions for some rows."""
+
+    def run(rows, *options):
+        out = tmp_path / "out.jsonl"
+        report = evaluate(write_csv(tmp_path / "in.csv", rows), "--predictions", out, *options)
+        return report, [json.loads(line) for line in out.read_text().splitlines()]
+
+    return run
+
+
+def test_the_score_is_the_positive_class_s_probability_once_there_are_two_classes():
+    rows = payments(600)
+    first = [row["label"] for row in rows].index("fraud")
+    outputs = served(rows, positive="fraud")
+    assert [each["score"] is None for each in outputs] == [n <= first for n in range(600)]
+    for each in outputs[first + 1 :]:
+        assert each["score"] == pytest.approx(each["probabilities"].get("fraud", 0), abs=6e-5)
+        assert each["score"] == float(f"{each['score']:.6g}")
+    assert any(each["score"] != round(each["score"], 4) for each in outputs[first + 1 :])
+    assert "score" not in served(rows)[-1]
+
+
+def test_a_positive_class_that_has_not_come_yet_scores_zero():
+    outputs = served(payments(100), positive="stolen", threshold=0.1)
+    assert (outputs[-1]["score"], outputs[-1]["prediction"]) in [(0, "fine"), (0, "fraud")]
+
+
+@pytest.mark.parametrize("threshold", [0.05, 0.5, 0.9, 1])
+@pytest.mark.parametrize("positive", ["fraud", "fine", "8"])
+def test_the_positive_class_is_predicted_exactly_from_the_threshold_up(positive, threshold):
+    rows = pendigits(300) if positive == "8" else payments(300)
+    plain, decided = served(rows), served(rows, positive=positive, threshold=threshold)
+    for before, each in zip(plain, decided, strict=True):
+        name = str(each["prediction"])
+        assert (name == positive) == ((each["score"] or 0) >= threshold)
+        assert each["probabilities"] == before["probabilities"]
+        assert each["confidence"] == each["probabilities"].get(name, each["confidence"])
+        others = [other for other in each["probabilities"] if other != positive]
+        assert name == positive or not others or name == others[0]
+
+
+def test_below_the_least_confidence_the_status_is_unsure():
+    rows = payments(900)
+    for before, each in zip(served(rows), served(rows, min_confidence=0.8), strict=True):
+        assert each == before | ({"status": "unsure"} if before["confidence"] < 0.8 else {})
+
+
+@pytest.mark.parametrize("delay", [0, 30])
+def test_the_chunks_change_no_decision_and_no_figure(evaluated, delay):
+    options = ["--positive", "fraud", "--threshold", 0.2, "--min-confidence", 0.7]
+    options += ["--label-delay", delay]
+    results = [evaluated(payments(200), *options, "--chunk-size", size) for size in (1, 7, 1000)]
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("delay", [0, 100])
+def test_the_figures_of_a_positive_class_are_scikit_learn_s(evaluated, delay):
+    rows = payments(2000)
+    options = ["--positive", "fraud", "--threshold", 0.3, "--label-delay", delay]
+    report, outputs = evaluated(rows, *options)
+    truth = np.array([row["label"] == "fraud" for row in rows])
+    flagged = [each["prediction"] == "fraud" for each in outputs]
+    scores = np.array([each["score"] for each in outputs], float)
+    scored = (truth[~np.isnan(scores)], scores[~np.isnan(scores)])
+    expected = {
+        "precision": metrics.precision_score(truth, flagged),
+        "recall": metrics.recall_score(truth, flagged),
+        "roc_auc": metrics.roc_auc_score(*scored),
+        "average_precision": metrics.average_precision_score(*scored),
+        "positive_rate": scored[0].mean(),
+        "mean_score": scored[1].mean(),
+    }
+    assert {name: report[name] for name in expected} == pytest.approx(expected, abs=5e-4)
+
+
+@pytest.mark.parametrize("delay", [0, 100])
+def test_log_loss_and_calibration_are_of_what_was_served(evaluated, delay):
+    rows = pendigits(1000)
+    report, outputs = evaluated(rows, "--label-delay", delay, "--top", 10)
+    pairs = [(row["label"], each) for row, each in zip(rows, outputs, strict=True)]
+    pairs = [(label, each) for label, each in pairs if each["prediction"] is not None]
+    likelihoods = [each["probabilities"].get(str(label), 1e-6) for label, each in pairs]
+    assert report["log_loss"] == pytest.approx(-np.log(likelihoods).mean(), rel=0.03)
+    gaps = np.zeros(15)
+    for label, each in pairs:
+        confidence = each["confidence"]
+        gaps[min(int(confidence * 15), 14)] += confidence - (each["prediction"] == label)
+    assert report["calibration_error"] == pytest.approx(np.abs(gaps).sum() / len(pairs))
+    assert evaluated(rows, "--label-delay", delay, "--top", 1)[0] == report
+
+
+def test_the_text_has_tables_by_class_and_by_threshold(tmp_path, cli, evaluate):
+    path, picture = write_csv(tmp_path / "in.csv", payments(500)), tmp_path / "plot.svg"
+    options = ["--positive", "fraud", "--threshold", 0.33]
+    report = evaluate(path, *options)
+    text = cli("evaluate", path, *options, "--plot", picture)[1]
+    rows = {line.split()[0]: line.split()[2:] for line in text.splitlines() if line}
+    expected = [f"{report['precision']:.2%}", f"{report['recall']:.2%}"]
+    assert rows["fraud"] == rows["0.33"] == expected
+    assert all(word in picture.read_text() for word in ("recall", "came true"))
+
+
+def test_figures_that_one_class_cannot_give_are_null(evaluated):
+    report, _ = evaluated([{"x": n, "label": "a"} for n in range(9)], "--positive", "a")
+    assert (report["roc_auc"], report["mean_score"], report["precision"]) == (None, None, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--threshold", 0.5], "--positive"),
+        (["--positive", 1, "--threshold", 0], "--threshold"),
+        (["--positive", 1, "--threshold", "nan"], "--threshold"),
+        (["--min-confidence", 80], "--min-confidence"),
+        (["--positive", "eight"], "'8'"),
+    ],
+)
+def test_a_mistake_gets_one_line(digits, refusal, options, expected):
+    assert expected in refusal("evaluate", digits, *options)

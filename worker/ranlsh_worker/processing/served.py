@@ -1,0 +1,61 @@
+"""What a record was served, kept until its label comes, and then held against that label."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+STATED = np.dtype([("offset", "<i8"), ("confidence", "<f8"), ("score", "<f8"), ("fair", "?")])
+"""The numbers of an output record. The label store keeps their bytes, so this layout is a format.
+
+A null score is NaN. A record is fair unless the model had a say in whether it got a label.
+"""
+Stated = NDArray[np.void]
+
+LEAST_LIKELIHOOD = 1e-6
+"""Bounds the log loss of one record, such as the first of a class."""
+_BYTES = np.dtype((np.void, STATED.itemsize))
+_UNKNOWN = np.array([(-1, np.nan, np.nan, True)], STATED).tobytes()
+
+
+class Checks(NamedTuple):
+    """Labels, each beside what its record was served."""
+
+    truths: list[str]
+    served: list[str | None]
+    stated: Stated
+
+    def fair(self) -> "Checks":
+        """Those from which figures may come."""
+        fair = self.stated["fair"]
+        if fair.all():
+            return self
+        keep = fair.tolist()
+        truths, served = compress(self.truths, keep), compress(self.served, keep)
+        return Checks(list(truths), list(served), self.stated[fair])
+
+
+NO_CHECKS = Checks([], [], np.empty(0, STATED))
+
+
+def stated_numbers(
+    offsets: Sequence[int], confidence: NDArray[np.float64], scores: NDArray[np.float64] | None
+) -> Stated:
+    stated = np.empty(len(offsets), STATED)
+    unbroken = len(offsets) > 32 and offsets[-1] - offsets[0] == len(offsets) - 1
+    stated["offset"] = np.arange(offsets[0], offsets[-1] + 1) if unbroken else offsets
+    stated["confidence"], stated["fair"] = confidence, True
+    stated["score"] = np.nan if scores is None else scores
+    return stated
+
+
+def to_bytes(stated: Stated) -> list[bytes]:
+    rows: list[Any] = stated.view(_BYTES).tolist()
+    return rows
+
+
+def from_bytes(rows: Sequence[bytes]) -> Stated:
+    """Empty bytes stand for a record that was served by a release that kept no numbers."""
+    return np.frombuffer(b"".join([row or _UNKNOWN for row in rows]), STATED)
