@@ -4,7 +4,7 @@ from ranlsh._features.table import Table
 from ranlsh._features.values import Label, RecordError, class_name
 from ranlsh._learners.catalogue import MODELS
 from ranlsh._model import Model
-from ranlsh._results import Explanation, Prediction, Predictions
+from ranlsh._results import Explanation, Prediction, Predictions, Reason, Reasons
 from ranlsh._storage.modelfile import ModelFileError
 
 __all__ = [
@@ -15,6 +15,8 @@ __all__ = [
     "ModelFileError",
     "Prediction",
     "Predictions",
+    "Reason",
+    "Reasons",
     "RecordError",
     "Table",
     "class_name",

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ranlsh._features.table import Table
 from ranlsh._features.values import Label, Record, RecordError
 from ranlsh._learners.catalogue import build_learner, complete_settings
 from ranlsh._pipeline import Pipeline
-from ranlsh._results import Explanation, Prediction, Predictions, Unit
+from ranlsh._results import Explanation, Prediction, Predictions, Reasons, Unit
 from ranlsh._storage import modelfile
 
 Records = Sequence[Record] | NDArray[Any]
@@ -51,17 +51,28 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.kind}: {len(self.classes)} classes, {self.units} units>"
 
-    def predict(self, records: Records, *, strict: bool = True) -> Predictions:
+    def predict(
+        self, records: Records, *, strict: bool = True, reasons: int | Reasons = 0
+    ) -> Predictions:
         """Predict each record, and change nothing."""
-        return self.predict_learn(records, [None] * len(records), strict=strict)
+        return self.predict_learn(records, [None] * len(records), strict=strict, reasons=reasons)
 
     def predict_learn(
-        self, records: Records, labels: Labels, *, strict: bool = True
+        self,
+        records: Records,
+        labels: Labels,
+        *,
+        strict: bool = True,
+        delay: ArrayLike = 0,
+        asked: ArrayLike = False,
+        reasons: int | Reasons = 0,
     ) -> Predictions:
         """Predict each record, and then learn it before the next."""
         return self._pipeline.run(*_as_lists(records, labels), strict=strict, predict=True)
 
-    def learn(self, records: Records, labels: Labels) -> None:
+    def learn(
+        self, records: Records, labels: Labels, *, delay: ArrayLike = 0, asked: ArrayLike = False
+    ) -> None:
         """Learn the records in order. One whose label is None is passed over."""
         self._pipeline.run(*_as_lists(records, labels), strict=True, predict=False)
 

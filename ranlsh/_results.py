@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,24 @@ class Prediction(NamedTuple):
     """Labelled records that the model had seen before this one."""
 
 
+class Reasons(NamedTuple):
+    """Which reasons to give."""
+
+    count: int = 3  # type: ignore[assignment]
+    of: Label | None = None
+    """The class to explain. None stands for each record's likeliest."""
+    least: float = 0.0
+    """A record gets reasons only if that class has at least this probability."""
+
+
+class Reason(NamedTuple):
+    field: str
+    value: Any
+    """The field's value, or one word of its text."""
+    effect: float
+    """The log-odds of the class as stated, less what they would be without this."""
+
+
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """A batch of predictions, as arrays with a row per record. Index it for a `Prediction`."""
@@ -36,6 +54,8 @@ class Predictions:
     ready: NDArray[np.bool_]
     errors: dict[int, RecordError]
     """The rows that were skipped, under `strict=False`."""
+    reasons: list[list[Reason]] | None = None
+    """For each row, the strongest first, if they were asked for."""
 
     @property
     def labels(self) -> list[Label | None]:
