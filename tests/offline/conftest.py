@@ -37,6 +37,18 @@ def evaluate(cli):
 
 
 @pytest.fixture
+def evaluated(tmp_path, evaluate):
+    """The report and the predictions for some rows."""
+
+    def run(rows, *options):
+        out = tmp_path / "out.jsonl"
+        report = evaluate(write_csv(tmp_path / "in.csv", rows), "--predictions", out, *options)
+        return report, [json.loads(line) for line in out.read_text().splitlines()]
+
+    return run
+
+
+@pytest.fixture
 def refusal(cli):
     """The one line with which a command fails."""
 

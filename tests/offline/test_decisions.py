@@ -1,40 +1,16 @@
 """Scores, thresholds and doubt in the outputs, and the figures that `evaluate` makes of them."""
 
-import json
-
 import numpy as np
 import pytest
 from sklearn import metrics
 
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
-from tests.support.offline import answers, feed, pendigits, write_csv
-
-
-def payments(count):
-    random = np.random.default_rng(0)
-    amounts, hours = random.normal(size=(2, count)).round(3).tolist()
-    risks = np.array(amounts) * 2 + random.logistic(size=count)
-    return [
-        {"amount": amount, "hour": hour, "label": "fraud" if risk > 3 else "fine"}
-        for amount, hour, risk in zip(amounts, hours, risks, strict=True)
-    ]
+from tests.support.offline import answers, feed, payments, pendigits, write_csv
 
 
 def served(records, **settings):
     return answers(feed(Partition(0, PartitionSettings(**settings)), records))
-
-
-@pytest.fixture
-def evaluated(tmp_path, evaluate):
-    """The report and the predictions for some rows."""
-
-    def run(rows, *options):
-        out = tmp_path / "out.jsonl"
-        report = evaluate(write_csv(tmp_path / "in.csv", rows), "--predictions", out, *options)
-        return report, [json.loads(line) for line in out.read_text().splitlines()]
-
-    return run
 
 
 def test_the_score_is_the_positive_class_s_probability_once_there_are_two_classes():

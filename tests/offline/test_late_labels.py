@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from ranlsh import Model
+from ranlsh_worker.offline.log import with_late_labels
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import answers, feed, pendigits, reasons
@@ -32,9 +34,17 @@ def test_a_late_label_scores_what_was_served_and_is_not_answered():
 def test_late_labels_teach_what_labelled_records_would():
     rows, late, direct = pendigits(300), partition_with(), partition_with()
     feed(direct, rows)
-    labels = [{"id": number, "label": row.pop("label")} for number, row in enumerate(rows)]
-    feed(late, [{"id": number, **row} for number, row in enumerate(rows)] + labels)
+    feed(late, list(with_late_labels(rows, 0, "id", "label", always=True)))
     assert late.model.to_bytes() == direct.model.to_bytes()
+
+
+def test_the_model_is_told_how_many_labels_it_learned_while_each_was_awaited():
+    rows, late, direct = pendigits(900), Partition(0, PartitionSettings()), Model()
+    labels = [row.pop("label") for row in rows]
+    direct.learn(rows, labels, delay=[min(number, 100) for number in range(900)])
+    labelled = (row | {"label": label} for row, label in zip(rows, labels, strict=True))
+    feed(late, list(with_late_labels(labelled, 100, "id", "label")))
+    assert late.model.to_bytes() == direct.to_bytes()
 
 
 def test_a_label_before_its_record_waits_and_does_not_leak_into_the_prediction():

@@ -8,6 +8,8 @@ import sys
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
+
 from ranlsh_worker.serde.batch import Chunk
 
 PENDIGITS = files("ranlsh_worker") / "data" / "pendigits.csv.gz"
@@ -21,6 +23,17 @@ def _pendigits():
 
 def pendigits(count):
     return [{name: int(cell) for name, cell in row.items()} for row in _pendigits()[:count]]
+
+
+def payments(count, seed=0):
+    """The amount tells fraud, and the hour tells nothing."""
+    random = np.random.default_rng(seed)
+    amounts, hours = random.normal(size=(2, count)).round(3).tolist()
+    risks = np.array(amounts) * 2 + random.logistic(size=count)
+    return [
+        {"amount": amount, "hour": hour, "label": "fraud" if risk > 3 else "fine"}
+        for amount, hour, risk in zip(amounts, hours, risks, strict=True)
+    ]
 
 
 def write_csv(path, rows):

@@ -29,3 +29,20 @@ def traffic(seed):
 
 def _encoded(key, label, features=None):
     return key.encode(), json.dumps({"id": key, **(features or {}), "label": label}).encode()
+
+
+def orders(seed):
+    """Endless labelled records with fields of several kinds, each of which tells the class."""
+    rng = random.Random(seed)
+    while True:
+        amount, age = rng.lognormvariate(3, 1), rng.gauss(0, 1)
+        country, coupon = rng.choice(["de", "fr", "it", "es"]), rng.choice([None, 5, 10])
+        risk = (amount > 25) + (age < 0) + (country in ("de", "it")) + (coupon == 10)
+        yield {
+            "amount": round(amount, 2),
+            "account": {"age": round(age, 3)},
+            "country": country,
+            "coupon": coupon,
+            "session": f"{rng.getrandbits(64):x}",
+            "label": "fraud" if risk >= 3 else "fine",
+        }

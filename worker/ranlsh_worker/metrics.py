@@ -1,9 +1,7 @@
-"""Every metric, defined once, on a registry of its own."""
+"""The worker's metrics, on a registry of their own."""
 
-import collections
 from contextlib import suppress
-from itertools import compress
-from operator import ne
+from functools import cache
 
 from prometheus_client import (
     CollectorRegistry,
@@ -14,25 +12,26 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
+from ranlsh_worker.monitoring.fields import FieldGauges
+from ranlsh_worker.monitoring.quality import Quality
+from ranlsh_worker.processing.asking import DOUBT, RANDOM
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.state.labelstore import EVENTS
 
 STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
-_RESULTS = ("wrong", "correct")
-_MAX_CLASSES = 50
-_MAX_CLASS_NAME = 64
-_OTHER_CLASSES = "(other)"
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, positive: str | None = None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._by_partition: list[Gauge] = []
-        self._classes: dict[str, list[Counter]] = {}
+        self._quality, self.fields = Quality(positive), FieldGauges()
+        self.registry.register(self._quality)
+        self.registry.register(self.fields)
         counter, gauge = self._counter, self._partition_gauge
 
         self.selection_ratio = Gauge(
@@ -48,10 +47,8 @@ class Metrics:
         self.selected = counter("selected_records", "Labelled records selected for learning")
         self.rejected = counter("rejected_records", "Records that could not be used", "reason")
         self.unfamiliar = counter("unfamiliar_records", "Records unlike anything learned")
-        self.scored = counter("scored_predictions", "Predictions checked by a label", "result")
-        self.scored_by_class = counter(
-            "class_predictions", "Predictions checked by a label, by true class", "class", "result"
-        )
+        self.unsure = counter("unsure_records", "Predictions below the least confidence")
+        self.requests = counter("label_requests", "Records whose labels were asked for", "why")
         self.label_events = counter("label_events", "What befell late labels and ids", "event")
         self.replayed = counter("replayed_records", "Records read again to restore a model")
         self.replay_gaps = counter("replay_gaps", "Restores whose records to replay had expired")
@@ -71,58 +68,53 @@ class Metrics:
 
         # A series that starts at zero lets rate() see its first increase.
         self.rejected.labels("format")
-        for result in _RESULTS:
-            self.scored.labels(result)
+        for why in (DOUBT, RANDOM):
+            self.requests.labels(why)
+        self._event, self._stage = (
+            cache(self.label_events.labels),
+            cache(self.stage_duration.labels),
+        )
         for event in EVENTS:
-            self.label_events.labels(event)
+            self._event(event)
         for stage in STAGES:
-            self.stage_duration.labels(stage)
+            self._stage(stage)
 
     def count(self, outcome: Outcome) -> None:
         """Account for a chunk whose outputs have been committed."""
         self.records.inc(outcome.records)
-        self.labelled.inc(len(outcome.truths))
-        self.selected.inc(outcome.selected)
-        self.unfamiliar.inc(outcome.unfamiliar)
+        self._quality.add(outcome)
+        for counter, amount in (
+            (self.labelled, len(outcome.truths)),
+            (self.selected, outcome.selected),
+            (self.unfamiliar, outcome.unfamiliar),
+            (self.unsure, outcome.unsure),
+        ):
+            if amount:
+                counter.inc(amount)
         if outcome.considered:
             self.selection_ratio.set(outcome.selected / outcome.considered)
-        for reason, count in collections.Counter(r.reason for r in outcome.rejections).items():
-            self.rejected.labels(reason).inc(count)
+        for rejection in outcome.rejections:
+            self.rejected.labels(rejection.reason).inc()
+        for why in outcome.asked:
+            self.requests.labels(why).inc()
         for event, count in outcome.label_events.items():
-            self.label_events.labels(event).inc(count)
+            self._event(event).inc(count)
         for stage, seconds in outcome.seconds.items():
-            self.stage_duration.labels(stage).observe(seconds)
-        self._count_scores(outcome.truths, outcome.served)
+            self._stage(stage).observe(seconds)
 
     def describe(self, partition: Partition) -> None:
-        """Set the gauges that tell a partition's size."""
+        """Set the gauges that tell a partition's size, and the health of its fields."""
         self.units.labels(partition.number).set(partition.model.units)
         self.buckets.labels(partition.number).set(partition.model.buckets)
         self.waiting.labels(partition.number).set(partition.waiting)
+        self.fields.look(partition.number, partition.watch, partition.model)
 
     def forget(self, number: int) -> None:
         """Drop the series of a partition that has gone to another worker."""
+        self.fields.forget(number)
         for gauge in self._by_partition:
             with suppress(KeyError):
                 gauge.remove(number)
-
-    def _count_scores(self, truths: list[str], served: list[str | None]) -> None:
-        missed = collections.Counter(compress(truths, map(ne, truths, served)))
-        for truth, count in collections.Counter(truths).items():
-            wrong, correct = self._series_of(truth)
-            wrong.inc(missed[truth])
-            correct.inc(count - missed[truth])
-        self.scored.labels("correct").inc(len(truths) - missed.total())
-        self.scored.labels("wrong").inc(missed.total())
-
-    def _series_of(self, name: str) -> list[Counter]:
-        """Wrong, then correct. The first classes get series of their own; the rest share one."""
-        name = name[:_MAX_CLASS_NAME]
-        if name not in self._classes and len(self._classes) >= _MAX_CLASSES:
-            name = _OTHER_CLASSES
-        if name not in self._classes:
-            self._classes[name] = [self.scored_by_class.labels(name, result) for result in _RESULTS]
-        return self._classes[name]
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(f"ranlsh_{name}_total", text, labels, registry=self.registry)

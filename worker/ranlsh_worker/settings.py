@@ -1,10 +1,14 @@
 """The settings that, with its log, decide what a partition does."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 FORMATS = ("json", "msgpack", "avro")
+EMBEDDED_NAME = re.compile(r".+@[0-9a-f]{8}")
+"""Of the field that holds a text's vector: the text's field, and the embedder's fingerprint."""
+_TEXTS_IN_CHUNK = 32
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class PartitionSettings:
     """For a topic of labels: no field is a feature, and a record needs an id and a label."""
     label_value: str | int | float | bool | None = None
     """The label of every record, whatever it holds."""
+    embed: tuple[str, ...] = ()
+    embedder: str | None = None
+    embedder_fingerprint: str | None = None
 
     output_format: str | None = None
     """None answers MessagePack in MessagePack, and all else in JSON."""
@@ -37,6 +44,9 @@ class PartitionSettings:
     min_confidence: float | None = None
     ask: float | None = None
     """The share of records whose labels are asked for."""
+    only_asked: bool = False
+    """Score every label, but learn only those that were asked for, as if no other had come."""
+    reasons: int = 0
 
     label_store_records: int = 100_000
     label_store_megabytes: int = 32
@@ -48,6 +58,16 @@ class PartitionSettings:
     """Hand labelled records on, for another worker to learn from."""
     shared: bool = False
     """One model serves all partitions."""
+
+    @property
+    def embeddings(self) -> dict[str, str]:
+        """For each embedded field, the field of its vector."""
+        return {name: f"{name}@{self.embedder_fingerprint}" for name in self.embed}
+
+    @property
+    def max_chunk(self) -> int | None:
+        """Embedding is slow, and a chunk must take far less time than a transaction may."""
+        return max(_TEXTS_IN_CHUNK // len(self.embed), 1) if self.embed else None
 
 
 def option_for(setting: str) -> str:

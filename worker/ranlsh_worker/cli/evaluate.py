@@ -61,7 +61,8 @@ def evaluate(
     if plot:
         _check_plot(plot)
         chunk_size = min(chunk_size, _PLOTTED_CHUNK)
-    if label_delay and label_delay >= settings.label_store_records:
+    settings = replace(settings, only_asked=settings.ask is not None)
+    if (label_delay or settings.only_asked) and label_delay >= settings.label_store_records:
         raise UserError(f"Raise --label-store-records above the --label-delay of {label_delay}.")
     warm_up(settings.model)
 
@@ -72,7 +73,7 @@ def evaluate(
     seconds = learned.model_seconds
     if holdout:
         seconds += _seconds_to_flush(model)
-        serving = Partition(0, replace(settings, learn=False), model)
+        serving = Partition(0, replace(settings, learn=False, ask=None, only_asked=False), model)
         last = Pass(replace(last.file, path=holdout), serving, columns=last.columns)
         scored = _run(last, chunk_size, predictions)
         seconds += scored.model_seconds

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import click
 
 from ranlsh import MODELS, RecordError, class_name
-from ranlsh_worker import logs
+from ranlsh_worker import embedder, logs
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.processing.decisions import check_decisions
 from ranlsh_worker.processing.partition import Partition
@@ -56,10 +56,15 @@ def _class(context: click.Context, parameter: click.Parameter, text: str | None)
 
 
 _SHARE = click.FloatRange(0, 1, min_open=True)
+_REASONS = click.IntRange(0, 100)
 _decision_options = options(
     option("--positive", metavar="CLASS", callback=_class, help="Give its probability as `score`."),
     option("--threshold", type=_SHARE, help="Predict the positive class from this score up."),
     option("--min-confidence", type=click.FloatRange(0, 1), help="Below it, status is `unsure`."),
+    _setting("--reasons", "The fields or words that moved each prediction most.", type=_REASONS),
+    option(
+        "--ask", metavar="SHARE", type=_SHARE, help="Request labels for this share of the records."
+    ),
 )
 
 _partition_options = options(
@@ -72,6 +77,12 @@ _partition_options = options(
     field_options,
     option("--ignore", metavar="A,B", callback=_names, help="Fields that are not features."),
     option("--features", metavar="A,B", callback=_names, help="Use only these fields."),
+    option("--embed", metavar="A,B", callback=_names, help="Add an embedding of these texts."),
+    option(
+        "--embedder",
+        metavar="NAME|DIR",
+        help=f"An ONNX model on Hugging Face, or its folder.  [default: {embedder.DEFAULT}]",
+    ),
     _setting("--top", "Classes listed in a prediction.", type=click.IntRange(1)),
     _decision_options,
     _setting("--label-store-records", "Ids kept for late labels.", type=click.IntRange(0)),
@@ -106,10 +117,25 @@ def partition_options(command: Command) -> Command:
             model_settings={name: value for name, value in chosen.items() if value is not None},
             **{name: given.pop(name) for name in names & given.keys()},
         )
+        settings = _with_embedder(settings)
         _check(settings)
         return command(settings=settings, **given)
 
     return _partition_options(with_settings)
+
+
+def _with_embedder(settings: PartitionSettings) -> PartitionSettings:
+    if not settings.embed:
+        if settings.embedder:
+            raise UserError("--embedder needs --embed, which names the text fields.")
+        return settings
+    for name in settings.embed:
+        unused = name in (settings.id_field, settings.label_field, *settings.ignore)
+        if unused or (settings.features and not {name, name.split(".")[0]} & {*settings.features}):
+            raise UserError(f"--embed {name} is not a feature. Check --features and --ignore.")
+    settings = replace(settings, embedder_fingerprint=embedder.load(settings.embedder).fingerprint)
+    vectors = settings.embeddings.values() if settings.features else ()
+    return replace(settings, features=(*settings.features, *vectors))
 
 
 def _check(settings: PartitionSettings) -> None:

@@ -73,7 +73,7 @@ def run(
         manage_topics=not no_manage_topics,
         **given,
     )
-    metrics, health = Metrics(), Health()
+    metrics, health = Metrics(settings.positive), Health()
     _on_signal(sys.exit)
     with serving(metrics.registry, health, metrics_host, metrics_port) as port:
         log.info("metrics are on http://%s:%d/metrics", metrics_host, port)

@@ -27,11 +27,12 @@ class Pass:
         self, chunk_size: int, predictions: BinaryIO | None, report_rows: Callable[[int], None]
     ) -> Score:
         settings = self.partition.settings
-        score = Score(self.label_delay, settings.positive, settings.threshold)
+        score = Score(self.label_delay, settings)
         names = [settings.label_field, *settings.ignore, *self.columns]
         rows = self._counted(self.file.rows(settings.id_field, names))
-        records = with_late_labels(rows, self.label_delay, settings.id_field, settings.label_field)
-        for chunk in chunks(records, chunk_size):
+        apart = settings.id_field, settings.label_field, settings.only_asked
+        records = with_late_labels(rows, self.label_delay, *apart)
+        for chunk in chunks(records, min(chunk_size, settings.max_chunk or chunk_size)):
             outcome = self.partition.process(chunk)
             score.add(outcome, self.partition.model.units)
             if predictions:
@@ -48,6 +49,7 @@ class Pass:
                 if self.file.lacks(label_field, row):
                     raise self.file.has_no_label(label_field, row)
                 expected = dict.fromkeys([*settings.ignore, *self.columns])
+                expected |= dict.fromkeys(settings.embed)
                 if lacking := [name for name in expected if self.file.lacks(name, row)]:
                     log.warning("%s lacks the columns %.500r", self.file.path, lacking)
                 self.columns = list(row)

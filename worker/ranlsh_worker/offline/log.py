@@ -13,13 +13,14 @@ from ranlsh_worker.serde.selection import take
 
 
 def with_late_labels(
-    rows: Iterable[Row], delay: int, id_field: str, label_field: str
+    rows: Iterable[Row], delay: int, id_field: str, label_field: str, always: bool = False
 ) -> Iterator[Row]:
     """Send each label as a record of its own, after `delay` more rows.
 
-    A row without an id gets one made from its number.
+    A row without an id gets one made from its number. Without a delay, labels stay in their rows
+    unless `always` is set.
     """
-    if delay == 0:
+    if delay == 0 and not always:
         yield from rows
         return
     due: deque[tuple[int, Fields]] = deque()

@@ -11,6 +11,7 @@ import numpy as np
 from ranlsh_worker.offline.probabilities import Floats, LogLoss, Ranking, Reliability
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.served import Checks
+from ranlsh_worker.settings import PartitionSettings
 
 _MAX_POINTS = 400
 _THRESHOLDS = (0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9)
@@ -63,9 +64,12 @@ class PositiveScore:
 
 
 class Score:
-    def __init__(
-        self, label_delay: int = 0, positive: str | None = None, threshold: float | None = None
-    ) -> None:
+    def __init__(self, label_delay: int, settings: PartitionSettings) -> None:
+        positive, threshold = settings.positive, settings.threshold
+        self._settings = settings
+        self._served = self._asked = self._unsure = 0
+        self._fair: Counter[bool] = Counter()
+        self._sure: Counter[bool] = Counter()
         self.positive = None if positive is None else PositiveScore(positive, threshold)
         self.reliability = Reliability()
         self._log_loss = LogLoss()
@@ -87,9 +91,12 @@ class Score:
             self.first_rejection = outcome.rejections[0].message
         self.rejected += len(outcome.rejections)
         self.label_events += outcome.label_events
-        self.model_seconds += outcome.seconds["model"]
-        if outcome.answered:
-            self._log_loss.remember(outcome.answered)
+        self.model_seconds += outcome.seconds["model"] + outcome.seconds.get("embed", 0)
+        self._served += len(outcome.predicted)
+        self._asked += len(outcome.asked)
+        self._unsure += outcome.unsure
+        for answered in outcome.answered:
+            self._log_loss.remember(answered)
         if outcome.truths:
             self._check(outcome.checks)
         self.total = Point(
@@ -117,6 +124,10 @@ class Score:
         self._log_loss.add(checks)
         predicted = np.array([name is not None for name in served])
         self.reliability.add(stated["confidence"][predicted], np.array(hits)[predicted])
+        if self._settings.ask is not None:
+            self._fair.update(compress(hits, stated["fair"]))
+        if (least := self._settings.min_confidence) is not None:
+            self._sure.update(compress(hits, stated["confidence"] >= least))
         if self.positive:
             self.positive.add(truths, stated["score"])
 
@@ -132,6 +143,12 @@ class Score:
         stated = {"log_loss": self._log_loss.mean(), "calibration_error": self.reliability.error()}
         if self.positive:
             stated |= self._positive_figures(self.positive)
+        if self._settings.min_confidence is not None:
+            stated["unsure"] = _share(self._unsure, self._served)
+            stated["sure_accuracy"] = _share(self._sure[True], self._sure.total())
+        if self._settings.ask is not None:
+            stated["asked"] = _share(self._asked, self._served)
+            stated["random_accuracy"] = _share(self._fair[True], self._fair.total())
         # Rounding hides the order in which chunks were summed.
         return {**self.accuracies(), **{n: v and round(v, 8) for n, v in stated.items()}}
 

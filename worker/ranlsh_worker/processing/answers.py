@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import asdict
 
 from ranlsh import Predictions
+from ranlsh_worker.processing.asking import RANDOM, Asker
 from ranlsh_worker.processing.decisions import decide, rows_before_two_classes
 from ranlsh_worker.processing.outcome import Answered, Outcome
 from ranlsh_worker.processing.served import Stated, stated_numbers
 from ranlsh_worker.serde.batch import Batch, Chunk, Encoded, Rejection
+from ranlsh_worker.serde.codecs import output_codec
+from ranlsh_worker.serde.features import plain
 from ranlsh_worker.serde.outputs import Output, OutputWriter
 from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.state.snapshot import RecentDoubts
 
 _UNFAMILIAR_BELOW = 0.49995
 """What an output shows as less than 0.5."""
@@ -28,13 +33,18 @@ class Answers(NamedTuple):
     """False where the model refused the record."""
     stated: Stated
     predictions: Predictions
+    asked: list[str | None] | None = None
+    """Why its label is asked for, under --ask."""
 
 
 class Answerer:
     """For the records of one input partition."""
 
-    def __init__(self, settings: PartitionSettings, number: int) -> None:
+    def __init__(
+        self, settings: PartitionSettings, number: int, doubts: RecentDoubts | None = None
+    ) -> None:
         self._settings = settings
+        self.asker = Asker(settings.ask, number, doubts or RecentDoubts()) if settings.ask else None
         self.writer = OutputWriter(settings, number)
 
     def answer(
@@ -63,19 +73,42 @@ class Answerer:
         unscored = rows_before_two_classes(predictions, batch.truths, known)
         decisions, scores = decide(predictions, self._settings, unscored)
         stated = stated_numbers(offsets, decisions.confidence, scores)
+        asked = None
+        if self.asker:
+            unlabelled = [ok and not truth for ok, truth in zip(usable, batch.truths, strict=True)]
+            asked = self.asker.ask(predictions, unlabelled, stated)
+            decisions.columns["ask"] = [why is not None for why in asked]
+            decisions.columns["random"] = [why == RANDOM for why in asked]
         outputs, classes = self.writer.outputs(
             predictions, batch.ids, offsets, model_offset, decisions
         )
-        return Answers(outputs, classes, usable, stated, predictions)
+        return Answers(outputs, classes, usable, stated, predictions, asked)
 
     def publish(
         self, batch: Batch, answers: Answers, wanted: Sequence[bool], outcome: Outcome
     ) -> None:
         rows, outputs, predictions = batch.rows, answers.outputs, answers.predictions
         unfamiliar = predictions.ready & (predictions.similarity < _UNFAMILIAR_BELOW)
+        outcome.predicted = answers.classes
         if not all(wanted):
+            outcome.predicted = list(compress(answers.classes, wanted))
             rows, outputs = list(compress(rows, wanted)), list(compress(outputs, wanted))
             unfamiliar &= np.frombuffer(bytes(wanted), np.bool_)
         outcome.predictions = Encoded(rows, self.writer.encode(outputs))
         outcome.unfamiliar = int(np.count_nonzero(unfamiliar))
-        outcome.answered = Answered(wanted, answers.classes, answers.stated, predictions)
+        outcome.answered = (Answered(wanted, answers.classes, answers.stated, predictions),)
+        if self._settings.min_confidence is not None:
+            outcome.unsure = sum(output.status == "unsure" for output in outputs)
+        if answers.asked:
+            asked = [why if ok else None for why, ok in zip(answers.asked, wanted, strict=True)]
+            outcome.asked = list(filter(None, asked))
+            pairs = compress(zip(answers.outputs, batch.features, strict=True), asked)
+            requests = [self._request(output, features) for output, features in pairs]
+            outcome.requests = Encoded(list(compress(batch.rows, asked)), requests)
+
+    def _request(self, output: Output, features: Any) -> bytes:
+        """The prediction, with what someone needs to label its record."""
+        fields, vectors = plain(features), self._settings.embeddings.values()
+        if isinstance(fields, dict):
+            fields = {n: v for n, v in fields.items() if v is not None and n not in vectors}
+        return output_codec(self._settings).encode(asdict(output) | {"features": fields})

@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh import Predictions, class_name
+from ranlsh import Predictions, Reason, Reasons, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.outputs import Decisions, likeliest, rounded
 from ranlsh_worker.settings import PartitionSettings, option_for
+
+_LONGEST_VALUE = 100
+_ROUNDING = 1e-5
+"""A score may have been rounded up by this much of itself."""
 
 
 def check_decisions(settings: PartitionSettings) -> None:
@@ -38,7 +43,24 @@ def decide(
         status = np.where(predictions.ready, "ready", "warming_up")
         status[decisions.confidence < settings.min_confidence] = "unsure"
         decisions.columns["status"] = status.tolist()
+    if settings.reasons:
+        due = [True] * len(predictions)
+        if scores is not None and settings.threshold is not None:
+            due = (scores >= settings.threshold).tolist()
+        rows = zip(predictions.reasons or [[]] * len(due), due, strict=True)
+        decisions.columns["reasons"] = [list(map(_shown, row)) if ok else [] for row, ok in rows]
     return decisions, scores
+
+
+def reasons_wanted(settings: PartitionSettings) -> Reasons | int:
+    """They explain the score where there is one. Under a threshold, only what is flagged."""
+    least = (settings.threshold or 0) * (1 - _ROUNDING)
+    return settings.reasons and Reasons(settings.reasons, settings.positive, least)
+
+
+def _shown(reason: Reason) -> dict[str, Any]:
+    value = reason.value[:_LONGEST_VALUE] if isinstance(reason.value, str) else reason.value
+    return {"field": reason.field, "value": value, "effect": round(reason.effect, 4)}
 
 
 def position_of(name: str, predictions: Predictions) -> int | None:

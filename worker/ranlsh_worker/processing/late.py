@@ -1,13 +1,16 @@
 """Joining late labels to their records, within one partition."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from itertools import compress
 
 from ranlsh_worker.processing.answers import Answers
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.served import from_bytes, to_bytes
+from ranlsh_worker.processing.teaching import Lessons
 from ranlsh_worker.serde.batch import Batch, Chunk, Rejection
 from ranlsh_worker.serde.records import RecordReader
+from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state.labelstore import Entry, LabelStore, StoreState
 
 
@@ -22,10 +25,11 @@ class Joined(Batch):
 
 
 def join_labels(
-    batch: Batch, chunk: Chunk, store: LabelStore, reader: RecordReader
+    batch: Batch, chunk: Chunk, store: LabelStore, reader: RecordReader, asking: bool = False
 ) -> tuple[Joined, list[Rejection]]:
     """Offer each half of a labelled record to the store, and fill in the other if it is there.
 
+    When `asking`, a request may also be answered by sending the whole record back with its label.
     What this does to the store never depends on the model's answers.
     """
     size = len(batch)
@@ -35,16 +39,16 @@ def join_labels(
         entries=[None] * size,
         is_new=[True] * size,
     )
-    if all(batch.truths) and all(batch.features):
+    if all(batch.truths) and all(batch.features) and not asking:
         return joined, []
-    late, early = _offer(joined, list(chunk.timestamps), store, reader)
+    late, early = _offer(joined, list(chunk.timestamps), store, reader, asking)
     rejections = _fill_in_features(joined, late, reader)
     _fill_in_labels(joined, early, reader)
     return joined.where(joined.features), rejections
 
 
 def _offer(
-    batch: Joined, timestamps: list[int], store: LabelStore, reader: RecordReader
+    batch: Joined, timestamps: list[int], store: LabelStore, reader: RecordReader, asking: bool
 ) -> tuple[dict[int, bytes], dict[int, bytes]]:
     """Returns, by position, the stored records of late labels and the stored labels of records."""
     late, early = {}, {}
@@ -61,6 +65,8 @@ def _offer(
                 early[at] = entry.label
             else:
                 batch.entries[at] = entry
+        elif asking and record_id is not None and store.awaits(record_id):
+            batch.entries[at] = store.offer_label(record_id, b"", timestamps[row])
     return late, early
 
 
@@ -82,6 +88,46 @@ def _fill_in_labels(batch: Joined, early: dict[int, bytes], reader: RecordReader
         batch.labels[places[row]], batch.truths[places[row]] = label, truth
 
 
+def cut_at_labels(batch: Joined) -> Iterator[Joined]:
+    """Into parts in which no label meets a record of the same part.
+
+    Whether a label was asked for is then known before it is learned.
+    """
+    starts, waiting = [0], set()
+    for at, (entry, truth) in enumerate(zip(batch.entries, batch.truths, strict=True)):
+        if entry and truth is None:
+            waiting.add(id(entry))
+        elif id(entry) in waiting:
+            starts.append(at)
+            waiting.clear()
+    columns = [getattr(batch, column.name) for column in fields(batch)]
+    for start, end in zip(starts, [*starts[1:], len(batch)], strict=True):
+        yield Joined(*(column[start:end] for column in columns))
+
+
+def lessons_in(batch: Joined, store: LabelStore, settings: PartitionSettings) -> Lessons:
+    """How late each label is, and whether the model picked its record."""
+    if not settings.only_asked and not any(batch.entries):
+        store.labelled += len(batch) - batch.truths.count(None)
+        return Lessons(batch.labels)
+    labels, picked, delays = batch.labels, [False] * len(batch), [0] * len(batch)
+    if settings.ask is not None:
+        stated = from_bytes([entry.stated if entry else b"" for entry in batch.entries])
+        picked = stated["picked"].tolist()
+        if settings.only_asked:
+            asked = (stated["offset"] >= 0) & (stated["fair"] | stated["picked"])
+            labels = [label if ok else None for label, ok in zip(labels, asked, strict=True)]
+    for at, (entry, truth) in enumerate(zip(batch.entries, batch.truths, strict=True)):
+        if truth is None:
+            if entry:
+                entry.labelled = store.labelled
+        elif labels[at] is not None:
+            if entry and entry.labelled >= 0:
+                delays[at] = store.labelled - entry.labelled
+            store.labelled += 1
+    return Lessons(labels, delays, picked)
+
+
 def check_answers(batch: Joined, answers: Answers, outcome: Outcome) -> None:
     """A late label is held against what its record was served, which the store remembers."""
     served, stated, truths = answers.classes, answers.stated, batch.truths
@@ -89,7 +135,7 @@ def check_answers(batch: Joined, answers: Answers, outcome: Outcome) -> None:
         served, stated = served.copy(), stated.copy()
         late, remembered = [], []
         for at, (entry, numbers) in enumerate(zip(batch.entries, to_bytes(stated), strict=True)):
-            if entry and batch.is_new[at]:
+            if entry and truths[at] is None:
                 entry.served, entry.stated = served[at], numbers
             elif entry:
                 served[at] = entry.served

@@ -4,12 +4,14 @@ import numpy as np
 
 from ranlsh import MODELS, Model
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.processing.embed import check_embeddings
 from ranlsh_worker.settings import PartitionSettings, option_for
 
 
 def new_model(settings: PartitionSettings) -> Model:
     try:
-        return Model(settings.model or MODELS[0], **settings.model_settings)
+        types = dict.fromkeys(settings.embeddings.values(), "numeric")
+        return Model(settings.model or MODELS[0], types=types, **settings.model_settings)
     except ValueError as error:
         given = " ".join(f"{option_for(n)} {v}" for n, v in settings.model_settings.items())
         raise UserError(f"Cannot make a model with {given}: {error}") from None
@@ -17,6 +19,7 @@ def new_model(settings: PartitionSettings) -> Model:
 
 def check_model(settings: PartitionSettings, model: Model) -> None:
     """A model's settings belong to its checkpoint, so the options may only repeat them."""
+    check_embeddings(settings, model.types)
     saved = {"model": model.kind, **model.settings}
     for name, wanted in {"model": settings.model, **settings.model_settings}.items():
         if wanted is not None and saved.get(name) != wanted:

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from ranlsh import Predictions
-from ranlsh_worker.processing.served import NO_CHECKS, Checks, Stated
+from ranlsh_worker.processing.served import NO_CHECKS, Checks, Stated, from_bytes, to_bytes
 from ranlsh_worker.serde.batch import Encoded, Rejection
 
 Clock = Callable[[], float]
@@ -29,9 +30,13 @@ class Outcome:
     rejections: list[Rejection] = field(default_factory=list)
     label_events: Counter[str] = field(default_factory=Counter)
     predictions: Encoded = NOTHING
-    answered: Answered | None = None
+    predicted: Sequence[str | None] = ()
+    """Beside those, the names of their classes."""
+    answered: Sequence[Answered] = ()
     requests: Encoded = NOTHING
     """Records whose labels are asked for."""
+    asked: Sequence[str] = ()
+    """Beside those, why."""
     forwards: Encoded = NOTHING
     """Labelled records for a model that is elsewhere."""
     truths: list[str] = field(default_factory=list)
@@ -46,6 +51,7 @@ class Outcome:
     """Labelled records that the model selected or passed over. Some learners work in blocks."""
     selected: int = 0
     unfamiliar: int = 0
+    unsure: int = 0
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
 
@@ -56,6 +62,24 @@ class Outcome:
     @property
     def scored(self) -> list[tuple[str, str | None]]:
         return list(zip(self.truths, self.served, strict=True))
+
+    def extend(self, parts: "Sequence[Outcome]") -> None:
+        """Take in what came of serving a chunk part by part."""
+        self.rejections = sorted(chain(self.rejections, *(part.rejections for part in parts)))
+        for name in ("predictions", "requests", "forwards"):
+            setattr(self, name, _joined([getattr(part, name) for part in parts]))
+        for name in ("predicted", "answered", "asked", "truths", "served"):
+            setattr(self, name, list(chain.from_iterable(getattr(part, name) for part in parts)))
+        for name in ("considered", "selected", "unfamiliar", "unsure"):
+            setattr(self, name, sum(getattr(part, name) for part in parts))
+        self.stated = from_bytes([row for part in parts for row in to_bytes(part.stated)])
+
+
+def _joined(parts: list[Encoded]) -> Encoded:
+    rows = [row for part in parts for row in part.rows]
+    values = [value for part in parts for value in part.values]
+    headers = [each for part in parts for each in part.headers or [None] * len(part.rows)]
+    return Encoded(rows, values, headers if any(headers) else None)
 
 
 class Stopwatch:
@@ -68,4 +92,4 @@ class Stopwatch:
 
     def lap(self, stage: str) -> None:
         self._last, started = self._clock(), self._last
-        self.seconds[stage] = self._last - started
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + self._last - started

@@ -9,10 +9,19 @@ from typing import Self
 
 from ranlsh import Model
 from ranlsh_worker.processing.answers import Answerer
+from ranlsh_worker.processing.embed import add_embeddings
 from ranlsh_worker.processing.hints import Hints
-from ranlsh_worker.processing.late import check_answers, drop_unused_fields, join_labels
+from ranlsh_worker.processing.late import (
+    Joined,
+    check_answers,
+    cut_at_labels,
+    drop_unused_fields,
+    join_labels,
+    lessons_in,
+)
 from ranlsh_worker.processing.models import check_model, new_model
 from ranlsh_worker.processing.outcome import Clock, Outcome, Stopwatch
+from ranlsh_worker.processing.profile import FieldWatch
 from ranlsh_worker.processing.rejections import RejectionLimit
 from ranlsh_worker.processing.teaching import teaching_for
 from ranlsh_worker.serde.batch import Chunk
@@ -32,6 +41,7 @@ class Partition:
         self.reader = RecordReader(settings)
         self.store = LabelStore(settings, StoreState())
         self.limit = RejectionLimit(settings.max_rejected, snapshot.RecentRejections())
+        self.watch = FieldWatch(snapshot.Profile(), settings.embeddings.values())
         self._teach = teaching_for(settings)
         self._answerer = Answerer(settings, number)
         self._hints = Hints(number, settings)
@@ -47,30 +57,49 @@ class Partition:
         After `Pause` nothing has changed. After `UserError`, for nearly every record being
         rejected, the partition is ahead of its outputs and must be dropped without a checkpoint.
         """
-        watch = Stopwatch(clock)
+        settings, stopwatch = self.settings, Stopwatch(clock)
         read, rejections = self.reader.read(chunk)
         if read:
             self._hints.about_records(read, self.reader.selection, self.model)
-        batch, unreadable = join_labels(read, chunk, self.store, self.reader)
+        if settings.embed:
+            stopwatch.lap("decode")
+            add_embeddings(read, settings)
+            stopwatch.lap("embed")
+        batch, unreadable = join_labels(read, chunk, self.store, self.reader, bool(settings.ask))
         outcome = Outcome(len(chunk.values), rejections + unreadable, self.store.take_events())
-        watch.lap("decode")
+        stopwatch.lap("decode")
 
-        known = len(self.model.classes)
-        predictions = self._teach(self.model, batch, outcome)
-        watch.lap("model")
+        if settings.ask:
+            parts = cut_at_labels(batch)
+            outcome.extend([self._serve(chunk, part, Outcome(), stopwatch) for part in parts])
+        else:
+            self._serve(chunk, batch, outcome, stopwatch)
+        self._hints.about_model(self.model)
+        self.limit.check(outcome.records, outcome.rejections)
+        outcome.seconds = stopwatch.seconds
+        return outcome
+
+    def _serve(
+        self, chunk: Chunk, batch: Joined, outcome: Outcome, stopwatch: Stopwatch
+    ) -> Outcome:
+        model, known = self.model, len(self.model.classes)
+        lessons = lessons_in(batch, self.store, self.settings)
+        predictions = self._teach(model, batch, lessons, outcome)
+        stopwatch.lap("model")
 
         answers = self._answerer.answer(chunk, batch, predictions, outcome, classes_before=known)
         wanted = list(map(and_, batch.is_new, answers.usable))
         self._answerer.publish(batch, answers, wanted, outcome)
         check_answers(batch, answers, outcome)
-        self._hints.about_model(self.model)
-        self.limit.check(outcome.records, outcome.rejections)
-        watch.lap("encode")
-        outcome.seconds = watch.seconds
+        self.watch.see(batch.features, wanted, predictions.versions, model.version)
+        stopwatch.lap("encode")
         return outcome
 
     def to_bytes(self) -> bytes:
-        return snapshot.pack(self.settings, self.model, self.store.state(), self.limit.state())
+        asker = self._answerer.asker
+        doubts = asker.state() if asker else snapshot.RecentDoubts()
+        states = self.store.state(), self.limit.state(), doubts, self.watch.profile
+        return snapshot.pack(self.settings, self.model, *states)
 
     @classmethod
     def from_bytes(cls, number: int, settings: PartitionSettings, data: bytes) -> Self:
@@ -82,6 +111,9 @@ class Partition:
         partition = cls(number, settings, model)
         if saved.may_hold_unused_fields(settings):
             drop_unused_fields(saved.store, partition.reader)
+        else:
+            partition.watch.profile = saved.profile
+        partition._answerer = Answerer(settings, number, saved.doubts)
         partition.store = LabelStore(settings, saved.store)
         partition.limit = RejectionLimit(settings.max_rejected, saved.rejections)
         return partition

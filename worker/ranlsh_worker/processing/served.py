@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-STATED = np.dtype([("offset", "<i8"), ("confidence", "<f8"), ("score", "<f8"), ("fair", "?")])
+STATED = np.dtype(
+    [("offset", "<i8"), ("confidence", "<f8"), ("score", "<f8"), ("fair", "?"), ("picked", "?")]
+)
 """The numbers of an output record. The label store keeps their bytes, so this layout is a format.
 
-A null score is NaN. A record is fair unless the model had a say in whether it got a label.
+A null score is NaN. A record is fair unless the model had a say in whether it got a label, and
+picked if the model asked for that label out of doubt.
 """
 Stated = NDArray[np.void]
 
 LEAST_LIKELIHOOD = 1e-6
 """Bounds the log loss of one record, such as the first of a class."""
 _BYTES = np.dtype((np.void, STATED.itemsize))
-_UNKNOWN = np.array([(-1, np.nan, np.nan, True)], STATED).tobytes()
+_UNKNOWN = np.array([(-1, np.nan, np.nan, True, False)], STATED).tobytes()
 
 
 class Checks(NamedTuple):
@@ -43,7 +46,7 @@ NO_CHECKS = Checks([], [], np.empty(0, STATED))
 def stated_numbers(
     offsets: Sequence[int], confidence: NDArray[np.float64], scores: NDArray[np.float64] | None
 ) -> Stated:
-    stated = np.empty(len(offsets), STATED)
+    stated = np.zeros(len(offsets), STATED)
     unbroken = len(offsets) > 32 and offsets[-1] - offsets[0] == len(offsets) - 1
     stated["offset"] = np.arange(offsets[0], offsets[-1] + 1) if unbroken else offsets
     stated["confidence"], stated["fair"] = confidence, True

@@ -1,39 +1,62 @@
 """Where a partition's labelled records go: into its model, to another's, or nowhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 from ranlsh import Model, Predictions
+from ranlsh_worker.processing.decisions import reasons_wanted
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.serde.batch import Batch, Encoded
 from ranlsh_worker.serde.codecs import codec_for
 from ranlsh_worker.serde.features import for_model, plain
 from ranlsh_worker.settings import PartitionSettings
 
-Teaching = Callable[[Model, Batch, Outcome], Predictions]
+
+class Lessons(NamedTuple):
+    """Beside the rows of a batch, or one value for all."""
+
+    labels: Sequence[Any]
+    delays: Sequence[int] | int = 0
+    """Labelled records learned between a record's prediction and its label."""
+    picked: Sequence[bool] | bool = False
+
+
+Teaching = Callable[[Model, Batch, Lessons, Outcome], Predictions]
 """Predicts a batch, and notes in the outcome what became of its labels."""
 
 
 def teaching_for(settings: PartitionSettings) -> Teaching:
     if settings.follow:
         return partial(_forward, settings)
-    return _learn if settings.learn else predict
+    if settings.learn:
+        return partial(_learn, settings)
+    return lambda model, batch, *_: predict(settings, model, batch)
 
 
-def predict(model: Model, batch: Batch, outcome: Outcome) -> Predictions:
-    return model.predict(for_model(batch.features), strict=False)
+def predict(settings: PartitionSettings, model: Model, batch: Batch) -> Predictions:
+    return model.predict(for_model(batch.features), strict=False, reasons=reasons_wanted(settings))
 
 
-def _learn(model: Model, batch: Batch, outcome: Outcome) -> Predictions:
+def _learn(
+    settings: PartitionSettings, model: Model, batch: Batch, lessons: Lessons, outcome: Outcome
+) -> Predictions:
     selected, considered = model.selected, model.version - model.pending
-    predictions = model.predict_learn(for_model(batch.features), batch.labels, strict=False)
+    predictions = model.predict_learn(
+        for_model(batch.features),
+        lessons.labels,
+        strict=False,
+        delay=lessons.delays,
+        asked=lessons.picked,
+        reasons=reasons_wanted(settings),
+    )
     outcome.selected = model.selected - selected
     outcome.considered = model.version - model.pending - considered
     return predictions
 
 
 def _forward(
-    settings: PartitionSettings, model: Model, batch: Batch, outcome: Outcome
+    settings: PartitionSettings, model: Model, batch: Batch, lessons: Lessons, outcome: Outcome
 ) -> Predictions:
     labelled, encode = batch.where(batch.truths), codec_for(settings.format).encode
     records = [
@@ -41,4 +64,4 @@ def _forward(
         for features, label in zip(filter(None, labelled.features), labelled.labels, strict=True)
     ]
     outcome.forwards = Encoded(labelled.rows, records)
-    return predict(model, batch, outcome)
+    return predict(settings, model, batch)

@@ -4,6 +4,16 @@ from typing import Any, NamedTuple
 
 from ranlsh_worker.settings import PartitionSettings
 
+_REASON = {
+    "type": "record",
+    "name": "Reason",
+    "fields": [
+        {"name": "field", "type": "string"},
+        {"name": "value", "type": ["null", "string"]},
+        {"name": "effect", "type": "double"},
+    ],
+}
+
 
 class Field(NamedTuple):
     name: str
@@ -28,4 +38,8 @@ def output_fields(settings: PartitionSettings) -> list[Field]:
         fields.append(Field("model_offset", ["null", "long"]))
     if settings.positive is not None:
         fields.append(Field("score", ["null", "double"]))
+    if settings.reasons:
+        fields.append(Field("reasons", {"type": "array", "items": _REASON}))
+    if settings.ask is not None:
+        fields += [Field("ask", "boolean"), Field("random", "boolean")]
     return fields

@@ -21,12 +21,15 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     """The name of the class that was predicted for `record`."""
     stated: bytes = b""
     """The numbers that went with it."""
+    labelled: int = -1
+    """The store's count of labelled records at that time, where it is known."""
 
 
 class StoreState(msgspec.Struct, array_like=True):
     clock: int = 0
     keys: list[str] = []
     entries: list[Entry] = []
+    labelled: int = 0
 
 
 class LabelStore:
@@ -45,6 +48,8 @@ class LabelStore:
         self._bytes = sum(len(k) + len(e.record) + len(e.label) for k, e in self._entries.items())
         self._events: Counter[str] = Counter()
         self.waiting = sum(1 for entry in state.entries if entry.record)
+        self.labelled = state.labelled
+        """Labelled records so far, by which the delay of a label is measured."""
 
     def offer_record(self, record_id: Any, record: bytes, timestamp: int) -> Entry:
         """Keep an unlabelled record, unless its label is here: the entry returned then has it."""
@@ -82,6 +87,10 @@ class LabelStore:
         self.waiting -= 1
         return known
 
+    def awaits(self, record_id: Any) -> bool:
+        entry = self._entries.get(id_text(record_id))
+        return entry is not None and bool(entry.record)
+
     def take_events(self) -> Counter[str]:
         """How often each of `EVENTS` happened since the last call."""
         events, self._events = self._events, Counter()
@@ -91,7 +100,8 @@ class LabelStore:
         # An OrderedDict looks up each key as it iterates, and records wait for that. The dict
         # beneath it has the same order, as long as nothing calls move_to_end.
         entries = self._entries
-        return StoreState(self._clock, list(dict.keys(entries)), list(dict.values(entries)))
+        keys, values = list(dict.keys(entries)), list(dict.values(entries))
+        return StoreState(self._clock, keys, values, self.labelled)
 
     def _advance(self, timestamp: int) -> None:
         self._clock = timestamp

@@ -18,6 +18,27 @@ class RecentRejections(msgspec.Struct, array_like=True):
     rejected_at: list[int] = []
 
 
+class RecentDoubts(msgspec.Struct, array_like=True):
+    credit: float = 0.0
+    """Requests for labels that the budget has left."""
+    margins: list[float] = []
+
+
+class Samples(msgspec.Struct, array_like=True):
+    """One field's values in the records of a profile, as a ring."""
+
+    kinds: bytearray
+    numbers: bytearray
+    """Of type float32."""
+
+
+class Profile(msgspec.Struct, array_like=True):
+    taken: int = 0
+    due: int = 0
+    """The model's version at which the next record is taken."""
+    fields: dict[str, Samples] = {}
+
+
 class _Header(msgspec.Struct):
     version: int
 
@@ -30,6 +51,8 @@ class Snapshot(_Header, rename={"rejections": "brake"}):
     rejections: RecentRejections
     trimmed: bool = False
     """Whether the store holds only the fields that were in use."""
+    doubts: RecentDoubts = msgspec.field(default_factory=RecentDoubts)
+    profile: Profile = msgspec.field(default_factory=Profile)
 
     def may_hold_unused_fields(self, now: PartitionSettings) -> bool:
         then = self.settings
@@ -37,11 +60,17 @@ class Snapshot(_Header, rename={"rejections": "brake"}):
 
 
 def pack(
-    settings: PartitionSettings, model: Model, store: StoreState, rejections: RecentRejections
+    settings: PartitionSettings,
+    model: Model,
+    store: StoreState,
+    rejections: RecentRejections,
+    doubts: RecentDoubts,
+    profile: Profile,
 ) -> bytes:
     public = replace(settings, schema_registry=None)
     model_file = None if settings.follow else model.to_bytes()
-    return msgspec.msgpack.encode(Snapshot(_VERSION, public, model_file, store, rejections, True))
+    saved = Snapshot(_VERSION, public, model_file, store, rejections, True, doubts, profile)
+    return msgspec.msgpack.encode(saved)
 
 
 def unpack(data: bytes, settings: PartitionSettings) -> Snapshot:
@@ -74,12 +103,13 @@ def saved_model(data: bytes) -> Model:
 def with_model(data: bytes | None, model: Model) -> bytes:
     """The same partition, or for None a new one, with another model."""
     if data is None:
-        return pack(PartitionSettings(), model, StoreState(), RecentRejections())
+        empty = StoreState(), RecentRejections(), RecentDoubts(), Profile()
+        return pack(PartitionSettings(), model, *empty)
     snapshot = _read(data)
     if snapshot.model is None:
         raise UserError("A follower serves its learner's model. Give the learner's --name.")
     snapshot.settings = replace(snapshot.settings, model=None, model_settings={})
-    snapshot.model = model.to_bytes()
+    snapshot.model, snapshot.profile = model.to_bytes(), Profile()
     return msgspec.msgpack.encode(snapshot)
 
 

@@ -1,0 +1,105 @@
+"""A broken field shows in the metrics, with no label to tell of it."""
+
+from itertools import islice
+
+import pytest
+
+from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
+from tests.support.offline import feed
+from tests.support.traffic import orders
+
+ALERT = 0.3
+
+
+@pytest.fixture(scope="module")
+def checkpoint():
+    partition = Partition(0, PartitionSettings())
+    feed(partition, list(islice(orders(0), 2500)))
+    return partition.to_bytes()
+
+
+@pytest.fixture
+def partition(checkpoint):
+    return Partition.from_bytes(0, PartitionSettings(), checkpoint)
+
+
+def gauges(partition, change, seed=1, count=300, labelled=False):
+    rows = [change(row) for row in islice(orders(seed), count)]
+    feed(partition, rows if labelled else [row | {"label": None} for row in rows])
+    metrics = Metrics()
+    metrics.describe(partition)
+    return {
+        family.name.removeprefix("ranlsh_"): {
+            s.labels.get("field"): s.value for s in family.samples
+        }
+        for family in metrics.registry.collect()
+    }
+
+
+def troubles(shown):
+    missing, usual = shown["field_missing_ratio"], shown["field_learned_missing_ratio"]
+    return {
+        *(("missing", name) for name in missing if missing[name] - usual[name] > ALERT),
+        *(("shifted", name) for name, shift in shown["field_shift"].items() if shift > ALERT),
+        *(("unknown", name) for name in shown["unknown_field_ratio"]),
+    }
+
+
+def test_a_steady_stream_shows_no_trouble(partition):
+    for seed in range(1, 30):
+        shown = gauges(partition, dict, seed, 128)
+        assert troubles(shown) == set()
+    assert shown["field_learned_missing_ratio"]["coupon"] == pytest.approx(1 / 3, abs=0.1)
+    assert shown["unknown_fields"] == {None: 0}
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda row: row | {"amount": None}, {("missing", "amount")}),
+        (lambda row: row | {"country": ""}, {("missing", "country")}),
+        (lambda row: row | {"account": None}, {("missing", "account.age")}),
+        (lambda row: {"sum": row.pop("amount")} | row, {("missing", "amount"), ("unknown", "sum")}),
+        (lambda row: row | {"amount": row["amount"] * 100}, {("shifted", "amount")}),
+        (lambda row: row | {"amount": row["amount"] / 1000}, {("shifted", "amount")}),
+        (lambda row: row | {"amount": 1e300}, {("shifted", "amount")}),
+        (lambda row: row | {"amount": f"{row['amount']} EUR"}, {("shifted", "amount")}),
+        (
+            lambda row: row | {"account": {"age": row["account"]["age"] * 365}},
+            {("shifted", "account.age")},
+        ),
+        (lambda row: row | {"country": "de"}, {("shifted", "country")}),
+        (lambda row: row | {"country": row["country"] + "u"}, {("shifted", "country")}),
+        (lambda row: row | {"amount": str(row["amount"])}, set()),
+    ],
+)
+def test_a_broken_field_is_named(partition, change, expected):
+    assert troubles(gauges(partition, change)) == expected
+
+
+def test_a_change_shows_until_the_model_has_learned_it(partition):
+    def in_cents(row):
+        return row | {"amount": row["amount"] * 100}
+
+    assert ("shifted", "amount") in troubles(gauges(partition, in_cents, count=5000))
+    restarted = Partition.from_bytes(0, partition.settings, partition.to_bytes())
+    assert ("shifted", "amount") in troubles(gauges(restarted, in_cents))
+    assert troubles(gauges(restarted, in_cents, count=40_000, labelled=True)) == set()
+
+
+def test_junk_keys_are_counted_and_make_no_series(partition):
+    shown = gauges(partition, lambda row: row | {row["session"]: 1})
+    assert (shown["unknown_fields"], shown["unknown_field_ratio"]) == ({None: 128}, {})
+
+
+def test_twenty_fields_are_watched_and_no_text_is_kept():
+    partition = Partition(0, PartitionSettings(label_store_records=0))
+    feed(partition, [{"note": "top secret"}] * 300)
+    assert b"secret" not in partition.to_bytes()
+
+    def widen(row):
+        return row | {f"x{n}": row["amount"] * n % 7 for n in range(1, 50)}
+
+    assert len(gauges(partition, widen, labelled=True)["field_shift"]) == 20

@@ -1,0 +1,1 @@
+"""The metrics that take more than counting: the quality served, and the health of the fields."""
