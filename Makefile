@@ -2,7 +2,7 @@ PYTHON ?= python3
 KAFKA_PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: demo kafka test lint lock
+.PHONY: demo kafka test test-quick lint lock
 
 demo: .venv/installed
 	$(BIN)/ranlsh demo
@@ -13,6 +13,9 @@ kafka:
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not broker and not slow"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -11,6 +11,13 @@ from tests.support.application import Application
 from tests.support.broker import SINGLE_NODE, LocalKafka, Unavailable
 
 
+def pytest_collection_modifyitems(items):
+    """`-m "not broker"` is the quick tier."""
+    for item in items:
+        if {"broker", "start_kafka"} & set(item.fixturenames):
+            item.add_marker("broker")
+
+
 @pytest.fixture(scope="session")
 def broker(request):
     """The address of `KAFKA_BOOTSTRAP`, else of a container, else of Kafka from Maven."""

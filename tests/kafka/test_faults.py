@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import assert_exactly_once, finish, violations
 from tests.support.faults import (
@@ -193,6 +194,21 @@ def test_partitions_are_added_while_running(app):
         wait_for(lambda: sum(app.ends(app.name)[3:]) > 300, "records in the new partitions")
     assert_exactly_once(app)
     assert len(app.partitions(app.state)) == 5
+
+
+def test_junk_halts_its_own_partition_until_a_start_that_accepts_it(app):
+    for _ in range(1000):
+        app.producer.produce(app.name, b"junk", partition=1)
+    app.send(600)
+    worker = app.start()
+    worker.await_metric("ranlsh_halted")
+    assert [each.labels["partition"] for each in worker.series("ranlsh_halted")] == ["1"]
+    app.send(600)
+    wait_for(lambda: app.committed()[::2] == app.ends(app.name)[::2], "the other partitions")
+    worker.stop()
+    assert "--max-rejected 1" in worker.output
+    app.run("--max-rejected", 1)
+    assert not violations(app, PartitionSettings(max_rejected=1))
 
 
 def test_sixty_four_partitions_on_one_worker(new_app, broker):

@@ -2,9 +2,10 @@
 
 import json
 import random
+from contextlib import closing
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.support.application import QUICK_TAKEOVER
@@ -82,6 +83,9 @@ def test_twenty_megabytes_are_restored_from_a_compacted_topic_of_bounded_size(na
     size = checkpoint_bytes()
     assert size > 20e6
     configure(app, app.state, "min.cleanable.dirty.ratio", "0.01")
+    configure(app, app.state, "segment.ms", "1")
+    for _ in range(2):  # compaction spares the segment being written
+        overwrite_state(app, "roll", b"over")
     wait_for(lambda: state_bytes() < 3 * size, "compaction")
     send_wide_noise(5)
     app.start()
@@ -140,6 +144,19 @@ def test_an_input_made_anew_is_not_taken_for_the_old_one(app):
     assert "deleted and made anew" in app.start().error()
 
 
+def test_an_input_made_anew_under_a_running_worker_is_neither_skipped_nor_doubled(app):
+    worker = app.start().await_ready()
+    with worker.frozen():
+        app.delete(app.name)
+        app.create(app.name, 1)
+        app.producer = Producer(app.config)
+        app.send((None, '{"id": "new", "x0": 1}') for _ in range(1500))
+    assert "deleted and made anew" in worker.error()
+    app.run("--skip-expired")
+    answers = [json.loads(message.value()) for message in app.read(app.predictions)]
+    assert [each["offset"] for each in answers if each["id"] == "new"] == list(range(1500))
+
+
 def test_a_state_topic_that_is_not_compacted(narrow_app):
     narrow_app.create(narrow_app.state, 1)
     assert f"{narrow_app.state} is not compacted" in narrow_app.start().error()
@@ -160,7 +177,7 @@ def test_both_checkpoints_damaged(app):
 
 
 def test_state_from_a_newer_release(app):
-    overwrite_state(app, "0/head", b'{"format": 2}')
+    overwrite_state(app, "0/head", b'{"format": 3}')
     assert "newer release" in app.start().error()
 
 
@@ -170,6 +187,20 @@ def test_the_state_of_another_input(app):
     error = app.start("--input", other, "--name", app.name).error()
     assert f"belongs to the input {app.name}" in error
     assert len(app.partitions(app.state)) == 1
+
+
+def test_a_consumer_group_that_is_another_programs(narrow_app):
+    narrow_app.send(10)
+    narrow_app.committed()  # waits for the group's coordinator
+    with closing(Consumer(narrow_app.config | {"group.id": narrow_app.name})) as other:
+        other.list_topics(narrow_app.name)
+        other.commit(offsets=[TopicPartition(narrow_app.name, 0, 5)], asynchronous=False)
+    assert "If the group is another program's" in narrow_app.start().error()
+
+
+@pytest.mark.parametrize("option", ["--label-field", "--id-field"])
+def test_a_restart_with_another_field_is_remarked_on(app, option):
+    assert f"last ran with {option}" in app.run(option, "other").output
 
 
 def test_settings_that_contradict_the_checkpoint(app):

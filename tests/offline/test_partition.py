@@ -9,7 +9,7 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.state import StateLog
+from ranlsh_worker.kafka.state import TaskState, input_place
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state import snapshot
@@ -161,9 +161,9 @@ def test_a_checkpoint_of_the_first_format_still_loads():
 
 
 def test_a_state_topic_of_the_first_format_still_loads():
-    log = StateLog(0)
-    log.values = msgspec.msgpack.decode(FIXTURE.with_name("state-topic-v1.msgpack").read_bytes())
-    head, checkpoint = log.head(), log.checkpoint()
+    values = msgspec.msgpack.decode(FIXTURE.with_name("state-topic-v1.msgpack").read_bytes())
+    state = TaskState(input_place(0), values)
+    head, checkpoint = state.progress(), state.checkpoint()
     assert (head.input, head.offset, checkpoint.offset) == ("shipments", 5, 3)
     partition = Partition.from_bytes(0, DEFAULTS, checkpoint.data)
     assert feed(partition, [{"id": "waits", "label": "b"}]).scored == [("b", "b")]

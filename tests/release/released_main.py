@@ -7,8 +7,8 @@ import os
 import signal
 import threading
 
-from ranlsh_worker.cli import main
-from ranlsh_worker.kafka import writer
+from worker.cli import main
+from worker.kafka import writer
 
 armed = threading.Lock()
 armed.acquire()

@@ -16,7 +16,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from ranlsh_worker.kafka.cluster import Cluster
-from ranlsh_worker.kafka.offsets import extents
+from ranlsh_worker.kafka.watermarks import Log, watermarks
 from tests.support.process import Process
 from tests.support.traffic import traffic
 from tests.support.waiting import PATIENCE, wait_for
@@ -111,9 +111,9 @@ class Application:
 
     def ends(self, topic):
         def ask():
-            logs = [(topic, where.partition) for where in self.partitions(topic)]
-            found = extents(Cluster(self.broker), "reader", logs, "read_uncommitted")
-            return [extent.stop for extent in found.values()]
+            logs = [Log(topic, where.partition) for where in self.partitions(topic)]
+            found = watermarks(Cluster(self.broker), "reader", logs)
+            return [held.stop for held in found.values()]
 
         return _persistently(ask)
 

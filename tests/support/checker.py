@@ -60,13 +60,13 @@ def compare(expected, found):
     )
 
 
-def violations(app):
+def violations(app, settings=None):
     """Counts of outputs lost, doubled or different, and of final models that differ."""
     found, inputs, total = published(app), defaultdict(list), Counter()
     for message in app.read(app.name):
         inputs[message.partition()].append(message)
     for number, checkpoint in checkpoints(Cluster(app.broker), app.name, None):
-        offline = Offline(number).process(inputs[number])
+        offline = Offline(number, settings).process(inputs[number])
         total += compare(offline.outputs, found[number])
         if offline.outputs:
             final = checkpoint and saved_model(checkpoint.data).to_bytes()

@@ -1,8 +1,12 @@
-"""The three ways in which the worker's job can fail without a bug being the cause."""
+"""The ways in which the worker's job can fail without a bug being the cause."""
 
 
 class UserError(Exception):
     """Something only the user can mend. The message is one line with the cause and the cure."""
+
+
+class TooManyRejected(UserError):
+    """Nearly all of one partition's latest records were rejected."""
 
 
 class Pause(Exception):

@@ -18,6 +18,7 @@ from ranlsh_worker.processing.asking import DOUBT, RANDOM
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.state.labelstore import EVENTS
+from ranlsh_worker.task_metrics import TaskMetrics
 
 STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
@@ -28,6 +29,7 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self.tasks = TaskMetrics(self.registry)
         self._by_partition: list[Gauge] = []
         self._quality, self.fields = Quality(positive), FieldGauges()
         self.registry.register(self._quality)

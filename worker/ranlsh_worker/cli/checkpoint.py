@@ -16,9 +16,9 @@ from ranlsh_worker.cli.options import Command, log_options, option, options
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka import models
 from ranlsh_worker.kafka.cluster import Cluster, explained
-from ranlsh_worker.kafka.recovery import known_input
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.state import Checkpoint
+from ranlsh_worker.kafka.statereader import first_progress
 from ranlsh_worker.logs import one_line
 from ranlsh_worker.state.snapshot import has_model, saved_model
 
@@ -85,7 +85,8 @@ def import_(
     They go on where they stopped, so no prediction is lost or repeated.
     """
     model = Model.load(file)
-    source = input or known_input(cluster, cluster.connect(), name) or name
+    known = first_progress(cluster, cluster.connect(), name)
+    source = input or (known.input if known else name)
     for number, offset in models.install(model, WorkerSettings(cluster, source, name), partition):
         click.echo(f"Partition {number} goes on with {file} from offset {offset}")
 

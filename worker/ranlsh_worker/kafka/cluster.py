@@ -1,7 +1,7 @@
 """How to reach the brokers, and how each kind of client is configured."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 from ranlsh_worker.errors import UserError
 
 Client = TypeVar("Client", AdminClient, Consumer, Producer)
+Answer = TypeVar("Answer")
 
 REQUEST_SECONDS = 10.0
 """How long a broker may take to answer before it counts as unreachable."""
@@ -53,6 +54,12 @@ _CONSUMER_REQUIRED = {
 RESERVED = frozenset({*_CONSUMER_REQUIRED, "bootstrap.servers", "group.id", "transactional.id"})
 """Properties that the worker sets itself, whatever the user's say."""
 
+_NOT_YET = (
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError._UNKNOWN_PARTITION,
+)
 _CURES = {
     KafkaError._AUTHENTICATION: "Check sasl.mechanism, sasl.username and sasl.password",
     KafkaError._SSL: "Check security.protocol, and that ssl.ca.location holds the brokers' CA",
@@ -118,6 +125,18 @@ def _answers(admin: AdminClient) -> bool:
     except KafkaException:
         return False
     return True
+
+
+def while_unknown(ask: Callable[[], Answer]) -> Answer:
+    """A topic that was just made may be unknown to some brokers, or lack a leader, for a moment."""
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while True:
+        try:
+            return ask()
+        except KafkaException as error:
+            if error.args[0].code() not in _NOT_YET or time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
 
 
 def timed_out(message: str) -> KafkaException:

@@ -9,11 +9,11 @@ from confluent_kafka.admin import AdminClient
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import describe, stop_if_hopeless
-from ranlsh_worker.kafka.recovery import known_input
 from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.state import Checkpoint
-from ranlsh_worker.kafka.statereader import StateReader
+from ranlsh_worker.kafka.state import SHARED_FORMAT, Checkpoint, input_place
+from ranlsh_worker.kafka.statereader import StateReader, first_progress
 from ranlsh_worker.kafka.topics import partition_count
+from ranlsh_worker.kafka.watermarks import Log
 from ranlsh_worker.state.snapshot import saved_model, saved_settings
 
 log = logging.getLogger(__name__)
@@ -27,21 +27,26 @@ class Learner:
     def __init__(self, name: str, admin: AdminClient, settings: WorkerSettings) -> None:
         self.model = Model()
         """That of the newest checkpoint; an empty one before the first."""
-        self.saved_at = time.time()
+        self._saved_at = time.time()
         self._name = name
         self._settings = settings
         self._generation = 0
-        self.input = self._await_input(admin)
-        if self.input == settings.input or partition_count(admin, self.input) != 1:
+        topic = self._await_input(admin)
+        self.input = Log(topic, 0)
+        if topic == settings.input or partition_count(admin, topic) != 1:
             raise UserError(
-                f"{name} reads {self.input}, but a learner needs a topic of its own with one "
+                f"{name} reads {topic}, but a learner needs a topic of its own with one "
                 "partition. Start one on such a topic, and --follow that."
             )
         self._reader = self._open()
         self._reader.catch_up()
+        self.poll()
 
-    def poll(self) -> None:
-        """Take up a newer model, if the learner has saved one."""
+    def age(self) -> float:
+        return time.time() - self._saved_at
+
+    def poll(self) -> bool:
+        """Take up a newer model, and say whether the learner had saved one."""
         try:
             while self._reader.poll():
                 pass
@@ -50,10 +55,13 @@ class Learner:
             log.warning("reading the models of %s: %s", self._name, describe(error))
             self._reader.close()
             self._reader = self._open()
-        head = self._reader.log.head()
-        if self._reader.caught_up and head and head.generation != self._generation:
-            self._generation = head.generation
-            self._take_up(self._reader.log.checkpoint())
+        state = self._reader.state(input_place(0))
+        progress = state.progress()
+        if not (self._reader.caught_up and progress) or progress.generation == self._generation:
+            return False
+        self._generation = progress.generation
+        self._take_up(state.checkpoint())
+        return True
 
     def close(self) -> None:
         self._reader.close()
@@ -62,7 +70,7 @@ class Learner:
         try:
             if checkpoint is None:
                 raise ValueError("no checkpoint is intact")
-            self.model, self.saved_at = saved_model(checkpoint.data), checkpoint.timestamp
+            self.model, self._saved_at = saved_model(checkpoint.data), checkpoint.timestamp
         except ValueError as error:
             problem = f"Cannot load the model of the learner {self._name}: {error}"
             if not self.model.version:
@@ -72,12 +80,14 @@ class Learner:
             self._check_agreement(checkpoint.data)
 
     def _open(self) -> StateReader:
-        return StateReader(self._settings.cluster, self._name, 0, group=self._settings.name)
+        return StateReader(self._settings.cluster, self._name, [0], group=self._settings.name)
 
     def _await_input(self, admin: AdminClient) -> str:
         for attempt in range(_SECONDS_TO_APPEAR):
-            if topic := known_input(self._settings.cluster, admin, self._name):
-                return topic
+            if progress := first_progress(self._settings.cluster, admin, self._name):
+                if progress.format == SHARED_FORMAT:
+                    raise UserError(f"{self._name} has a shared model, which cannot be followed.")
+                return progress.input
             if attempt == 0:
                 log.info("waiting for the learner %s to start", self._name)
             time.sleep(1)

@@ -1,4 +1,4 @@
-"""Membership of the consumer group, which decides who owns which partition.
+"""Membership of the consumer group, which decides who owns which task.
 
 This consumer reads nothing. With the input on another one, rebalances happen only inside `poll`,
 between transactions, and a partition can wait for its model without any seeking or pausing.
@@ -14,10 +14,12 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import stop_if_hopeless
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.topics import partition_count
+from ranlsh_worker.kafka.watermarks import Log
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[list[int]], None]
+Listener = Callable[[list[Log]], None]
 _Callback = Callable[[Consumer, list[TopicPartition]], None]
 _SECONDS_BETWEEN_WARNINGS = 15
 
@@ -27,38 +29,41 @@ class Group:
         self, settings: WorkerSettings, assigned: Listener, revoked: Listener, lost: Listener
     ) -> None:
         self.joined = False
-        self._input = settings.input
+        self._settings = settings
         self._assigned, self._lost = assigned, lost
         self._closing = False
         self._quiet_until = 0.0
         self._consumer = settings.cluster.consumer(settings.name, {"error_cb": self._warn})
         self._consumer.subscribe(
-            [settings.input],
+            list(settings.chunk_sizes),
             on_assign=self._while_open(self._on_assign),
-            on_revoke=self._while_open(lambda _, partitions: revoked(_numbers(partitions))),
+            on_revoke=self._while_open(lambda _, partitions: revoked(_logs(partitions))),
             on_lost=self._while_open(self._on_lost),
         )
 
     def poll(self) -> None:
         """Call the listeners for whatever has changed."""
-        for error in filter(None, (message.error() for message in self._consumer.consume(100, 0))):
+        for event in self._consumer.consume(100, 0):
+            if (error := event.error()) is None:
+                continue
             stop_if_hopeless(error)
             if error.code() == KafkaError._FATAL:
                 raise UserError(f"{error.str()}. Give each worker its own group.instance.id.")
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise UserError(f"The input topic {self._input} has been deleted. Create it again.")
+                self._check_exists(event.topic() or self._settings.input)
+                continue
             if error.code() != KafkaError._PARTITION_EOF:
                 self._warn(error)
 
     def metadata(self) -> Any:
-        """What lets the coordinator refuse a transaction from a former member, as of `refresh`.
+        """What lets the coordinator refuse a transaction from a former member.
 
-        Other threads cannot ask the consumer: it would make them wait for a listener to return.
+        A consumer that has been dropped forgets its id, and would pass for one outside any group.
         """
+        metadata = self._consumer.consumer_group_metadata()
+        if self._consumer.memberid():
+            self._metadata = metadata
         return self._metadata
-
-    def refresh(self) -> None:
-        self._metadata = self._consumer.consumer_group_metadata()
 
     def close(self) -> None:
         self._closing = True
@@ -74,13 +79,20 @@ class Group:
         consumer.incremental_assign(partitions)
         consumer.pause(partitions)
         self.joined = True
-        self.refresh()
-        self._assigned(_numbers(partitions))
+        self.metadata()
+        self._assigned(_logs(partitions))
 
     def _on_lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
-        log.warning("dropped from the group; partitions %s are lost", _numbers(partitions))
+        log.warning("dropped from the group; %d partitions are lost", len(partitions))
         self.joined = False
-        self._lost(_numbers(partitions))
+        self._lost(_logs(partitions))
+
+    def _check_exists(self, topic: str) -> None:
+        """A topic that was just made may be unknown to one broker for a moment."""
+        time.sleep(1)
+        if not partition_count(self._settings.cluster.connect(), topic):
+            role = "input topic" if topic == self._settings.input else "topic"
+            raise UserError(f"The {role} {topic} has been deleted. Create it again.")
 
     def _warn(self, error: KafkaError) -> None:
         if time.monotonic() >= self._quiet_until:
@@ -88,5 +100,5 @@ class Group:
             log.warning("Kafka: %s", error.str())
 
 
-def _numbers(partitions: list[TopicPartition]) -> list[int]:
-    return sorted(partition.partition for partition in partitions)
+def _logs(partitions: list[TopicPartition]) -> list[Log]:
+    return sorted(Log(each.topic, each.partition) for each in partitions)

@@ -1,25 +1,27 @@
-"""The worker: read chunks, run them through their partitions' models, commit, and again."""
+"""The worker: read chunks, pass them to their tasks, commit, and again."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing
 from typing import Self
 
 from confluent_kafka import KafkaException
 
-from ranlsh_worker.errors import Pause
+from ranlsh_worker.errors import Pause, TooManyRejected
 from ranlsh_worker.health import Health
-from ranlsh_worker.kafka.claim import Claim
 from ranlsh_worker.kafka.cluster import describe, explained, stop_if_hopeless
-from ranlsh_worker.kafka.follow import Learner
+from ranlsh_worker.kafka.committer import Committer
 from ranlsh_worker.kafka.group import Group
-from ranlsh_worker.kafka.recovery import Recovery
+from ranlsh_worker.kafka.partitions import Follower, OwnModels
 from ranlsh_worker.kafka.restorer import RETRY_SECONDS, Restorer
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.source import Source
+from ranlsh_worker.kafka.status import Status
+from ranlsh_worker.kafka.takeover import Takeover
+from ranlsh_worker.kafka.task import Task
+from ranlsh_worker.kafka.watermarks import Log
 from ranlsh_worker.kafka.writer import Outdated
 from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.processing.models import warm_up
@@ -29,15 +31,13 @@ __all__ = ["Worker", "WorkerSettings"]
 log = logging.getLogger(__name__)
 
 _TRANSACTION_SECONDS = 0.1
-"""While chunks come full, this long a run of them shares a transaction."""
+"""While a topic's chunks come full, this long a run of them shares a transaction."""
 _FOLLOW_UP_SECONDS = 0.01
 """After a full chunk, outputs are waiting, so the next one gets only this long to fill."""
-_COMMITS_AT_ONCE = 32
-_PAUSE_SECONDS = 2.0
 
 
 class Worker:
-    """A context manager. Leaving it without an exception checkpoints every partition."""
+    """A context manager. Leaving it without an exception checkpoints every task."""
 
     def __init__(
         self, settings: WorkerSettings, metrics: Metrics, health: Health | None = None
@@ -45,25 +45,27 @@ class Worker:
         self._settings = settings
         self._metrics = metrics
         self._health = health or Health()
+        self._status = Status(settings, metrics)
         self._stopping = threading.Event()
-        self._claims: dict[int, Claim] = {}
-        self._restoring_since: dict[int, float] = {}
-        self._paused_until: dict[int, float] = {}
-        self._learner: Learner | None = None
+        self._tasks: dict[Log, Task] = {}
+        self._halted: dict[Log, TooManyRejected] = {}
 
     def __enter__(self) -> Self:
-        settings = self._settings
+        settings, metrics = self._settings, self._metrics
         with explained(), ExitStack() as stack:
-            self._recovery = Recovery(settings, self._metrics)
-            if settings.follow:
-                learner = Learner(settings.follow, self._recovery.admin, settings)
-                self._learner = stack.enter_context(closing(learner))
-            self._committers = stack.enter_context(ThreadPoolExecutor(_COMMITS_AT_ONCE, "commit"))
-            self._source = stack.enter_context(closing(Source(settings, self._stopping)))
-            warm_up(settings.partition.model)  # before joining, so that no partition waits for it
+            self._takeover = takeover = Takeover(settings)
+            warm_up(settings.partition.model)  # before joining, so that no task waits for it
+            shape = (Follower if settings.follow else OwnModels)(settings, takeover, metrics)
+            self._shape = stack.enter_context(closing(shape))
+            self._committer = Committer(settings, takeover.topics, metrics)
+            self._sources = {
+                topic: stack.enter_context(closing(Source(settings, topic, size, self._stopping)))
+                for topic, size in settings.chunk_sizes.items()
+            }
+            self._restorer = stack.enter_context(closing(Restorer(self._restored)))
             group = Group(settings, self._restore, self._hand_over, self._drop)
             self._group = stack.enter_context(closing(group))
-            self._restorer = stack.enter_context(closing(Restorer(self._claim)))
+            stack.callback(self._restorer.close)  # before leaving, or it could fence a successor
             self._resources = stack.pop_all()
         log.info("%s reads %s and writes %s", settings.name, settings.input, settings.predictions)
         return self
@@ -74,9 +76,9 @@ class Worker:
         with self._resources:
             try:
                 if exception is None:
-                    self._hand_over(list(self._claims))
+                    self._hand_over(list(self._tasks))
             finally:
-                self._drop(list(self._claims))
+                self._drop(list(self._tasks))
 
     def run(self) -> None:
         while not self._stopping.is_set():
@@ -87,119 +89,115 @@ class Worker:
         self._stopping.set()
 
     def step(self) -> None:
-        """One transaction for each partition that has news."""
+        """Read what has come, and commit what came of it in one transaction."""
         with explained():
             self._group.poll()
-            self._take_up_partitions()
-            self._follow()
-            self._process_chunks()
-            self._restore(self._commit(self._claims), RETRY_SECONDS)
-            self._report()
+            self._tasks |= {task.log: task for task in self._restorer.finished()}
+            wait = self._settings.chunk_wait if self._health.ready else _TRANSACTION_SECONDS
+            for source in self._sources.values():
+                self._read(source, wait)
+                wait = 0  # the others have been fetching meanwhile
+            if self._shape.poll():
+                self._status.changed(self._tasks)
+            for task in self._tasks.values():
+                task.processor.punctuate(task)
+            self._commit()
+            self._stop_if_all_is_junk()
+            self._status.report(self._tasks, self._sources)
+            self._health.ready = self._group.joined and self._status.all_restored
+            self._health.beat()
 
-    def _process_chunks(self) -> None:
-        wait = self._settings.chunk_wait
+    def _read(self, source: Source, wait: float) -> None:
+        tasks = {n: task for (topic, n), task in self._tasks.items() if topic == source.topic}
+        wanted = {n: task.position for n, task in tasks.items() if task.wants_records}
+        source.stop(source.open.keys() - wanted.keys())
+        source.start({n: offset for n, offset in wanted.items() if n not in source.open})
         deadline = time.monotonic() + _TRANSACTION_SECONDS
-        full = self._process_chunk(wait if self._health.ready else _TRANSACTION_SECONDS)
-        while full and time.monotonic() < deadline:
-            full = self._process_chunk(min(wait, _FOLLOW_UP_SECONDS))
+        while self._read_chunks(source, wait) and time.monotonic() < deadline:
+            wait = min(wait, _FOLLOW_UP_SECONDS)
 
-    def _process_chunk(self, wait: float) -> bool:
-        """Returns whether the chunk was full."""
-        reading = self._source.read(wait)
-        closed_at = time.monotonic()
-        for number, messages in reading.records.items():
+    def _read_chunks(self, source: Source, wait: float) -> bool:
+        """Returns whether more is likely waiting."""
+        reading, closed_at = source.read(wait), time.monotonic()
+        for number, chunk in reading.chunks.items():
+            task = self._tasks[Log(source.topic, number)]
+            self._status.changed([task.log])
             try:
-                self._claims[number].process(messages, closed_at)
+                task.process(chunk, closed_at)
             except Pause as reason:
-                log.warning("partition %d is paused: %s", number, reason)
-                self._source.stop(number)
-                self._paused_until[number] = time.monotonic() + _PAUSE_SECONDS
-        for number in reading.ends.keys() - self._paused_until.keys():
-            self._claims[number].advance(reading.ends[number])
-        if reading.out_of_range:  # a restore finds out what was lost, and what to do about it
-            self._hand_over(reading.out_of_range)
-            self._restore(reading.out_of_range, RETRY_SECONDS)
+                log.warning("%s is paused: %s", self._settings.title(task.log), reason)
+                source.stop([number])
+                task.pause()
+            except TooManyRejected as reason:
+                self._drop([task.log])
+                self._halted[task.log] = reason
+                self._status.halted(task.log, reason)
+        for number in reading.ends.keys() & source.open.keys():
+            task = self._tasks[Log(source.topic, number)]
+            self._status.changed([task.log])
+            task.advance(reading.ends[number])
+        # A restore finds out what was lost, and what to do about it.
+        if lost := [Log(source.topic, n) for n in reading.out_of_range & source.open.keys()]:
+            self._hand_over(lost)
+            self._restore(lost, RETRY_SECONDS)
         return reading.full
 
-    def _commit(self, numbers: Iterable[int], final: bool = False) -> list[int]:
-        """Returns the partitions whose transactions failed. They have been dropped."""
-        self._group.refresh()
-        claims = [self._claims[number] for number in numbers if number in self._claims]
-        commits = {
-            claim.number: self._committers.submit(claim.commit, final)
-            for claim in claims
-            if claim.has_news(final)
-        }
-        failed = []
-        for number, commit in commits.items():
-            # Raised here, the error would keep a spent producer alive until a garbage collection.
-            error = commit.exception()
-            if isinstance(error, Outdated):
-                level = logging.WARNING if final else logging.DEBUG
-                then = "its next owner will replay" if final else "it will commit again"
-                log.log(level, "partition %d met a rebalance; %s", number, then)
-            elif isinstance(error, KafkaException):
-                stop_if_hopeless(error.args[0])
-                log.warning("partition %d: a transaction failed: %s", number, describe(error))
-                self._metrics.recoveries.inc()
-                failed.append(number)
-            elif error:
-                raise error
-        self._drop(failed)
-        return failed
+    def _commit(self, final: Collection[Log] = ()) -> bool:
+        """Returns whether a task in `final` had something to commit, and has."""
+        if not (drafts := self._committer.drafts(self._tasks.values(), final)):
+            return False
+        involved = {task.log for task in drafts}
+        try:
+            self._committer.commit(drafts, self._group.metadata())
+        except Outdated:
+            level = logging.WARNING if final else logging.DEBUG
+            then = "the next owners will replay" if final else "it will be tried again"
+            log.log(level, "a transaction met a rebalance; %s", then)
+            return False
+        except KafkaException as error:
+            stop_if_hopeless(error.args[0])
+            log.warning("a transaction failed: %s", describe(error))
+            # Restoring the producer's namesake fences it, which settles the transaction.
+            failed = involved.union(filter(None, [self._committer.namesake]))
+            self._metrics.recoveries.inc(len(failed))
+            self._drop(failed)
+            if not self._stopping.is_set():
+                self._restore(failed.difference(final), RETRY_SECONDS)
+            return False
+        self._status.changed(involved)
+        return not involved.isdisjoint(final)
 
-    def _restore(self, numbers: Iterable[int], delay: float = 0) -> None:
-        for number in numbers:
-            self._restoring_since[number] = time.monotonic()
-            self._metrics.restoring.labels(number).set(1)
-            self._restorer.start(number, delay)
+    def _stop_if_all_is_junk(self) -> None:
+        """Junk halts its own partition. If no other has any records, an option must be wrong."""
+        for (topic, _), reason in self._halted.items():
+            every = self._takeover.layout.logs([topic])
+            others = [self._tasks.get(each) for each in every if each not in self._halted]
+            if all(task and self._sources[topic].end(task.log.partition) == 0 for task in others):
+                raise reason
 
-    def _claim(self, number: int) -> Claim:
-        recovered = self._recovery.recover(number, self._group.metadata)
-        forward_to = self._learner.input if self._learner else None
-        return Claim(number, recovered, self._settings, self._metrics, forward_to)
+    def _restore(self, logs: Collection[Log], delay: float = 0) -> None:
+        for each in logs:
+            self._status.restoring(each)
+        self._restorer.start(logs, delay)
 
-    def _take_up_partitions(self) -> None:
-        for claim in self._restorer.finished():
-            self._claims[claim.number] = claim
-            self._source.start(claim.number, claim.position)
-        for number, until in list(self._paused_until.items()):
-            if until <= time.monotonic():
-                del self._paused_until[number]
-                self._source.start(number, self._claims[number].position)
+    def _restored(self, logs: list[Log], is_wanted: Callable[[Log], bool]) -> Iterator[Task]:
+        return map(self._shape.task, self._takeover.take(logs, is_wanted))
 
-    def _follow(self) -> None:
-        if learner := self._learner:
-            learner.poll()
-            for number, claim in self._claims.items():
-                claim.partition.model = learner.model
-                self._metrics.model_age.labels(number).set(time.time() - learner.saved_at)
-
-    def _hand_over(self, numbers: Iterable[int]) -> None:
+    def _hand_over(self, logs: Collection[Log]) -> None:
         """Leave a checkpoint, so that the next owner has nothing to replay."""
-        self._commit(numbers, final=True)
-        self._drop(numbers)
+        for each in logs:
+            self._restorer.cancel(each)
+        while self._commit(final=logs):
+            pass
+        self._drop(logs)
 
-    def _drop(self, numbers: Iterable[int]) -> None:
-        for number in numbers:
-            self._restorer.cancel(number)
-            self._source.stop(number)
-            self._claims.pop(number, None)
-            self._restoring_since.pop(number, None)
-            self._paused_until.pop(number, None)
-            self._metrics.forget(number)
-
-    def _report(self) -> None:
-        for number, claim in self._claims.items():
-            self._metrics.describe(claim.partition)
-            self._metrics.unsaved.labels(number).set(claim.unsaved)
-            if (end := self._source.end(number)) >= 0:
-                self._metrics.lag.labels(number).set(max(end - claim.position, 0))
-            if number in self._restoring_since and not claim.replaying:
-                seconds = time.monotonic() - self._restoring_since.pop(number)
-                self._metrics.restoring.labels(number).set(0)
-                log.info(
-                    "partition %d is ready at offset %d in %.2f s", number, claim.position, seconds
-                )
-        self._health.ready = self._group.joined and not self._restoring_since
-        self._health.beat()
+    def _drop(self, logs: Collection[Log]) -> None:
+        for topic, source in self._sources.items():
+            source.stop(each.partition for each in logs if each.topic == topic)
+        for each in logs:
+            self._restorer.cancel(each)
+            self._committer.give_up(each)
+            self._status.forget(each)
+            self._halted.pop(each, None)
+            if task := self._tasks.pop(each, None):
+                task.processor.close()

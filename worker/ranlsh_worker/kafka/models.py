@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, Cluster
-from ranlsh_worker.kafka.recovery import Recovery, Seized
+from ranlsh_worker.kafka.outbox import Records
 from ranlsh_worker.kafka.settings import WorkerSettings, state_topic
-from ranlsh_worker.kafka.state import Checkpoint, Head
+from ranlsh_worker.kafka.state import Checkpoint, Progress
 from ranlsh_worker.kafka.statereader import read_state
+from ranlsh_worker.kafka.takeover import Stored, Takeover
 from ranlsh_worker.kafka.topics import partition_count
-from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.kafka.watermarks import Log
+from ranlsh_worker.kafka.writer import Writer
 from ranlsh_worker.state.snapshot import with_model
 
 log = logging.getLogger(__name__)
@@ -34,31 +37,33 @@ def checkpoints(
 
 def install(model: Model, settings: WorkerSettings, only: int | None) -> Iterator[tuple[int, int]]:
     """Make `model` the newest checkpoint where each partition stands, and yield those offsets."""
-    recovery = Recovery(settings, Metrics())
-    _refuse_if_running(recovery.admin, settings.name)
-    count = partition_count(recovery.admin, settings.input)
+    takeover = Takeover(settings)
+    _refuse_if_running(takeover.admin, settings.name)
+    numbers = _chosen(only, takeover.layout.partitions[settings.input])
     with closing(settings.cluster.consumer(settings.name)) as outsider:
-        for number in _chosen(only, count):
-            seized = recovery.seize(number, outsider.consumer_group_metadata)
-            offset = seized.held.start if seized.done is None else seized.done
-            checkpoint = _replacement(model, seized, offset)
-            former = seized.state.head()
-            input_id = former.input_id if former else seized.layout.input_id
-            head = Head(settings.input, input_id, offset, checkpoint.generation)
-            with seized.writer.transaction(head):
-                seized.writer.save(checkpoint)
-            yield number, offset
+        for stored in takeover.take([Log(settings.input, number) for number in numbers]):
+            offset = stored.held.start if stored.done is None else stored.done
+            checkpoint, place = _replacement(model, stored, offset), stored.state.place
+            progress = stored.progress or Progress(
+                settings.input, stored.layout.ids[settings.input], 0, 0
+            )
+            progress = replace(progress, offset=offset, generation=checkpoint.generation)
+            keys, values = zip(*checkpoint.records(place), progress.record(place), strict=True)
+            writer = Writer(settings, stored.log)
+            writer.begin([Records(Log(settings.state, place.partition), keys, values)])
+            writer.commit({stored.log: offset}, outsider.consumer_group_metadata())
+            yield stored.log.partition, offset
 
 
-def _replacement(model: Model, seized: Seized, offset: int) -> Checkpoint:
+def _replacement(model: Model, stored: Stored, offset: int) -> Checkpoint:
     """The records that await their labels are carried over."""
-    former = seized.state.checkpoint()
+    former = stored.state.checkpoint()
     if former is None:
         return Checkpoint(1, offset, time.time(), with_model(None, model))
     if former.offset < offset:
         log.warning(
             "partition %d was not stopped cleanly: late labels will not find offsets %d to %d",
-            *(seized.state.partition, former.offset, offset - 1),
+            *(stored.log.partition, former.offset, offset - 1),
         )
     return former.successor(offset, with_model(former.data, model))
 

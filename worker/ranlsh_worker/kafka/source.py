@@ -1,9 +1,10 @@
-"""Reading the input topic, a chunk at a time, from wherever each partition is told to start."""
+"""Reading a topic, a chunk at a time, from wherever each partition is told to start."""
 
 import logging
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import stop_if_hopeless
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.serde.batch import Chunk
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +28,15 @@ _UNREADABLE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT
 class Reading(NamedTuple):
     """Each member is keyed by partition."""
 
-    records: dict[int, list[Any]]
+    chunks: dict[int, Chunk]
     ends: dict[int, int]
     """Where the committed log was seen to end. All records before that have been delivered."""
     out_of_range: set[int]
     full: bool
-    """The chunk closed on its size, so more is likely waiting."""
+    """The read closed on its size, so more is likely waiting."""
 
 
-class _Place(NamedTuple):
+class _Cursor(NamedTuple):
     offset: int
     due: float
     """By when there should be news."""
@@ -44,70 +46,86 @@ class _Place(NamedTuple):
 class Source:
     """After a broker's restart the client can stop fetching for good, and is then replaced."""
 
-    def __init__(self, settings: WorkerSettings, stopping: threading.Event) -> None:
+    def __init__(
+        self, settings: WorkerSettings, topic: str, size: int, stopping: threading.Event
+    ) -> None:
+        self.topic = topic
+        self.open: dict[int, _Cursor] = {}
         self._settings = settings
+        self._size = size
         self._stopping = stopping
         self._consumer = settings.cluster.consumer(settings.name)
-        self._open: dict[int, _Place] = {}
         self._patience = _ANSWER_SECONDS[0]
 
-    def start(self, number: int, offset: int) -> None:
-        self._consumer.incremental_assign([TopicPartition(self._settings.input, number, offset)])
-        self._open[number] = _Place(offset, time.monotonic() + self._patience, False)
+    def start(self, offsets: Mapping[int, int]) -> None:
+        if offsets:
+            places = [TopicPartition(self.topic, *place) for place in offsets.items()]
+            self._consumer.incremental_assign(places)
+            due = time.monotonic() + self._patience
+            self.open |= {number: _Cursor(at, due, False) for number, at in offsets.items()}
 
-    def stop(self, number: int) -> None:
+    def stop(self, numbers: Iterable[int]) -> None:
         """Also discards what was fetched ahead."""
-        if self._open.pop(number, None):
-            self._consumer.incremental_unassign([TopicPartition(self._settings.input, number)])
+        if closed := [TopicPartition(self.topic, n) for n in numbers if self.open.pop(n, None)]:
+            self._consumer.incremental_unassign(closed)
 
     def read(self, seconds: float) -> Reading:
         messages = self._consume(seconds)
-        reading = Reading(defaultdict(list), {}, set(), len(messages) == self._settings.chunk_size)
+        reading = Reading({}, {}, set(), len(messages) == self._size)
         if any(map(Message.error, messages)):
             for event in filter(Message.error, messages):
                 self._note(event, reading)
             messages = [message for message in messages if message.error() is None]
-        for number, run in groupby(messages, Message.partition):
-            reading.records[number].extend(run)  # type: ignore[index]
+        for number, records in self._by_partition(messages).items():
+            reading.chunks[number] = _chunk(records)
         self._watch(reading)
         return reading
 
     def end(self, number: int) -> int:
         """The log's end as of the last fetch; negative before the first."""
-        where = TopicPartition(self._settings.input, number)
+        where = TopicPartition(self.topic, number)
         return self._consumer.get_watermark_offsets(where, cached=True)[1]
 
     def close(self) -> None:
         self._consumer.close()
 
+    def _by_partition(self, messages: list[Any]) -> Mapping[int, list[Any]]:
+        if messages and len(self.open) == 1:
+            return {messages[0].partition(): messages}
+        records: dict[Any, list[Any]] = defaultdict(list)
+        for number, run in groupby(messages, Message.partition):
+            records[number].extend(run)
+        return records
+
     def _watch(self, reading: Reading) -> None:
         now = time.monotonic()
-        reached = {number: run[-1].offset() + 1 for number, run in reading.records.items()}
+        reached = {number: chunk.offsets[-1] + 1 for number, chunk in reading.chunks.items()}
         for number, offset in (*reading.ends.items(), *reached.items()):
-            offset = max(offset, self._open[number].offset)
-            self._open[number] = _Place(offset, now + _QUIET_SECONDS, True)
+            offset = max(offset, self.open[number].offset)
+            self.open[number] = _Cursor(offset, now + _QUIET_SECONDS, True)
         if reading.full:  # others may only be waiting for their turn
             return
-        silent = {number: place for number, place in self._open.items() if place.due < now}
-        if not all(place.answered for place in silent.values()):
-            log.warning("%s does not answer; connecting anew", self._settings.input)
+        silent = {number: cursor for number, cursor in self.open.items() if cursor.due < now}
+        if not all(cursor.answered for cursor in silent.values()):
+            log.warning("%s does not answer; connecting anew", self.topic)
             threading.Thread(target=self._consumer.close, daemon=True).start()
             self._consumer = self._settings.cluster.consumer(self._settings.name)
             self._patience = min(2 * self._patience, _ANSWER_SECONDS[1])
-            silent, self._open = self._open, {}
-        elif all(place.answered for place in self._open.values()):
+            silent, self.open = self.open, {}
+        elif all(cursor.answered for cursor in self.open.values()):
             self._patience = _ANSWER_SECONDS[0]
-        for number, place in silent.items():
-            self.stop(number)
-            self.start(number, place.offset)
+        self.stop(silent)
+        self.start({number: cursor.offset for number, cursor in silent.items()})
 
     def _consume(self, seconds: float) -> list[Any]:
-        size, deadline = self._settings.chunk_size, time.monotonic() + seconds
+        deadline = time.monotonic() + seconds
         messages: list[Any] = []
         while True:
             left = max(deadline - time.monotonic(), 0.001)
-            messages += self._consumer.consume(size - len(messages), min(left, _LONGEST_BLOCK))
-            if len(messages) == size or left <= _LONGEST_BLOCK or self._stopping.is_set():
+            messages += self._consumer.consume(
+                self._size - len(messages), min(left, _LONGEST_BLOCK)
+            )
+            if len(messages) == self._size or left <= _LONGEST_BLOCK or self._stopping.is_set():
                 return messages
 
     def _note(self, event: Any, reading: Reading) -> None:
@@ -118,9 +136,28 @@ class Source:
             reading.out_of_range.add(number)
         elif error.code() in _UNREADABLE:  # the client would skip the batch
             raise UserError(
-                f"Cannot read {self._settings.input} partition {number}: {error.str()}. "
+                f"Cannot read {self.topic} partition {number}: {error.str()}. "
                 "Delete the records up to there, and pass --skip-expired."
             )
         else:
             stop_if_hopeless(error)
-            log.warning("reading %s: %s", self._settings.input, error.str())
+            log.warning("reading %s: %s", self.topic, error.str())
+
+
+class _Column:
+    """One property of each message, fetched only if it is asked for."""
+
+    def __init__(self, get: Callable[[Any], Any], messages: list[Any]) -> None:
+        self._get, self._messages = get, messages
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._get, self._messages)
+
+
+def _chunk(messages: list[Any]) -> Chunk:
+    offsets: Any = range(messages[0].offset(), messages[-1].offset() + 1)
+    if len(offsets) != len(messages):  # markers, aborted records and compaction leave gaps
+        offsets = list(map(Message.offset, messages))
+    timestamps = _Column(lambda message: message.timestamp()[1], messages)
+    keys, headers = _Column(Message.key, messages), _Column(Message.headers, messages)
+    return Chunk(list(map(Message.value, messages)), offsets, timestamps, keys, headers)

@@ -1,44 +1,66 @@
-"""What a partition keeps on the state topic. No I/O.
+"""What tasks keep on the state topic. No I/O.
 
-    <partition>/head                  how far the input is done; written in every transaction
-    <partition>/<slot>/part/<n>       a checkpoint's bytes, in pieces that any broker accepts
-    <partition>/<slot>/manifest       what those pieces must add up to
+    <task>/head                  its progress, written in each of its transactions
+    <task>/<slot>/part/<n>       a checkpoint's bytes, in pieces that any broker accepts
+    <task>/<slot>/manifest       what those pieces must add up to
 
+A task of the input is named by its partition's number, any other as <topic>/<partition>.
 Checkpoints alternate between slots 0 and 1. The keys are few, so compaction bounds the topic, and
 the checkpoint before the newest always survives it.
 """
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from ranlsh_worker.errors import UserError
 
-FORMAT = 1
+SHARED_FORMAT = 2
+"""Marks the progress of an application whose model is shared. All else has format 1."""
 PART_BYTES = 512 << 10
 
-Record = tuple[bytes, bytes]
+Record = tuple[bytes, bytes | None]
 """A key and a value."""
 
 
+class Place(NamedTuple):
+    """Where on the state topic a task's records are."""
+
+    partition: int
+    task: str
+
+    def key(self, *path: object) -> bytes:
+        return "/".join(map(str, (self.task, *path))).encode()
+
+
+def input_place(partition: int) -> Place:
+    return Place(partition, str(partition))
+
+
 class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = 1
 
 
-class Head(_Versioned, frozen=True):
+class Progress(_Versioned, frozen=True):
     input: str
+    """The topic that the task reads."""
     input_id: str
-    """Tells the input from a later topic of the same name. Empty where unknown."""
+    """Tells it from a later topic of the same name. Empty where unknown."""
     offset: int
-    """Every input record before this one has its output."""
+    """Every record before this one has its output."""
     generation: int
     """Of the newest checkpoint; 0 before the first."""
+    note: tuple[int, ...] | UnsetType = UNSET
+    """What else a task needs to go on from here, if that is too little for a checkpoint."""
+    initial_partitions: int | UnsetType = UNSET
+    """How many the topic had at first. Those that were added are read from their beginning."""
 
-    def record(self, partition: int) -> Record:
-        return _key(partition, "head"), msgspec.json.encode(self)
+    def record(self, place: Place) -> Record:
+        return place.key("head"), msgspec.json.encode(self)
 
 
 class _Manifest(_Versioned, frozen=True):
@@ -59,29 +81,35 @@ class Checkpoint(NamedTuple):
     def successor(self, offset: int, data: bytes) -> "Checkpoint":
         return Checkpoint(self.generation + 1, offset, time.time(), data)
 
-    def records(self, partition: int) -> Iterator[Record]:
+    def records(self, place: Place) -> Iterator[Record]:
         slot = self.generation % 2
         starts = range(0, len(self.data), PART_BYTES)
         for index, start in enumerate(starts):
-            yield _key(partition, slot, "part", index), self.data[start : start + PART_BYTES]
+            yield place.key(slot, "part", index), self.data[start : start + PART_BYTES]
         manifest = _Manifest(
             self.generation, self.offset, self.timestamp, len(starts), zlib.crc32(self.data)
         )
-        yield _key(partition, slot, "manifest"), msgspec.json.encode(manifest)
+        yield place.key(slot, "manifest"), msgspec.json.encode(manifest)
 
 
 Stored = TypeVar("Stored", bound=_Versioned)
 
 
-class StateLog:
-    """One partition of the state topic as compaction would leave it: the last value of each key."""
+class TaskState(NamedTuple):
+    """What one task has stored."""
 
-    def __init__(self, partition: int) -> None:
-        self.partition = partition
-        self.values: dict[bytes | None, bytes | None] = {}
+    place: Place
+    values: Mapping[bytes | None, bytes | None]
+    """Its partition of the state topic as compaction would leave it: each key's last value."""
 
-    def head(self) -> Head | None:
-        return self._decode(Head, "head")
+    def keys(self) -> list[bytes]:
+        prefix = self.place.key("")
+        return [
+            key for key, value in self.values.items() if value and key and key.startswith(prefix)
+        ]
+
+    def progress(self) -> Progress | None:
+        return self._decode(Progress, "head")
 
     def checkpoint(self) -> Checkpoint | None:
         """The newest that is intact."""
@@ -94,19 +122,15 @@ class StateLog:
         return None
 
     def _value(self, *path: object) -> bytes:
-        return self.values.get(_key(self.partition, *path)) or b""
+        return self.values.get(self.place.key(*path)) or b""
 
     def _decode(self, kind: type[Stored], *path: object) -> Stored | None:
         value = self._value(*path)
         try:
-            if (found := msgspec.json.decode(value, type=_Versioned).format) > FORMAT:
+            if (found := msgspec.json.decode(value, type=_Versioned).format) > SHARED_FORMAT:
                 raise UserError(
                     f"The state topic has format {found}, from a newer release. Upgrade ranlsh."
                 )
             return msgspec.json.decode(value, type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None
-
-
-def _key(*path: object) -> bytes:
-    return "/".join(map(str, path)).encode()

@@ -1,58 +1,73 @@
-"""Reading a partition of a state topic."""
+"""Reading an application's state topic."""
 
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, Cluster, timed_out
 from ranlsh_worker.kafka.settings import state_topic
-from ranlsh_worker.kafka.state import StateLog
+from ranlsh_worker.kafka.state import Place, Progress, TaskState, input_place
+from ranlsh_worker.kafka.topics import partition_count
 
-_RECORDS_AT_ONCE = 64
+_RECORDS_AT_ONCE = 128
 _PROPERTIES = {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 50}
 
 
 class StateReader:
-    """Keeps `log` in step with the state topic of the application `name`. Joins no group."""
+    """Keeps in step with some partitions of the application `name`. Joins no group."""
 
-    def __init__(self, cluster: Cluster, name: str, partition: int, group: str) -> None:
-        self.log = StateLog(partition)
-        self._end = -1
+    def __init__(self, cluster: Cluster, name: str, partitions: Iterable[int], group: str) -> None:
+        self._values: dict[int, dict[bytes | None, bytes | None]] = {n: {} for n in partitions}
+        self._ends = dict.fromkeys(self._values, -1)
         self._consumer = cluster.consumer(group, _PROPERTIES)
-        self._consumer.assign([TopicPartition(state_topic(name), partition, 0)])
+        self._consumer.assign([TopicPartition(state_topic(name), n, 0) for n in self._values])
 
     @property
     def caught_up(self) -> bool:
-        """Whether the log's end has been reached, at some time."""
-        return self._end >= 0
+        """Whether each log's end has been reached, at some time."""
+        return min(self._ends.values()) >= 0
+
+    def state(self, place: Place) -> TaskState:
+        return TaskState(place, self._values[place.partition])
 
     def poll(self, seconds: float = 0) -> bool:
         """Take in what has arrived, and say whether anything had."""
         messages = self._consumer.consume(_RECORDS_AT_ONCE, seconds)
         for message in messages:
+            number = message.partition() or 0
             if (error := message.error()) is None:
-                self.log.values[message.key()] = message.value()
+                self._values[number][message.key()] = message.value()
             elif error.code() == KafkaError._PARTITION_EOF:
-                self._end = message.offset() or 0
+                self._ends[number] = message.offset() or 0
             else:
                 raise KafkaException(error)
         return bool(messages)
 
-    def catch_up(self, end: int = 0) -> StateLog:
-        """Read all that is committed, and wait for transactions before `end` to be settled."""
+    def catch_up(self, ends: Mapping[int, int] | None = None) -> None:
+        """Read all that is committed, and wait for transactions before `ends` to be settled."""
         heard = time.monotonic()
-        while self._end < end:
+        while any(end < (ends or {}).get(number, 0) for number, end in self._ends.items()):
             if self.poll(0.01):
                 heard = time.monotonic()
             elif time.monotonic() - heard > REQUEST_SECONDS:
                 raise timed_out("the state topic is silent")
-        return self.log
 
     def close(self) -> None:
         self._consumer.close()
 
 
-def read_state(cluster: Cluster, name: str, partition: int, end: int = 0) -> StateLog:
-    with closing(StateReader(cluster, name, partition, group=name)) as reader:
-        return reader.catch_up(end)
+def read_state(cluster: Cluster, name: str, partition: int) -> TaskState:
+    """That of an input partition."""
+    with closing(StateReader(cluster, name, [partition], group=name)) as reader:
+        reader.catch_up()
+        return reader.state(input_place(partition))
+
+
+def first_progress(cluster: Cluster, admin: AdminClient, name: str) -> Progress | None:
+    """That of input partition 0, which tells what kind of application this is, if any yet."""
+    if not partition_count(admin, state_topic(name)):
+        return None
+    return read_state(cluster, name, 0).progress()

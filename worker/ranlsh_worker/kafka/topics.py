@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -11,23 +12,27 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, describe, timed_out
+from ranlsh_worker.kafka.plans import HEADER_BYTES, Plan, plans, record_limit
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.watermarks import Log
 
 log = logging.getLogger(__name__)
 
-_KAFKA_RECORD_BYTES = 1_048_588
-_HEADER_BYTES = 16 << 10
-# Compaction spares the segment being written, so segments are kept small and short-lived.
-_STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": 16 << 20, "segment.ms": 600_000}
 _DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
+_NO_ID = "A" * 22
+"""What a broker without topic ids reports."""
 
 
 class Layout(NamedTuple):
-    input_id: str
+    ids: dict[str, str]
+    """By each topic that tasks read. Empty where the cluster tells none."""
     partitions: dict[str, int]
-    """By topic: the input and the application's own three."""
+    """By each topic that is read or written."""
     rejected_bytes: int
     """How much key and value a rejected record can keep."""
+
+    def logs(self, topics: Iterable[str]) -> list[Log]:
+        return [Log(topic, number) for topic in topics for number in range(self.partitions[topic])]
 
 
 class Topics:
@@ -35,63 +40,90 @@ class Topics:
         self._admin = admin
         self._settings = settings
         self._warned: set[str] = set()
+        self._can_describe = False
 
     def prepare(self) -> Layout:
         """Make the topics fit the input as it is now, or say what stands in the way."""
         settings = self._settings
-        wanted = partition_count(self._admin, settings.input)
-        if not wanted:
-            raise UserError(
-                f"The input topic {settings.input} does not exist. Create it, or check --input."
+        partitions = {settings.input: self._count(settings.input, "input topic", "--input")}
+        cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
+        replicas = len(cluster.topics[settings.input].partitions[0].replicas)
+        self._can_describe = cluster.controller_id in cluster.brokers  # the client asks no other
+        config = self._config(settings.input)
+        if "compact" in config.get("cleanup.policy", ""):
+            self._warn_once(
+                f"{settings.input} is compacted, so a replay after a crash may miss records"
             )
-        input_id, replicas = self._describe_input()
-        partitions = {settings.input: wanted}
-        for topic in (settings.predictions, settings.rejected, settings.state):
-            partitions[topic] = self._fit(topic, wanted, replicas)
-        self._check_cleanup()
-        rejected_bytes = self._record_limit(settings.rejected) - _HEADER_BYTES
-        return Layout(input_id, partitions, rejected_bytes)
+        for plan in plans(settings, partitions[settings.input], config):
+            partitions[plan.topic] = self._fit(plan, replicas)
+            if plan.is_compacted:
+                self._check_compacted(plan.topic)
+        rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
+        return Layout(self._ask_for_ids()(), partitions, rejected_bytes)
 
-    def _describe_input(self) -> tuple[str, int]:
-        """Its id and its replication factor."""
-        topic = self._settings.input
-        cluster = self._admin.list_topics(topic, timeout=REQUEST_SECONDS)
-        if cluster.controller_id not in cluster.brokers:  # the embedded broker, which has no ids
-            return "", 1
-        asked = TopicCollection([topic])
-        found = self._admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)[topic].result()
-        return str(found.topic_id), len(found.partitions[0].replicas)
+    def begin_check(self) -> Callable[[Mapping[str, str]], None]:
+        """Returns what raises unless, at this moment, topics had the ids that it is given.
 
-    def _fit(self, topic: str, wanted: int, replicas: int) -> int:
-        found = partition_count(self._admin, topic)
-        if found >= wanted:
+        A consumer reads on, from its old offset, in a topic that was deleted and made anew.
+        """
+        answer = self._ask_for_ids()
+
+        def check(expected: Mapping[str, str]) -> None:
+            for topic, found in answer().items():
+                if is_another_topic(expected.get(topic, ""), found):
+                    error = KafkaError(KafkaError.UNKNOWN_TOPIC_ID, f"{topic} has been made anew")
+                    raise KafkaException(error)
+
+        return check
+
+    def _ask_for_ids(self) -> Callable[[], dict[str, str]]:
+        topics = list(self._settings.chunk_sizes)
+        if not self._can_describe:
+            return lambda: dict.fromkeys(topics, "")
+        asked = self._admin.describe_topics(
+            TopicCollection(topics), request_timeout=REQUEST_SECONDS
+        )
+        return lambda: {
+            topic: str(answer.result().topic_id).replace(_NO_ID, "")
+            for topic, answer in asked.items()
+        }
+
+    def _count(self, topic: str, role: str, option: str) -> int:
+        if count := partition_count(self._admin, topic):
+            return count
+        raise UserError(f"The {role} {topic} does not exist. Create it, or check {option}.")
+
+    def _fit(self, plan: Plan, replicas: int) -> int:
+        found = partition_count(self._admin, plan.topic)
+        if found >= plan.least:
             return found
-        refusal = self._extend(topic, found, wanted, replicas)
+        refusal = self._extend(plan, found, replicas)
         if refusal is None:
-            return self._await_partitions(topic, wanted)
-        is_state = topic == self._settings.state
-        if found and not is_state:  # outputs can share partitions; state cannot
+            return self._await_partitions(plan)
+        if found and not plan.is_compacted:  # outputs can share partitions; state cannot
             return found
-        policy = " and cleanup.policy=compact" if is_state else ""
+        policy = " and cleanup.policy=compact" if plan.is_compacted else ""
         raise UserError(
-            f"The topic {topic} has {found or 'no'} partitions, and the worker cannot add them "
-            f"({refusal}). Have it made with {wanted} partitions{policy}; see docs/clusters.md."
+            f"The topic {plan.topic} has {found or 'no'} partitions, and the worker cannot add "
+            f"them ({refusal}). Have it made with {plan.partitions} partitions{policy}; see "
+            "docs/clusters.md."
         )
 
-    def _extend(self, topic: str, found: int, wanted: int, replicas: int) -> str | None:
+    def _extend(self, plan: Plan, found: int, replicas: int) -> str | None:
         """Create or grow a topic. Returns the reason where that is not allowed."""
         if not self._settings.manage_topics:
             return "--no-manage-topics"
         answers: dict[str, Future[Any]]
         if found:
-            growth = NewPartitions(topic, wanted)
+            growth = NewPartitions(plan.topic, plan.partitions)
             answers = self._admin.create_partitions([growth], request_timeout=REQUEST_SECONDS)
         else:
-            new = NewTopic(topic, wanted, replicas, config=self._new_config(topic))
+            config = {name: str(value) for name, value in plan.config.items()}
+            new = NewTopic(plan.topic, plan.partitions, replicas, config=config)
             answers = self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)
         try:
-            answers[topic].result()
-            log.info("%s now has %d partitions", topic, wanted)
+            answers[plan.topic].result()
+            log.info("%s now has %d partitions", plan.topic, plan.partitions)
         except KafkaException as error:
             code = error.args[0].code()
             if code < 0 or code == KafkaError.REQUEST_TIMED_OUT:  # no answer, so no refusal
@@ -100,36 +132,23 @@ class Topics:
                 return describe(error)
         return None
 
-    def _new_config(self, topic: str) -> dict[str, str]:
-        config: dict[str, object] = {"cleanup.policy": "delete"}
-        if topic == self._settings.state:
-            config |= {**_STATE_CONFIG, "max.message.bytes": _KAFKA_RECORD_BYTES}
-        else:
-            limit = max(self._record_limit(self._settings.input), _KAFKA_RECORD_BYTES)
-            config["max.message.bytes"] = min(limit + _HEADER_BYTES, 2**31 - 1)
-        return {name: str(value) for name, value in config.items()}
-
-    def _await_partitions(self, topic: str, wanted: int) -> int:
+    def _await_partitions(self, plan: Plan) -> int:
         deadline = time.monotonic() + REQUEST_SECONDS
-        while (found := partition_count(self._admin, topic)) < wanted:
+        while (found := partition_count(self._admin, plan.topic)) < plan.least:
             if time.monotonic() > deadline:
-                raise timed_out(f"{topic} did not appear")
+                raise timed_out(f"{plan.topic} did not appear")
             time.sleep(0.05)
         return found
 
-    def _check_cleanup(self) -> None:
-        state, source = self._settings.state, self._settings.input
-        policy = self._config(state).get("cleanup.policy", "compact")
-        if policy != "compact":
+    def _check_compacted(self, topic: str) -> None:
+        config = self._config(topic)
+        if not config and self._settings.manage_topics:
+            self._warn_once(f"may not describe {topic}, so cannot check that it is compacted")
+        if (policy := config.get("cleanup.policy", "compact")) != "compact":
             raise UserError(
-                f"The state topic {state} is not compacted for good (cleanup.policy={policy}), so "
+                f"The topic {topic} is not compacted for good (cleanup.policy={policy}), so "
                 "Kafka would delete the models. Set cleanup.policy=compact on it."
             )
-        if "compact" in self._config(source).get("cleanup.policy", ""):
-            self._warn_once(f"{source} is compacted, so a replay after a crash may miss records")
-
-    def _record_limit(self, topic: str) -> int:
-        return int(self._config(topic).get("max.message.bytes", _KAFKA_RECORD_BYTES))
 
     def _config(self, topic: str) -> dict[str, str]:
         """Empty where the worker is not to ask, or not allowed to."""
@@ -142,14 +161,16 @@ class Topics:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise
-        if topic == self._settings.state:
-            self._warn_once(f"may not describe {topic}, so cannot check that it is compacted")
         return {}
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             log.warning("%s", message)
+
+
+def is_another_topic(known_id: str, found_id: str) -> bool:
+    return len({known_id, found_id} - {"", _NO_ID}) > 1
 
 
 def partition_count(admin: AdminClient, topic: str) -> int:

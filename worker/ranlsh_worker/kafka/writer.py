@@ -1,9 +1,8 @@
-"""The transactional producer of one input partition."""
+"""A transactional producer."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -11,13 +10,9 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, timed_out
-from ranlsh_worker.kafka.offsets import Log
+from ranlsh_worker.kafka.outbox import Records
 from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.state import Checkpoint, Head
-
-Records = Iterable[tuple[bytes | None, bytes | None]]
-"""Keys and values."""
-GroupMetadata = Callable[[], Any]
+from ranlsh_worker.kafka.watermarks import Log
 
 _ABORT_SECONDS = 2
 _GRACE_SECONDS = 2
@@ -28,36 +23,48 @@ class Outdated(KafkaException):
 
 
 class Writer:
-    """Making one fences the partition's earlier writer and settles its open transaction.
+    """It has the transactional id of one task, its `namesake`, and may write for many.
 
-    After any KafkaException but `Outdated`, the outcome is unknown and the writer is spent.
+    Making one fences the earlier writer of that id, and settles its open transaction. After any
+    KafkaException but `Outdated`, the outcome is unknown and the writer is spent.
     """
 
-    def __init__(self, settings: WorkerSettings, number: int, group: GroupMetadata) -> None:
-        self._settings = settings
-        self._number = number
-        self._group = group
+    def __init__(self, settings: WorkerSettings, namesake: Log) -> None:
+        self.namesake = namesake
+        self._seconds = settings.cluster.transaction_seconds
         self._deadline = 0.0
         self._producer = settings.cluster.producer(
-            {"transactional.id": f"{settings.name}.{number}", "delivery.report.only.error": True}
+            {
+                "transactional.id": settings.transactional_id(namesake),
+                "delivery.report.only.error": True,
+            }
         )
         # Without a connection at hand, the client looks for its coordinator only twice a second.
         for topic in (settings.state, settings.predictions):
             self._producer.list_topics(topic, timeout=REQUEST_SECONDS)
-        _within(REQUEST_SECONDS, self._producer.init_transactions)
+        _within(REQUEST_SECONDS, partial(self._producer.init_transactions, REQUEST_SECONDS))
 
-    @contextmanager
-    def transaction(self, head: Head) -> Iterator[None]:
-        """Commit what the block sends together with `head` and the group's offset."""
-        producer, settings = self._producer, self._settings
-        self._deadline = time.monotonic() + settings.cluster.transaction_seconds
-        producer.begin_transaction()
+    def begin(self, records: Iterable[Records]) -> None:
+        self._deadline = time.monotonic() + self._seconds
+        self._producer.begin_transaction()
+        for each in records:
+            self._send(each)
+
+    def commit(self, offsets: Mapping[Log, int], group: Any) -> None:
+        """The group's coordinator refuses the offsets of a former member, and so the whole.
+
+        The records are delivered before it is asked. If it agrees, any later owner of a task
+        therefore finds this transaction on the state topic, and waits for its end.
+        """
+
+        def steps() -> None:
+            self._flush()
+            positions = [TopicPartition(*log, offset) for log, offset in offsets.items()]
+            self._producer.send_offsets_to_transaction(positions, group, self._time_left())
+            self._producer.commit_transaction(self._time_left())
+
         try:
-            yield
-            self.send(settings.state, self._number, [head.record(self._number)])
-            offsets = [TopicPartition(settings.input, self._number, head.offset)]
-            _within(self._time_left(), producer.send_offsets_to_transaction, offsets, self._group())
-            _within(self._time_left(), producer.commit_transaction)
+            _within(self._time_left(), steps)
         except KafkaException as error:
             [cause] = error.args
             aborted = cause.txn_requires_abort() and self._abort()
@@ -67,31 +74,38 @@ class Writer:
 
     def abort_on(self, logs: Iterable[Log]) -> None:
         """Have an abort marker written to these logs, which takes a record in each."""
-        self._deadline = time.monotonic() + self._settings.cluster.transaction_seconds
-        self._producer.begin_transaction()
-        for topic, partition in logs:
-            self.send(topic, partition, [(b"abort", None)])
-        self._producer.flush(self._time_left())
-        _within(self._time_left(), self._producer.abort_transaction)
+        self.begin(Records(log, [b"abort"], [None]) for log in logs)
+        self._flush()
+        seconds = self._time_left()
+        _within(seconds, partial(self._producer.abort_transaction, seconds))
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        self.send(self._settings.state, self._number, checkpoint.records(self._number))
-
-    def send(self, topic: str, partition: int, records: Records, headers: Any = None) -> None:
+    def _send(self, records: Records) -> None:
+        (topic, partition), keys, values, headers = records
         produce: Any = self._producer.produce
         if headers:
-            produce = partial(produce, headers=headers)
-        for key, value in records:
-            while True:
-                try:
-                    produce(topic, value, key, partition)
-                    break
-                except BufferError:
-                    self._producer.flush(self._time_left())
+            for key, value, own in zip(keys, values, headers, strict=True):
+                self._insist(partial(produce, topic, value, key, partition, headers=own or None))
+            return
+        for key, value in zip(keys, values, strict=True):
+            try:
+                produce(topic, value, key, partition)
+            except BufferError:
+                self._insist(partial(produce, topic, value, key, partition))
+
+    def _insist(self, produce: Callable[[], None]) -> None:
+        while True:
+            try:
+                return produce()
+            except BufferError:
+                self._flush()
+
+    def _flush(self) -> None:
+        if self._producer.flush(self._time_left()):
+            raise timed_out("the brokers did not take the records in time")
 
     def _abort(self) -> bool:
         try:
-            _within(_ABORT_SECONDS, self._producer.abort_transaction)
+            _within(_ABORT_SECONDS, partial(self._producer.abort_transaction, _ABORT_SECONDS))
         except KafkaException:
             return False
         return True
@@ -103,8 +117,8 @@ class Writer:
         return left
 
 
-def _within(seconds: float, call: Callable[..., object], *arguments: object) -> None:
-    """Make a call whose last argument is a timeout, and hold it to that.
+def _within(seconds: float, call: Callable[[], object]) -> None:
+    """Make a call that ought to end within that time, and hold it to that.
 
     When a broker stops in mid-request, librdkafka can lose the request together with its timer
     (seen with metadata.recovery.strategy=rebootstrap). The waiting thread is then left behind.
@@ -113,7 +127,7 @@ def _within(seconds: float, call: Callable[..., object], *arguments: object) -> 
 
     def run() -> None:
         try:
-            call(*arguments, seconds)
+            call()
             outcome.put(None)
         except KafkaException as error:
             outcome.put(error.args[0])

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from ranlsh_worker.errors import UserError
+from ranlsh_worker.errors import TooManyRejected
 from ranlsh_worker.serde.batch import Rejection
 from ranlsh_worker.state.snapshot import RecentRejections
 
@@ -11,7 +11,7 @@ _ENOUGH_TO_JUDGE = 100
 
 
 class RejectionLimit:
-    """Stops the worker when more than a given share of the latest records was rejected."""
+    """Halts a partition when more than a given share of the latest records was rejected."""
 
     def __init__(self, max_share: float, state: RecentRejections) -> None:
         self._max_share = max_share
@@ -29,7 +29,7 @@ class RejectionLimit:
                 self._rejected_at.popleft()
             rejected, among = len(self._rejected_at), min(position, _WINDOW)
             if among >= _ENOUGH_TO_JUDGE and rejected > self._max_share * among:
-                raise UserError(
+                raise TooManyRejected(
                     f"{rejected} of the last {among} records were rejected ({message}). Check "
                     "--format and the field options, or pass --max-rejected 1 to go on regardless."
                 )

@@ -16,7 +16,7 @@ class Chunk(NamedTuple):
     values: Sequence[bytes | None]
     offsets: Sequence[int]
     timestamps: Iterable[int]
-    """In milliseconds. Like the next two, it can be read only once, and costs nothing unread."""
+    """In milliseconds. Like the next two, it costs nothing unless it is read."""
     keys: Iterable[bytes | None] = repeat(None)
     headers: Iterable[Headers | None] = repeat(None)
 

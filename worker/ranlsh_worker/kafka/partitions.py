@@ -1,0 +1,119 @@
+"""The shapes in which each input partition has a checkpoint: its own model, or a learner's."""
+
+import logging
+import time
+
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.checkpointer import Checkpointer
+from ranlsh_worker.kafka.follow import Learner
+from ranlsh_worker.kafka.loading import load, restore_point
+from ranlsh_worker.kafka.outbox import Addresser, Outbox
+from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.shape import Shape
+from ranlsh_worker.kafka.state import SHARED_FORMAT
+from ranlsh_worker.kafka.takeover import Stored, Takeover
+from ranlsh_worker.kafka.task import Processor, Task
+from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.settings import PartitionSettings
+
+log = logging.getLogger(__name__)
+
+
+class PartitionProcessor(Processor):
+    def __init__(
+        self, partition: Partition, settings: PartitionSettings, out: Addresser, metrics: Metrics
+    ) -> None:
+        self.partition = partition
+        """During a replay, it has the settings that the records first met."""
+        self._settings = settings
+        self._out = out
+        self._metrics = metrics
+
+    def process(self, chunk: Chunk, outbox: Outbox) -> None:
+        self._out.address(chunk, self.partition.process(chunk), outbox)
+
+    def replay(self, chunk: Chunk) -> None:
+        self.partition.process(chunk)
+        self._metrics.replayed.inc(len(chunk.offsets))
+
+    def resume(self) -> None:
+        if (former := self.partition).settings != self._settings:
+            self.partition = Partition.from_bytes(former.number, self._settings, former.to_bytes())
+            self.partition.model = former.model
+
+    def snapshot(self) -> bytes:
+        return self.partition.to_bytes()
+
+    def report(self) -> None:
+        self._metrics.describe(self.partition)
+
+
+class OwnModels(Shape):
+    """Each partition learns a model from its own records."""
+
+    def __init__(self, settings: WorkerSettings, takeover: Takeover, metrics: Metrics) -> None:
+        self._settings = settings
+        self._metrics = metrics
+        count = takeover.layout.partitions[settings.input]
+        if count > 1 and settings.partition.learn and not settings.follow:
+            log.info(
+                "each of the %d partitions of %s learns a model of its own, from its share of the "
+                "labels. With --shared, one model learns from them all",
+                *(count, settings.input),
+            )
+
+    def task(self, stored: Stored) -> Task:
+        settings = self._settings
+        if stored.progress and stored.progress.format == SHARED_FORMAT:
+            raise UserError(
+                f"{settings.name} has a shared model. Pass --shared, or another --name."
+            )
+        start, checkpoint = restore_point(stored, settings, self._metrics)
+        partition = load(stored.log.partition, checkpoint, start, settings.partition)
+        processor = self._processor(stored, partition)
+        newest = checkpoint._replace(offset=-1) if start.is_new and checkpoint.data else checkpoint
+        interval = settings.checkpoint_interval
+        saver = Checkpointer(
+            stored.state.place, newest, processor.snapshot, interval, time.monotonic
+        )
+        return Task(stored.log, processor, start, checkpoint.offset, saver)
+
+    def _processor(self, stored: Stored, partition: Partition) -> PartitionProcessor:
+        out = Addresser(self._settings, stored.layout, stored.log)
+        return PartitionProcessor(partition, self._settings.partition, out, self._metrics)
+
+
+class FollowerProcessor(PartitionProcessor):
+    learner: Learner
+
+    def process(self, chunk: Chunk, outbox: Outbox) -> None:
+        self.partition.model = self.learner.model
+        super().process(chunk, outbox)
+
+    def report(self) -> None:
+        self.partition.model = self.learner.model
+        self._metrics.model_age.labels(self.partition.number).set_function(self.learner.age)
+        super().report()
+
+
+class Follower(OwnModels):
+    """The model comes from a learner, and labelled records go there."""
+
+    def __init__(self, settings: WorkerSettings, takeover: Takeover, metrics: Metrics) -> None:
+        super().__init__(settings, takeover, metrics)
+        self._learner = Learner(str(settings.follow), takeover.admin, settings)
+        takeover.also_written.append(self._learner.input)
+
+    def poll(self) -> bool:
+        return self._learner.poll()
+
+    def close(self) -> None:
+        self._learner.close()
+
+    def _processor(self, stored: Stored, partition: Partition) -> PartitionProcessor:
+        out = Addresser(self._settings, stored.layout, stored.log, self._learner.input)
+        processor = FollowerProcessor(partition, self._settings.partition, out, self._metrics)
+        processor.learner = self._learner
+        return processor
