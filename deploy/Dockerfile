@@ -8,7 +8,7 @@ COPY pyproject.toml requirements.lock README.md ./
 COPY ranlsh ranlsh
 COPY worker worker
 RUN python3 -m venv /opt/ranlsh \
- && /opt/ranlsh/bin/pip install --no-cache-dir --constraint requirements.lock '.[avro]' \
+ && /opt/ranlsh/bin/pip install --no-cache-dir --constraint requirements.lock '.[avro,msk,protobuf]' \
  && /opt/ranlsh/bin/pip uninstall --yes pip setuptools
 # Compile every model's kernels now: for any CPU of this architecture, and for those with AVX2.
 RUN for cpu in generic $(grep -qw avx2 /proc/cpuinfo && echo x86-64-v3); do \

@@ -9,7 +9,8 @@ spec:
     matchLabels: {app: ranlsh}
   template:
     metadata:
-      labels: {app: ranlsh}
+      # Prometheus's usual job for annotated pods copies their labels, so this names the job.
+      labels: {app: ranlsh, job: ranlsh}
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"

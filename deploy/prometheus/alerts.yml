@@ -14,10 +14,14 @@ groups:
 
       - alert: RanlshWorkerDown
         # Service discovery forgets a stopped worker, so a job's last one leaves no series behind.
+        # In Kubernetes all pods may share one job, and then the label `app` tells ours.
         expr: >-
-          up{job=~"ranlsh.*"} == 0
+          up{job=~"ranlsh.*"} == 0 or up{app=~"ranlsh.*"} == 0
           or (group by (job) (last_over_time(up{job=~"ranlsh.*"}[1d])) unless on (job) up)
-          or absent(last_over_time(up{job=~"ranlsh.*"}[1d]))
+          or (group by (job, app) (last_over_time(up{app=~"ranlsh.*", job!~"ranlsh.*"}[1d]))
+              unless on (job, app) up)
+          or (absent(last_over_time(up{job=~"ranlsh.*"}[1d]))
+              and absent(last_over_time(up{app=~"ranlsh.*"}[1d])))
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -18,6 +18,18 @@ tests:
         exp_samples: &down [{labels: '{alertname="RanlshWorkerDown", job="ranlsh"}', value: 1}]
       - {<<: *quiet, eval_time: 30m, exp_samples: *down}
 
+  - name: the same for a pod, in a job that scrapes other pods too
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kubernetes-pods", app="ranlsh", instance="a"}', values: 1x9 0x9 stale}
+      - {series: 'up{job="kubernetes-pods", app="other", instance="b"}', values: 0x40}
+    promql_expr_test:
+      - *quiet
+      - <<: *quiet
+        eval_time: 15m
+        exp_samples: &pod [{labels: '{alertname="RanlshWorkerDown", job="kubernetes-pods"}', value: 1}]
+      - {<<: *quiet, eval_time: 30m, exp_samples: *pod}
+
   - name: no worker ever came up
     interval: 1m
     promql_expr_test:

@@ -4,7 +4,9 @@ import logging
 import pytest
 
 from ranlsh_worker.cli import main
+from ranlsh_worker.serde.formats import _registered
 from tests.support.offline import pendigits, write_csv
+from tests.support.registry import running_registry
 
 
 @pytest.fixture
@@ -65,3 +67,10 @@ def refusal(cli):
 @pytest.fixture
 def digits(tmp_path):
     return write_csv(tmp_path / "digits.csv", pendigits(600))
+
+
+@pytest.fixture
+def registry():
+    with running_registry() as server:
+        yield server
+    _registered.cache_clear()  # the next one may get the same port

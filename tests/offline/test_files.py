@@ -14,12 +14,14 @@ ROWS = [
     {"x": None, "colour": "green", "label": "b"},
     {"x": -20, "colour": None, "label": "a"},
 ]
+ARFF = "% Notes\n@RELATION r\n@attribute x numeric\n@attribute label {a,b}\n@data\n1,a\n2,b\n"
 SAME_TABLE = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
     "no last newline": CLEAN.rstrip(),
     "title": "Readings, May\n\n" + CLEAN,
     "title from a spreadsheet": "Readings,,\n,,\n" + CLEAN,
@@ -74,16 +76,30 @@ def test_a_cell_of_two_lines_late_in_a_file_loses_and_repeats_nothing(tmp_path):
     ]
 
 
-def test_mixed_line_endings_are_named_with_their_cure(tmp_path, refusal):
-    path = tmp_path / "data.csv"
-    assert read(path, CLEAN.replace("\n", "\r\n", 2), encoding="utf-8") == ROWS
-    assert "mixed line endings" in refusal("evaluate", path)
+def test_another_line_end_late_in_a_file_loses_and_repeats_nothing(tmp_path):
+    text = "x,label\n" + "".join(f"{n},a\n" for n in range(60_000)) + "-1,b\r\n-2,b\r"
+    assert [row["x"] for row in read(tmp_path / "data.csv", text)] == [*range(60_000), -1, -2]
+
+
+def test_a_byte_that_is_not_utf_8_costs_only_its_line(tmp_path, evaluate):
+    lines = [json.dumps(row).encode() for row in pendigits(50)]
+    lines[20] = b'{"x": "caf\xe9", "label": 1}'
+    (tmp_path / "data.jsonl").write_bytes(b"\n".join(lines))
+    report = evaluate(tmp_path / "data.jsonl")
+    assert (report["rows"], report["rejected"]) == (50, 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_json_lines_in_utf_16_need_the_option(tmp_path, refusal, encoding):
+    path, text = tmp_path / "data.jsonl", "".join(json.dumps(row) + "\n" for row in ROWS)
+    assert read(path, text.encode(encoding), encoding=encoding) == ROWS
+    assert "--encoding" in refusal("evaluate", path)
 
 
 def test_json_lines_keep_their_shapes_and_their_faults(tmp_path):
     text = '\ufeff{"x": 1}\r\n\r\n{"x": {"y": "a,\\"b"}}\r\n{"x": NaN}\r\n{"x": \r\n'
     rows = read(tmp_path / "data.jsonl", text)
-    assert rows == [{"x": 1}, {"x": {"y": 'a,"b'}}, {"x": None}, b'{"x": ']
+    assert rows == [{"x": 1}, {"x": {"y": 'a,"b'}}, {"x": None}, b'{"x":']
 
 
 def test_ids_are_not_taken_for_floats(tmp_path):
@@ -159,6 +175,11 @@ def test_another_encoding_needs_an_option(tmp_path, refusal, encoding):
         ("data.csv", "a,a,label\n1,2,3\n", "two columns are named 'a'"),
         ("data.csv", "a,label\n1,2\n1,2,3\n", "row 2 has more cells"),
         ("data.jsonl", "a,label\n1,2\n", "Every row"),
+        ("data.csv", "5.1,3.5,setosa\n4.9,3.0,setosa\n", "seems to have no header"),
+        ("data.csv", "0,0,1\n4,3,0\n", "seems to have no header"),
+        ("data.csv", "red,round,apple\nred,long,chili\n", "Add a header if it has none"),
+        ("data.arff", ARFF, "it is ARFF"),
+        ("data.txt", ARFF, "it is ARFF"),
         ("data.parquet", CLEAN, "Cannot read"),
         ("data.csv.gz", CLEAN, "Cannot read"),
     ],

@@ -16,6 +16,8 @@ class Pause(Exception):
 class Unusable(Exception):
     """One record cannot be used. `reason` comes from a small fixed set, so it can be a label."""
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: str, message: str, looks_like: str | None = None) -> None:
         super().__init__(message)
         self.reason = reason
+        self.looks_like = looks_like
+        """The format that the record has instead, where that is known."""

@@ -5,7 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-FORMATS = ("json", "msgpack", "avro")
+FORMATS = ("json", "msgpack", "avro", "protobuf")
+ENVELOPES = ("debezium", "connect", "cloudevents")
+OUTPUT_FORMATS = ("json", "msgpack", "connect", "avro")
+
+
+@dataclass(frozen=True, repr=False)
+class RegistryAccess:
+    """How to reach the schema registry. It may hold secrets, so it is never stored or logged."""
+
+    url: str
+    properties: tuple[tuple[str, str], ...] = ()
+
+
 EMBEDDED_NAME = re.compile(r".+@[0-9a-f]{8}")
 """Of the field that holds a text's vector: the text's field, and the embedder's fingerprint."""
 _TEXTS_IN_CHUNK = 32
@@ -19,7 +31,13 @@ class PartitionSettings:
     """Only those that the user gave; the model has its own defaults."""
 
     format: str = "json"
-    schema_registry: str | None = field(default=None, repr=False)  # may hold a password
+    schema_registry: RegistryAccess | None = None
+    proto_descriptor: bytes | None = field(default=None, repr=False)
+    """A descriptor set, which then stands in for the registry."""
+    proto_message: str | None = None
+    envelope: str | None = None
+    id_from: str | None = None
+    """`key` or `header:NAME`. The id then takes the place of `id_field`."""
     id_field: str = "id"
     label_field: str = "label"
     time_field: str | None = None
@@ -36,6 +54,10 @@ class PartitionSettings:
 
     output_format: str | None = None
     """None answers MessagePack in MessagePack, and all else in JSON."""
+    output_schema_id: int = 0
+    """Of Avro outputs, as the registry gave it out at the start."""
+    copy: tuple[str, ...] = ()
+    copy_headers: tuple[str, ...] = ()
     top: int = 3
 
     positive: str | None = None
@@ -68,6 +90,10 @@ class PartitionSettings:
     def max_chunk(self) -> int | None:
         """Embedding is slow, and a chunk must take far less time than a transaction may."""
         return max(_TEXTS_IN_CHUNK // len(self.embed), 1) if self.embed else None
+
+    def option(self, setting: str) -> str:
+        """The option that sets something for this kind of topic."""
+        return option_for(f"labels_{setting}" if self.labels_only else setting)
 
 
 def option_for(setting: str) -> str:

@@ -12,6 +12,7 @@ from ranlsh_worker.errors import UserError
 _COMMANDS = {
     "demo": "Watch a worker learn, on an embedded broker.",
     "run": "Classify a topic's records, and learn from the labelled ones.",
+    "schema": "Print the schema of a prediction.",
     "produce": "Send a file's rows to a topic.",
     "evaluate": "Predict, then learn, over a file.",
     "checkpoint": "Show, export or import an application's models.",

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
 
@@ -9,37 +8,23 @@ import click
 
 from ranlsh import MODELS, RecordError, class_name
 from ranlsh_worker import embedder, logs
+from ranlsh_worker.cli.declare import Command as Command
+from ranlsh_worker.cli.declare import Decorator, names
+from ranlsh_worker.cli.declare import option as option
+from ranlsh_worker.cli.declare import options as options
+from ranlsh_worker.cli.formats import check_formats, record_options, resolve_formats
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.processing.decisions import check_decisions
 from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import FORMATS, PartitionSettings
-
-Command = Callable[..., Any]
-Decorator = Callable[[Command], Command]
+from ranlsh_worker.settings import PartitionSettings
 
 _DEFAULTS = PartitionSettings()
 _MODEL_SETTINGS = ("max_units", "tolerant_distance", "partitions", "initial_records", "similarity")
 
 
-def option(*names: str, **attributes: Any) -> Decorator:
-    """A click option that is also the environment variable RANLSH_<OPTION>."""
-    long_name = next((name for name in names if name.startswith("--")), names[0])
-    variable = "RANLSH_" + long_name.lstrip("-").replace("-", "_").upper()
-    return click.option(*names, **{"envvar": variable, "show_default": True, **attributes})
-
-
-def options(*decorators: Decorator) -> Decorator:
-    """Several options as one decorator, listed in the order given."""
-    return lambda command: functools.reduce(lambda c, add: add(c), reversed(decorators), command)
-
-
 def _setting(name: str, help: str, **attributes: Any) -> Decorator:
     default = getattr(_DEFAULTS, name.removeprefix("--").replace("-", "_"))
     return option(name, default=default, help=help, **attributes)
-
-
-def _names(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...]:
-    return tuple(name.strip() for name in (text or "").split(",") if name.strip())
 
 
 field_options = options(
@@ -75,9 +60,10 @@ _partition_options = options(
     option("--initial-records", type=int, help="paper, ran, ran-mrg: records to initialise on."),
     option("--similarity", help="takagi-sugeno, kmeans: euclidean, mahalanobis or incremental."),
     field_options,
-    option("--ignore", metavar="A,B", callback=_names, help="Fields that are not features."),
-    option("--features", metavar="A,B", callback=_names, help="Use only these fields."),
-    option("--embed", metavar="A,B", callback=_names, help="Add an embedding of these texts."),
+    record_options,
+    option("--ignore", metavar="A,B", callback=names, help="Fields that are not features."),
+    option("--features", metavar="A,B", callback=names, help="Use only these fields."),
+    option("--embed", metavar="A,B", callback=names, help="Add an embedding of these texts."),
     option(
         "--embedder",
         metavar="NAME|DIR",
@@ -97,11 +83,6 @@ _partition_options = options(
     ),
 )
 
-format_options = options(
-    _setting("--format", "How the input is encoded.", type=click.Choice(FORMATS)),
-    option("--schema-registry", metavar="URL", help="Where the schemas of --format avro are."),
-)
-
 
 def partition_options(command: Command) -> Command:
     """Add the model and field options. The command gets them as one argument, `settings`.
@@ -111,11 +92,12 @@ def partition_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_settings(**given: Any) -> Any:
+        resolve_formats(given)
         chosen = {name: given.pop(name) for name in _MODEL_SETTINGS}
-        names = {field.name for field in fields(PartitionSettings)} - {"learn", "follow"}
+        known = {field.name for field in fields(PartitionSettings)} - {"learn", "follow"}
         settings = PartitionSettings(
             model_settings={name: value for name, value in chosen.items() if value is not None},
-            **{name: given.pop(name) for name in names & given.keys()},
+            **{name: given.pop(name) for name in known & given.keys()},
         )
         settings = _with_embedder(settings)
         _check(settings)
@@ -141,10 +123,7 @@ def _with_embedder(settings: PartitionSettings) -> PartitionSettings:
 def _check(settings: PartitionSettings) -> None:
     if settings.id_field == settings.label_field:
         raise UserError(f"--id-field and --label-field are both {settings.id_field!r}. Change one.")
-    if (settings.format == "avro") != (settings.schema_registry is not None):
-        raise UserError(
-            "--format avro and --schema-registry URL go together. Give both or neither."
-        )
+    check_formats(settings)
     check_decisions(settings)
     Partition(0, settings)  # refuses bad model settings before anything is started
 

@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from ranlsh_worker.cli.connection import cluster_options
-from ranlsh_worker.cli.options import format_options, log_options, option, partition_options
+from ranlsh_worker.cli.formats import format_options, with_output_schema
+from ranlsh_worker.cli.options import log_options, option, partition_options
 from ranlsh_worker.health import Health, serving
 from ranlsh_worker.kafka.loop import Worker, WorkerSettings
 from ranlsh_worker.metrics import Metrics
@@ -67,8 +68,10 @@ def run(
     """
     if no_learn and given["follow"]:
         raise click.UsageError("A follower never learns. Give --no-learn to its learner.")
+    name = name or given["input"]
+    settings = with_output_schema(settings, f"{name}.predictions")
     worker_settings = WorkerSettings(
-        name=name or given["input"],
+        name=name,
         partition=replace(settings, learn=not no_learn, follow=bool(given["follow"])),
         manage_topics=not no_manage_topics,
         **given,

@@ -1,20 +1,27 @@
-"""The rows of a CSV, TSV, JSON Lines or Parquet file, streamed through DuckDB."""
+"""The rows of a CSV, TSV, JSON Lines or Parquet file, streamed."""
 
 import glob
 import gzip
 import shutil
+import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TextIO
 
 import duckdb
 
 from ranlsh_worker.errors import Unusable, UserError
-from ranlsh_worker.offline.table import records_of_table, respelling
+from ranlsh_worker.offline.table import (
+    ARFF,
+    NO_HEADER,
+    look_like_values,
+    records_of_table,
+    respelling,
+)
 from ranlsh_worker.serde.codecs import JSON, Fields
 
 Row = Fields | bytes
@@ -25,20 +32,19 @@ _DUCKDB: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "enable_external_file_cache": False,
 }
-_TEXT = """header = false, comment = '', hive_partitioning = false,
-    max_line_size = 4000000, buffer_size = 8000000, parallel = getvariable('in_pieces')"""
-_TABLE = f"""{_TEXT}, all_varchar = true, null_padding = true, quote = '"', escape = '"'"""
+_TABLE = """header = false, comment = '', hive_partitioning = false,
+    max_line_size = 4000000, buffer_size = 8000000, parallel = getvariable('in_pieces'),
+    all_varchar = true, null_padding = true, quote = '"', escape = '"'"""
 _QUERIES = {
     "csv": f"FROM read_csv($path, {_TABLE})",
     "tsv": f"FROM read_csv($path, {_TABLE}, delim = getvariable('separator'))",
-    "jsonl": f"""FROM read_csv($path, {_TEXT}, auto_detect = false, columns = {{'line': 'TEXT'}},
-        delim = '', quote = '', escape = '', strict_mode = false)""",
     "json": "FROM read_json_objects($path, format = 'auto', hive_partitioning = false)",
     "parquet": """SELECT to_json("the row")
         FROM read_parquet($path, hive_partitioning = false) AS "the row\"""",
 }
+_UNREADABLE = (duckdb.Error, UnicodeError, EOFError, gzip.BadGzipFile, zlib.error, UserError)
 _FIELDS_LISTED = 30
-_OTHER_SUFFIXES = {"ndjson": "jsonl", "pq": "parquet"}
+_OTHER_SUFFIXES = {"jsonl": "jsonl", "ndjson": "jsonl", "pq": "parquet", "arff": "arff"}
 
 
 @dataclass(frozen=True)
@@ -51,21 +57,30 @@ class DataFile:
     def __post_init__(self) -> None:
         if not self.path.is_file():
             raise UserError(f"{self.path} is not a file that can be read twice. Save it first.")
+        if self._kind == "arff":
+            raise UserError(f"Cannot read {self.path}: {ARFF}")
 
     def rows(self, id_field: str, names: Iterable[str]) -> Iterator[Row]:
         """Columns that differ from one of `names` only in case or padding are given that name."""
         names = [*names, id_field]
-        with self._cells(_QUERIES[self._kind]) as cells:
-            if self._kind in ("csv", "tsv"):
-                yield from records_of_table(cells, names, id_field, self.decimal_separator)
-            else:
-                rows = (_decode(text) for (text,) in cells if text and not text.isspace())
-                yield from _respelled(rows, names) if self._kind == "parquet" else rows
+        with self._explained():
+            if self._kind == "jsonl":
+                yield from map(_decode, self._lines())
+                return
+            with closing(self._cells(_QUERIES[self._kind])) as cells:
+                if self._kind in ("csv", "tsv"):
+                    yield from records_of_table(cells, names, id_field, self.decimal_separator)
+                else:
+                    rows = (_decode(text.encode()) for (text,) in cells if text)
+                    yield from _respelled(rows, names) if self._kind == "parquet" else rows
 
     def count_rows(self) -> int:
         """About how many rows there are, for a progress bar."""
-        with self._cells(f"SELECT count(*) FROM ({_QUERIES[self._kind]})") as cells:
-            return int(next(cells)[0])
+        with self._explained():
+            if self._kind == "jsonl":
+                return sum(1 for _ in self._lines())
+            [(count,)] = self._cells(f"SELECT count(*) FROM ({_QUERIES[self._kind]})")
+            return int(count)
 
     @property
     def is_table(self) -> bool:
@@ -91,8 +106,14 @@ class DataFile:
                 f"{self.path} reads as the one column {found[0]!r}. Look for a stray quote, "
                 "or name the --separator."
             )
+        if self._kind in ("csv", "tsv") and look_like_values(found):
+            return UserError(
+                f"{self.path} {NO_HEADER} If it has one, name the label's column with "
+                f"--label-field. Its first row: {', '.join(found):.500}"
+            )
+        also = "Add a header if it has none. " if self._kind in ("csv", "tsv") else ""
         return UserError(
-            f"{self.path} has no labels in {label_field!r}. "
+            f"{self.path} has no labels in {label_field!r}. {also}"
             f"Name the right column with --label-field. Found: {', '.join(found)}"
         )
 
@@ -103,13 +124,39 @@ class DataFile:
         return "tsv" if kind == "csv" and self.separator else kind
 
     @contextmanager
-    def _cells(self, query: str) -> Iterator[Iterator[tuple[Any, ...]]]:
-        separator = self.separator or "\t"
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._readable() as path, closing(_stream(query, path, separator)) as cells:
-                yield cells
-        except (duckdb.Error, UnicodeError, EOFError, gzip.BadGzipFile, UserError) as error:
+            yield
+        except _UNREADABLE as error:
             raise UserError(f"Cannot read {self.path}: {_cause(error)}") from None
+
+    def _text(self, encoding: str, errors: str = "strict") -> TextIO:
+        """With line ends of one kind, whichever the file has."""
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        text: TextIO = opener(self.path, "rt", encoding=encoding, errors=errors)
+        return text
+
+    def _lines(self) -> Iterator[bytes]:
+        """A byte that the encoding lacks stays as it is, and costs only its own line."""
+        with self._text(self.encoding or "utf-8", "surrogateescape") as text:
+            for number, line in enumerate(text):
+                if number == 0 and line.count("\0") > len(line) // 4:
+                    raise UnicodeError
+                if line := line.lstrip("\ufeff").strip():
+                    yield line.encode(errors="surrogateescape")
+
+    def _cells(self, query: str) -> Generator[tuple[Any, ...]]:
+        """DuckDB stops at a second kind of line end. Only then is a copy worth its disk space."""
+        done = 0
+        try:
+            with self._readable() as path:
+                for row in _stream(query, path, self.separator or "\t"):
+                    yield row
+                    done += 1
+        except duckdb.Error:
+            if self.encoding or self._kind not in ("csv", "tsv"):
+                raise
+            yield from islice(replace(self, encoding="utf-8")._cells(query), done, None)
 
     @contextmanager
     def _readable(self) -> Iterator[Path]:
@@ -125,11 +172,7 @@ class DataFile:
                 with gzip.open(self.path) as source, copy.open("wb") as target:
                     shutil.copyfileobj(source, target)
             else:
-                reader: Any = gzip.open if zipped else open
-                with (
-                    reader(self.path, "rt", encoding=encoding) as text,
-                    copy.open("w", encoding="utf-8") as recoded,
-                ):
+                with self._text(str(encoding)) as text, copy.open("w", encoding="utf-8") as recoded:
                     shutil.copyfileobj(text, recoded)
             yield copy
 
@@ -154,8 +197,7 @@ def _stream(
         yield from islice(_stream(query, path, separator, in_pieces=False), done, None)
 
 
-def _decode(text: str) -> Row:
-    line = text.encode()
+def _decode(line: bytes) -> Row:
     try:
         return JSON.decode(line)
     except Unusable:
@@ -177,9 +219,6 @@ def _cause(error: Exception) -> str:
     if isinstance(error, UnicodeError) or "unicode" in message.lower():
         return "its text is in another encoding. Name it, as in --encoding cp1252 or utf-16."
     if "Error when sniffing" in message:
-        return (
-            "it is not a regular table. Look for a stray quote, or name its --encoding "
-            "(also utf-8, which evens out mixed line endings)."
-        )
+        return "it is not a regular table. Look for a stray quote, or name its --encoding."
     lines = message.split("Possible")[0].split("LINE 1")[0].splitlines()
     return " ".join(line for line in lines[:3] if not line.startswith("Original Line"))

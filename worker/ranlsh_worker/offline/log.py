@@ -49,7 +49,7 @@ def keyed(rows: Iterable[Row], id_field: str, codec: Codec) -> Iterator[tuple[by
 
 def _encode(row: Row, codec: Codec) -> bytes:
     try:
-        return row if isinstance(row, bytes) else codec.encode(row)
+        return row if isinstance(row, bytes) else codec.encode_exactly(row)
     except OverflowError:
         raise UserError("A whole number is too long for MessagePack. Use --format json.") from None
 

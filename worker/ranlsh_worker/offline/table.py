@@ -17,6 +17,9 @@ log = logging.getLogger(__name__)
 
 Cells = Sequence[str | None]
 
+ARFF = "it is ARFF. Save it as CSV: a header of the attributes' names, then the rows after @data."
+NO_HEADER = "seems to have no header. Add a first row that names the columns."
+
 _ROWS_ABOVE_HEADER = 50
 _MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # 007 is a code, and stays text
@@ -35,6 +38,8 @@ def records_of_table(
     head = list(islice(rows, _ROWS_ABOVE_HEADER))
     if not head:
         return
+    if any((row[0] or "").lower().startswith("@relation") for row in head):
+        raise UserError(ARFF)
     start = _find_header(head, names[0])
     header = head[start]
     named = [bool(cell and cell.strip()) for cell in header]
@@ -71,8 +76,22 @@ def respelling(columns: list[str], names: list[str]) -> list[str]:
     columns = [c if c in names else missing.get(c.casefold(), c) for c in columns]
     if len(set(columns)) < len(columns):
         repeated = next(column for column in columns if columns.count(column) > 1)
-        raise UserError(f"two columns are named {repeated!r}. Give each its own name in a header.")
+        if look_like_values(columns):
+            raise UserError(f"it {NO_HEADER}")
+        raise UserError(
+            f"two columns are named {repeated!r}. Give each its own name, or add a header if "
+            "there is none."
+        )
     return columns
+
+
+def look_like_values(names: list[str]) -> bool:
+    numbers = sum(
+        1
+        for name in names
+        if name.isdigit() or _DECIMAL.fullmatch(name) or _INTEGER.fullmatch(name)
+    )
+    return numbers > 0 and 4 * numbers >= len(names)
 
 
 def _find_header(rows: list[Cells], label_field: str) -> int:

@@ -12,7 +12,8 @@ from ranlsh_worker.processing.asking import RANDOM, Asker
 from ranlsh_worker.processing.decisions import decide, rows_before_two_classes
 from ranlsh_worker.processing.outcome import Answered, Outcome
 from ranlsh_worker.processing.served import Stated, stated_numbers
-from ranlsh_worker.serde.batch import Batch, Chunk, Encoded, Rejection
+from ranlsh_worker.serde.batch import Batch, Chunk, Encoded, Headers, Rejection
+from ranlsh_worker.serde.carried import carried_headers, copied_fields
 from ranlsh_worker.serde.codecs import output_codec
 from ranlsh_worker.serde.features import plain
 from ranlsh_worker.serde.outputs import Output, OutputWriter
@@ -35,6 +36,7 @@ class Answers(NamedTuple):
     predictions: Predictions
     asked: list[str | None] | None = None
     """Why its label is asked for, under --ask."""
+    headers: list[Headers | None] | None = None
 
 
 class Answerer:
@@ -79,10 +81,13 @@ class Answerer:
             asked = self.asker.ask(predictions, unlabelled, stated)
             decisions.columns["ask"] = [why is not None for why in asked]
             decisions.columns["random"] = [why == RANDOM for why in asked]
+        if self._settings.copy:
+            decisions.columns["fields"] = copied_fields(batch.values, self._settings)
         outputs, classes = self.writer.outputs(
             predictions, batch.ids, offsets, model_offset, decisions
         )
-        return Answers(outputs, classes, usable, stated, predictions, asked)
+        headers = carried_headers(chunk, batch.rows, self._settings)
+        return Answers(outputs, classes, usable, stated, predictions, asked, headers)
 
     def publish(
         self, batch: Batch, answers: Answers, wanted: Sequence[bool], outcome: Outcome
@@ -90,11 +95,13 @@ class Answerer:
         rows, outputs, predictions = batch.rows, answers.outputs, answers.predictions
         unfamiliar = predictions.ready & (predictions.similarity < _UNFAMILIAR_BELOW)
         outcome.predicted = answers.classes
+        headers = answers.headers
         if not all(wanted):
+            headers = headers and list(compress(headers, wanted))
             outcome.predicted = list(compress(answers.classes, wanted))
             rows, outputs = list(compress(rows, wanted)), list(compress(outputs, wanted))
             unfamiliar &= np.frombuffer(bytes(wanted), np.bool_)
-        outcome.predictions = Encoded(rows, self.writer.encode(outputs))
+        outcome.predictions = Encoded(rows, self.writer.encode(outputs), headers)
         outcome.unfamiliar = int(np.count_nonzero(unfamiliar))
         outcome.answered = (Answered(wanted, answers.classes, answers.stated, predictions),)
         if self._settings.min_confidence is not None:

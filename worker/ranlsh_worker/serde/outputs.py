@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh import Label, Predictions, class_name
-from ranlsh_worker.serde.codecs import output_codec
 from ranlsh_worker.serde.schemas import output_fields
+from ranlsh_worker.serde.typed import output_encoder
 from ranlsh_worker.settings import PartitionSettings
 
 _STEPS = 10_000
@@ -44,7 +44,7 @@ class OutputWriter:
     def __init__(self, settings: PartitionSettings, partition: int) -> None:
         self._top = settings.top
         self._partition = partition
-        self._encode = output_codec(settings).encode
+        self.encode = output_encoder(settings)
         self._fields = [field.name for field in output_fields(settings)]
         self._struct = msgspec.defstruct("Output", self._fields, gc=False)
         self._know(())
@@ -77,9 +77,6 @@ class OutputWriter:
         }
         outputs = list(map(self._struct, *(columns[name] for name in self._fields)))
         return outputs, self._names.take(decided.chosen).tolist()
-
-    def encode(self, outputs: Iterable[Output]) -> list[bytes]:
-        return list(map(self._encode, outputs))
 
     def _know(self, classes: tuple[Label, ...]) -> None:
         """Position -1 stands for no class."""

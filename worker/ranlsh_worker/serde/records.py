@@ -1,26 +1,30 @@
 """Records in: from a chunk's bytes to a batch."""
 
+import logging
 from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from msgspec.structs import astuple
 
 from ranlsh import RecordError, class_name
-from ranlsh_worker.errors import Unusable, UserError
+from ranlsh_worker.errors import Unusable
+from ranlsh_worker.serde import cloudevents
 from ranlsh_worker.serde.batch import Batch, Chunk, Rejection
-from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.serde.codecs import Fields, codec_for
 from ranlsh_worker.serde.features import Features, Flat, plain
+from ranlsh_worker.serde.frames import unframed_json
+from ranlsh_worker.serde.guesses import envelope_of, explain
+from ranlsh_worker.serde.ids import id_text as id_text
 from ranlsh_worker.serde.layout import Layout, can_lay_out
 from ranlsh_worker.serde.selection import MEMBER, Selection, take
+from ranlsh_worker.serde.unwrap import Skip, Unwrapper, Value, by_name, is_plain
 from ranlsh_worker.settings import PartitionSettings
 
-if TYPE_CHECKING:
-    from ranlsh_worker.serde.avro import AvroReader
+log = logging.getLogger(__name__)
 
-MAX_RECORD_BYTES = 512 * 1024
+MAX_RECORD_BYTES = 512 << 10
+MAX_ID_LENGTH = 32 << 10
 _ID_TYPES = frozenset({str, int, float, bytes, type(None)})
-
-Value = bytes | Unusable | None
-"""A record's bytes, the reason why they could not be unwrapped, or None for a tombstone."""
 
 
 class RecordReader:
@@ -29,13 +33,27 @@ class RecordReader:
     def __init__(self, settings: PartitionSettings) -> None:
         self._settings = settings
         self._codec = codec_for(settings.format)
-        self._avro = _avro_reader(settings.schema_registry) if settings.format == "avro" else None
+        self._unwrapper = None if is_plain(settings) else Unwrapper(settings)
         self.selection = selection = Selection(settings)
         self._layout = Layout(self._codec, selection) if can_lay_out(selection) else None
+        self._is_new = True
+        self._has_hinted = settings.envelope in ("debezium", "cloudevents")
 
     def read(self, chunk: Chunk) -> tuple[Batch, list[Rejection]]:
-        """Raises `Pause`."""
-        return self.read_values(self._avro.to_json(chunk.values) if self._avro else chunk.values)
+        """Raises `Pause`. A row that calls for nothing is neither in the batch nor rejected."""
+        if self._is_new:
+            self._is_new = False
+            if cloudevents.is_binary(by_name(next(iter(chunk.headers), None))):
+                self._hint("cloudevents", "their ids and other attributes go unread")
+        if self._unwrapper:
+            return self.read_values(self._unwrapper.unwrap(chunk))
+        if batch := self._read_together(chunk.values):
+            return batch, []
+        if self._settings.format == "json":
+            bodies = [value and unframed_json(value) for value in chunk.values]
+            if bodies != list(chunk.values):
+                return self.read_values(bodies)
+        return self._read_each(chunk.values)
 
     def read_values(self, values: Sequence[Value]) -> tuple[Batch, list[Rejection]]:
         """For values that need no unwrapping, such as those of a `Batch`."""
@@ -44,10 +62,19 @@ class RecordReader:
         return self._read_each(values)
 
     def only_features(self, value: bytes, features: Features) -> bytes:
-        """What may be stored of a record: `read_values` finds its features there, and no more."""
-        if isinstance(features, Flat) and features.start == len(self.selection.special):
+        """What may be stored of a record: `read_values` finds its features there, and no more.
+
+        The bytes are the same whichever way the record was read, since a store counts them.
+        """
+        if isinstance(features, Flat):
+            start, special = features.start, len(self.selection.special)
+            if start == special or astuple(features)[special:start].count(None) == start - special:
+                return value
+        elif isinstance(features, dict) and self._has_nothing_unused(value):
             return value
         kept = plain(features)
+        if isinstance(kept, dict):
+            kept = {name: each for name, each in kept.items() if each is not None}
         is_nested = isinstance(kept, list) or MEMBER in kept
         is_chosen = isinstance(kept, dict) and MEMBER in self._settings.features
         return self._codec.encode({MEMBER: kept} if is_nested and not is_chosen else kept)
@@ -56,13 +83,26 @@ class RecordReader:
         """What may be stored of a late label."""
         return self._codec.encode({self._settings.id_field: 0, self._settings.label_field: label})
 
+    def _has_nothing_unused(self, value: bytes) -> bool:
+        selection = self.selection
+        try:
+            names = [name for name, each in self._codec.decode(value).items() if each is not None]
+        except Unusable:  # nested to within a call or two of the recursion limit
+            return False
+        return all(
+            n in selection.special or (selection.is_flat(n) and selection.uses(n)) for n in names
+        )
+
     def _read_together(self, values: Sequence[Any]) -> Batch | None:
         """A column at a time. None unless every record is usable and fits the layout."""
         layout = self._layout
         if not (layout and (records := layout.decode(values))):
             return None
         ids = [record.id for record in records]
-        if max(map(len, values)) > MAX_RECORD_BYTES or not _ID_TYPES.issuperset(map(type, ids)):
+        if not _ID_TYPES.issuperset(map(type, ids)):
+            return None
+        longest = max(map(len, values))  # a MessagePack extension, as text, is twice its bytes
+        if longest > MAX_RECORD_BYTES or (longest > MAX_ID_LENGTH // 2 and any(map(_is_long, ids))):
             return None
         labels = [record.label for record in records]
         if self._settings.label_value is not None:
@@ -81,8 +121,12 @@ class RecordReader:
         records, rejections, widest = [], [], 0
         names: dict[str, Any] = {}
         for row, value in enumerate(values):
+            if value is Skip.SKIP:
+                continue
             try:
                 fields = self._decode(value)
+                if not (names or self._has_hinted) and (envelope := envelope_of(fields)):
+                    self._hint(envelope, "the envelope is taken for the record")
                 names |= fields
                 widest = max(widest, len(fields))
                 records.append((row, value, *self._take_apart(fields)))
@@ -93,12 +137,20 @@ class RecordReader:
         columns = map(list, zip(*records, strict=True)) if records else ([] for _ in range(7))
         return Batch(*columns), rejections
 
-    def _decode(self, value: Value) -> dict[str, Any]:
+    def _hint(self, envelope: str, harm: str) -> None:
+        if not self._has_hinted and envelope != self._settings.envelope:
+            self._has_hinted, option = True, self._settings.option("envelope")
+            log.warning("the records look wrapped. Without %s %s, %s", option, envelope, harm)
+
+    def _decode(self, value: bytes | Unusable | None) -> Fields:
         if not isinstance(value, bytes):
             raise value or Unusable("tombstone", "the record has no value")
         if len(value) > MAX_RECORD_BYTES:
             raise Unusable("size", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
-        return self._codec.decode(value)
+        try:
+            return self._codec.decode(value)
+        except Unusable as error:
+            raise Unusable(error.reason, explain(error, value, self._settings)) from None
 
     def _take_apart(self, fields: dict[str, Any]) -> tuple[Any, ...]:
         """A record's id, time, features, label and class name."""
@@ -108,6 +160,8 @@ class RecordReader:
             label = self._settings.label_value
         if type(record_id) not in _ID_TYPES:
             raise Unusable("id", f"field {id_field!r} must be text or a number")
+        if _is_long(record_id):
+            raise Unusable("id", f"field {id_field!r} is over {MAX_ID_LENGTH:,} characters")
         time, truth = take(fields, time_field), class_name(label)
         features = self.selection.features(fields)
         if not _is_usable(record_id, features, truth):
@@ -130,20 +184,5 @@ def _class_names(labels: list[Any]) -> list[str | None]:
     return [names[label] for label in labels]
 
 
-def id_text(record_id: Any) -> str:
-    """One text for 7, 7.0 and "7": records and labels often come from different programs."""
-    if isinstance(record_id, str):
-        return record_id
-    return str(record_id).removesuffix(".0")
-
-
-@cache
-def _avro_reader(url: str) -> "AvroReader":
-    """All partitions share one client, with its connections and its cache of schemas."""
-    try:
-        from ranlsh_worker.serde.avro import AvroReader
-    except ImportError:
-        raise UserError(
-            "--format avro needs the avro extra: pip install 'confluent-kafka[avro]'"
-        ) from None
-    return AvroReader(url)
+def _is_long(record_id: Any) -> bool:
+    return isinstance(record_id, str | bytes) and len(record_id) > MAX_ID_LENGTH

@@ -1,7 +1,9 @@
 """The fields of a prediction."""
 
+import re
 from typing import Any, NamedTuple
 
+from ranlsh_worker.errors import UserError
 from ranlsh_worker.settings import PartitionSettings
 
 _REASON = {
@@ -42,4 +44,23 @@ def output_fields(settings: PartitionSettings) -> list[Field]:
         fields.append(Field("reasons", {"type": "array", "items": _REASON}))
     if settings.ask is not None:
         fields += [Field("ask", "boolean"), Field("random", "boolean")]
+    if settings.copy:
+        fields.append(Field("fields", ["null", _copies(settings)]))
     return fields
+
+
+def _copies(settings: PartitionSettings) -> dict[str, Any]:
+    """A name in Avro, like that of a column, has only letters, digits and underscores."""
+    members: dict[str, Any] = {}
+    for name in settings.copy:
+        column = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+        if settings.output_format not in ("connect", "avro"):
+            column = name
+        elif members.get(column, name) != name:
+            raise UserError(
+                f"In a schema, {members[column]!r} and {name!r} of --copy would both be named "
+                f"{column!r}. Leave one out."
+            )
+        members[column] = name
+    fields = [{"name": name, "type": ["null", "string"], "default": None} for name in members]
+    return {"type": "record", "name": "Fields", "fields": fields}

@@ -68,3 +68,12 @@ def take(fields: Fields, name: str) -> Any:
     if not nested:
         del fields[outer]
     return value
+
+
+def peek(fields: Fields, name: str) -> Any:
+    """What `take` would return."""
+    if name in fields:
+        return fields[name]
+    outer, dot, inner = name.partition(".")
+    nested = fields.get(outer)
+    return peek(nested, inner) if dot and isinstance(nested, dict) else None

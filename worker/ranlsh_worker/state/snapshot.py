@@ -6,7 +6,7 @@ import msgspec
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.settings import PartitionSettings, RegistryAccess
 from ranlsh_worker.state.labelstore import StoreState
 
 _VERSION = 1
@@ -81,7 +81,7 @@ def unpack(data: bytes, settings: PartitionSettings) -> Snapshot:
     return snapshot
 
 
-def saved_settings(data: bytes, schema_registry: str | None = None) -> PartitionSettings:
+def saved_settings(data: bytes, schema_registry: RegistryAccess | None = None) -> PartitionSettings:
     """The settings under which `data` was written, which an exact replay needs.
 
     The registry's address is not among them, for it may hold a password.

@@ -1,0 +1,74 @@
+"""Predictions with a schema, as Connect's JSON or as Avro, for a sink to put in a table."""
+
+from collections.abc import Callable, Iterable
+from io import BytesIO
+from typing import Any
+
+import msgspec
+
+from ranlsh import RecordError, class_name
+from ranlsh_worker.serde.codecs import JSON, output_codec
+from ranlsh_worker.serde.formats import needing
+from ranlsh_worker.serde.frames import frame
+from ranlsh_worker.serde.logical import Convert
+from ranlsh_worker.serde.notations import avro_schema, connect_schema, without_null
+from ranlsh_worker.settings import PartitionSettings
+
+EncodeAll = Callable[[Iterable[Any]], list[bytes]]
+
+
+def output_encoder(settings: PartitionSettings) -> EncodeAll:
+    if settings.output_format not in ("connect", "avro"):
+        return output_codec(settings).encode_all
+    fit = _fitter(avro_schema(settings))
+    encode = _avro(settings) if settings.output_format == "avro" else _connect(settings)
+    return lambda outputs: [encode(fit(output)) for output in outputs]
+
+
+def _connect(settings: PartitionSettings) -> Callable[[Any], bytes]:
+    start = b'{"schema":%b,"payload":' % JSON.encode(connect_schema(settings))
+    return lambda payload: b"%b%b}" % (start, JSON.encode(payload))
+
+
+def _avro(settings: PartitionSettings) -> Callable[[Any], bytes]:
+    with needing("avro"):
+        import fastavro
+    schema, start = fastavro.parse_schema(avro_schema(settings)), frame(settings.output_schema_id)
+
+    def encode(record: Any) -> bytes:
+        body = BytesIO()
+        fastavro.schemaless_writer(body, schema, record)
+        return start + body.getvalue()
+
+    return encode
+
+
+def _fitter(kind: Any) -> Convert:
+    """Makes values fit a type in Avro's notation. Whatever has no fixed type there is text."""
+    kind = without_null(kind)
+    if kind == "string":
+        return _text
+    if isinstance(kind, dict) and kind["type"] == "array":
+        item = _fitter(kind["items"])
+        return lambda items: list(map(item, items or ()))
+    if not (isinstance(kind, dict) and kind["type"] == "record"):
+        return lambda value: value
+    members = [(field["name"], _fitter(field["type"])) for field in kind["fields"]]
+
+    def fit(record: Any) -> Any:
+        is_struct = isinstance(record, msgspec.Struct)
+        values = msgspec.structs.astuple(record) if is_struct else record.values()
+        return {name: each(value) for (name, each), value in zip(members, values, strict=True)}
+
+    return fit
+
+
+def _text(value: Any) -> str | None:
+    """Numbers are spelled as the keys of `probabilities` spell them: 1.0 is "1"."""
+    if value is None or isinstance(value, str):
+        return value
+    try:
+        return class_name(value)
+    except RecordError:
+        plain = msgspec.to_builtins(value)
+        return plain if isinstance(plain, str) else JSON.encode(plain).decode()
