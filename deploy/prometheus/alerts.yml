@@ -11,6 +11,36 @@ groups:
         expr: >-
           sum by (job) (rate(ranlsh_selected_records_total[5m]))
           / (sum by (job) (rate(ranlsh_labelled_records_total[5m])) > 100 / 300)
+      - record: job:ranlsh_precision:ratio_rate1h
+        expr: >-
+          sum by (job) (increase(ranlsh_positive_checks_total{result="true_positive"}[1h]))
+          / (sum by (job) (increase(ranlsh_positive_checks_total{result=~".*_positive"}[1h])) > 100)
+      - record: job:ranlsh_recall:ratio_rate1h
+        expr: >-
+          sum by (job) (increase(ranlsh_positive_checks_total{result="true_positive"}[1h]))
+          / (sum by (job) (increase(ranlsh_positive_checks_total{result=~"true_positive|false_negative"}[1h])) > 100)
+      - record: job_of:ranlsh_checks:increase1h
+        expr: sum by (job, of) (increase(ranlsh_binned_checks_total[1h]))
+      - record: job_of:ranlsh_log_loss:ratio_rate1h
+        expr: >-
+          sum by (job, of) (increase(ranlsh_log_loss_total[1h]))
+          / (job_of:ranlsh_checks:increase1h > 100)
+      - record: job_of:ranlsh_calibration_error:ratio_rate1h
+        expr: >-
+          sum by (job, of) (abs(
+            sum by (job, of, bin) (increase(ranlsh_binned_probability_total[1h]))
+            - sum by (job, of, bin) (increase(ranlsh_binned_checks_total{came_true="yes"}[1h]))
+          )) / (job_of:ranlsh_checks:increase1h > 1000)
+      - record: job_class:ranlsh_predictions:increase5m
+        expr: sum by (job, class) (increase(ranlsh_predictions_total[5m]))
+      - record: job_class:ranlsh_predictions:expected5m
+        # What the mix of the hour before would have made of as many records.
+        expr: >-
+          sum by (job, class) (increase(ranlsh_predictions_total[1h] offset 15m))
+          / on (job) group_left () (sum by (job) (increase(ranlsh_predictions_total[1h] offset 15m)) > 1000)
+          * on (job) group_left () sum by (job) (job_class:ranlsh_predictions:increase5m)
+      - record: job_field:ranlsh_field_shift:avg
+        expr: avg by (job, field) (ranlsh_field_shift)
 
       - alert: RanlshWorkerDown
         # Service discovery forgets a stopped worker, so a job's last one leaves no series behind.
@@ -80,3 +110,60 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Far more records need learning than in the hour before. The data has drifted.
+
+      - alert: RanlshPrecisionOrRecallDropped
+        expr: >-
+          job:ranlsh_precision:ratio_rate1h
+          < avg_over_time(job:ranlsh_precision:ratio_rate1h[1d] offset 1h) - 0.15
+          or job:ranlsh_recall:ratio_rate1h
+          < avg_over_time(job:ranlsh_recall:ratio_rate1h[1d] offset 1h) - 0.15
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Precision or recall is more than 15 points under that of the day before.
+
+      - alert: RanlshMiscalibrated
+        expr: job_of:ranlsh_calibration_error:ratio_rate1h > 0.15
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: The stated {{ $labels.of }} is more than 15 points from what comes true.
+
+      - alert: RanlshFieldMissing
+        expr: >-
+          avg by (job, field) (ranlsh_field_missing_ratio - ranlsh_field_learned_missing_ratio) > 0.3
+          or (
+            avg by (job, field) (ranlsh_field_missing_ratio) == 1
+            and avg by (job, field) (ranlsh_field_learned_missing_ratio) < 0.9
+          )
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The field {{ $labels.field }} is missing far more often than when it was learned.
+
+      - alert: RanlshFieldShifted
+        # A field that follows the clock was as far off at this time yesterday.
+        expr: >-
+          job_field:ranlsh_field_shift:avg > 0.3
+          unless job_field:ranlsh_field_shift:avg
+          < max_over_time(job_field:ranlsh_field_shift:avg[1h] offset 1410m) + 0.2
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The values of the field {{ $labels.field }} are not those that were learned.
+
+      - alert: RanlshFieldUnknown
+        expr: avg by (job, field) (ranlsh_unknown_field_ratio) > 0.3
+        for: 2m
+        labels: {severity: info}
+        annotations:
+          summary: Many records have the field {{ $labels.field }}, which the model does not know.
+
+      - alert: RanlshPredictionsShifted
+        expr: >-
+          job_class:ranlsh_predictions:increase5m > 2 * job_class:ranlsh_predictions:expected5m + 20
+          or job_class:ranlsh_predictions:increase5m < job_class:ranlsh_predictions:expected5m / 2 - 20
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: The class {{ $labels.class }} is predicted twice or half as often as in the hour before.

@@ -112,3 +112,66 @@ tests:
       - <<: *quiet
         eval_time: 68m
         exp_samples: [{labels: '{alertname="RanlshSelectionRatioJumped", job="ranlsh"}', value: 1}]
+
+  - name: recall falls from 80% to 40%, which accuracy does not show
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ranlsh"}', values: 1x180}
+      - {series: 'ranlsh_positive_checks_total{job="ranlsh", result="true_positive"}', values: 0+8x120 964+4x60}
+      - {series: 'ranlsh_positive_checks_total{job="ranlsh", result="false_negative"}', values: 0+2x120 246+6x60}
+      - {series: 'ranlsh_positive_checks_total{job="ranlsh", result="false_positive"}', values: 0+1x180}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 120m}
+      - <<: *quiet
+        eval_time: 170m
+        exp_samples: [{labels: '{alertname="RanlshPrecisionOrRecallDropped", job="ranlsh"}', value: 1}]
+
+  - name: of what is stated at 95%, first 95% and then 55% come true
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_binned_probability_total{job="ranlsh", of="score", bin="0.9"}', values: 0+95x120}
+      - series: ranlsh_binned_checks_total{job="ranlsh", of="score", bin="0.9", came_true="yes"}
+        values: 0+95x60 5755+55x60
+      - series: ranlsh_binned_checks_total{job="ranlsh", of="score", bin="0.9", came_true="no"}
+        values: 0+5x60 345+45x60
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 60m}
+      - <<: *quiet
+        eval_time: 120m
+        exp_samples: [{labels: '{alertname="RanlshMiscalibrated", job="ranlsh"}', value: 1}]
+
+  - name: a rare class is no longer predicted
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_predictions_total{job="ranlsh", class="fine"}', values: 0+10000x90}
+      - {series: 'ranlsh_predictions_total{job="ranlsh", class="fraud"}', values: 0+20x60 1200x30}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 60m}
+      - <<: *quiet
+        eval_time: 72m
+        exp_samples: [{labels: '{alertname="RanlshPredictionsShifted", job="ranlsh"}', value: 1}]
+
+  - name: a field that is seldom there is gone altogether
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_field_learned_missing_ratio{job="ranlsh", field="coupon"}', values: 0.8x20}
+      - {series: 'ranlsh_field_missing_ratio{job="ranlsh", field="coupon"}', values: 0.9x10 1x10}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 10m}
+      - <<: *quiet
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="RanlshFieldMissing", job="ranlsh"}', value: 1}]
+
+  - name: a field shifts every night, and alerts only on the first
+    interval: 5m
+    input_series:
+      - {series: 'up{job="ranlsh"}', values: 1x320}
+      - {series: 'ranlsh_field_shift{job="ranlsh", field="hour"}', values: 0.1x11 0.8x11 0.1x275 0.8x11}
+    promql_expr_test:
+      - <<: *quiet
+        eval_time: 90m
+        exp_samples: [{labels: '{alertname="RanlshFieldShifted", job="ranlsh"}', value: 1}]
+      - {<<: *quiet, eval_time: 1530m}

@@ -5,7 +5,9 @@ import math
 import re
 import socket
 import subprocess
+import time
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
@@ -14,6 +16,7 @@ import pytest
 import yaml
 
 from tests.support.application import Application
+from tests.support.traffic import orders
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -35,12 +38,14 @@ def worker(broker, tmp_path_factory):
 
 @contextmanager
 def prometheus(executable, target, folder):
-    """Runs with the shipped configuration, but finds its target without DNS."""
+    """Runs with the shipped configuration, but finds its target without DNS, and is in a hurry."""
     config = yaml.safe_load(ALERTS.with_name("prometheus.yml").read_text())
     (job,) = config["scrape_configs"]
     del job["dns_sd_configs"]
     job |= {"static_configs": [{"targets": [target]}], "scrape_interval": "1s"}
-    (folder / "prometheus.yml").write_text(yaml.dump(config | {"rule_files": [str(ALERTS)]}))
+    config["global"]["evaluation_interval"] = "1s"
+    (folder / "prometheus.yml").write_text(yaml.dump(config))
+    (folder / "alerts.yml").write_text(ALERTS.read_text().replace("for: 2m", "for: 2s"))
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
 
@@ -48,7 +53,7 @@ def prometheus(executable, target, folder):
         url = f"http://{address}/api/v1/query?{urlencode({'query': expression})}"
         try:
             with build_opener(ProxyHandler({})).open(url) as response:
-                return [float(each["value"][1]) for each in json.load(response)["data"]["result"]]
+                return json.load(response)["data"]["result"]
         except OSError as error:
             if getattr(error, "code", None) == 400:
                 pytest.fail(f"Prometheus refuses {expression}")
@@ -66,15 +71,63 @@ def prometheus(executable, target, folder):
             server.kill()
 
 
+def address_of(worker):
+    return worker.await_log(r"metrics are on http://(\S+)/metrics")[1]
+
+
+def expression_of(target):
+    return target["expr"].replace("$job", "ranlsh").replace("$__rate_interval", "1m")
+
+
+def has_a_number(series):
+    return any(math.isfinite(float(each["value"][1])) for each in series)
+
+
 def test_every_panel_has_data(program, worker, tmp_path):
-    target = worker.await_log(r"metrics are on http://(\S+)/metrics")[1]
-    with prometheus(program("prometheus"), target, tmp_path) as query:
+    with prometheus(program("prometheus"), address_of(worker), tmp_path) as query:
         for panel in PANELS:
             for each in panel["targets"]:
-                expression = (
-                    each["expr"].replace("$job", "ranlsh").replace("$__rate_interval", "1m")
-                )
-                wait_for(lambda e=expression: any(map(math.isfinite, query(e))), expression, 60)
+                if "ranlsh_unknown_field_ratio" in (expression := expression_of(each)):
+                    continue  # sound records have none
+                wait_for(lambda e=expression: has_a_number(query(e)), expression, 60)
+
+
+def test_the_dashboard_leads_with_precision_and_recall_and_broken_fields_raise_alerts(
+    program, narrow_app, tmp_path
+):
+    stream = orders(0)
+
+    def send(count, change):
+        narrow_app.send((None, json.dumps(change(row))) for row in islice(stream, count))
+
+    def unlabelled(row):
+        return row | {"label": None}
+
+    def broken(row):
+        row["land"] = row.pop("country")
+        return unlabelled(row) | {"account": None, "amount": row["amount"] * 100}
+
+    def alerts(change):
+        send(150, change)
+        time.sleep(0.2)
+        found = (each["metric"] for each in query("ALERTS"))
+        return {(each["alertname"], each.get("field"), each["alertstate"]) for each in found}
+
+    worker = narrow_app.start("--positive", "fraud").await_ready()
+    with prometheus(program("prometheus"), address_of(worker), tmp_path) as query:
+        send(3000, dict)
+        wait_for(lambda: not alerts(dict) and query("job_field:ranlsh_field_shift:avg"), "fields")
+        leading = wait_for(lambda: query(expression_of(PANELS[0]["targets"][0])), "a rate")
+        assert {each["metric"]["figure"] for each in leading} == {"precision", "recall"}
+        assert not any(alerts(unlabelled) for _ in range(20))
+        expected = {
+            ("RanlshFieldMissing", "country", "firing"),
+            ("RanlshFieldUnknown", "land", "firing"),
+            ("RanlshFieldMissing", "account.age", "firing"),
+            ("RanlshFieldShifted", "amount", "firing"),
+        }
+        wait_for(lambda: alerts(broken) == expected, "the alerts")
+        wait_for(lambda: not alerts(unlabelled), "the alerts to end")
 
 
 def test_the_metrics_pass_promtool(program, worker):
