@@ -141,6 +141,7 @@ def test_the_alerts_and_the_manual_name_the_workers_metrics(worker):
     assert set(re.findall(r"ranlsh_\w+", (ROOT / "docs/metrics.md").read_text())) == served
 
 
+@pytest.mark.slow
 def test_the_alerts_fire_when_they_should(program):
     promtool = program("promtool")
     subprocess.run([promtool, "check", "config", ALERTS.with_name("prometheus.yml")], check=True)

@@ -1,6 +1,7 @@
 """The live figures of what was served, held against the outputs themselves."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ from sklearn.metrics import confusion_matrix, log_loss
 
 from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
+from ranlsh_worker.offline.score import Score
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.processing.served import Checks
 from ranlsh_worker.settings import PartitionSettings
 from tests.support.offline import answers, feed, payments
 
@@ -77,3 +80,18 @@ def test_a_correction_is_taken_back_without_a_counter_falling():
     assert series(metrics, "scored_predictions", "result") == {"correct": 1, "wrong": 1}
     metrics.count(feed(partition, [{"x": 1, "label": "a"}] * 3))
     assert series(metrics, "scored_predictions", "result") == {"correct": 3, "wrong": 1}
+
+
+def test_evaluate_s_figures_are_as_if_a_corrected_label_had_been_right_at_once():
+    settings = PartitionSettings(positive="fraud", min_confidence=0.8)
+    outcome = feed(Partition(0, settings), payments(300))
+    truths, served, stated = outcome.checks
+    wrong = Checks(["typo"] * 50, served[250:], stated[250:])
+    direct, corrected = (Score(0, replace(settings, shared=True)) for _ in range(2))
+    direct.add(outcome, 0)
+    corrected.add(replace(outcome, truths=truths[:250] + wrong.truths), 0)
+    right = {"truths": truths[250:], "served": served[250:], "stated": stated[250:]}
+    corrected.add(Outcome(**right, retracted=wrong), 0)
+    guessed = {"last_label_accuracy": None}
+    assert corrected.figures() | guessed == direct.figures() | guessed
+    assert sorted(corrected.by_class()) == sorted(direct.by_class())

@@ -1,4 +1,7 @@
-"""How good stated probabilities were, tallied in bins so that memory does not grow."""
+"""How good stated probabilities were, tallied in bins so that memory does not grow.
+
+Whatever is added with a `sign` of -1 is taken back, as after a corrected label.
+"""
 
 from collections import OrderedDict
 from typing import NamedTuple
@@ -25,10 +28,10 @@ class Reliability:
     def __init__(self) -> None:
         self.counts, self.stated, self.hits = np.zeros((3, _RELIABILITY_BINS))
 
-    def add(self, stated: Floats, hits: NDArray[np.bool_]) -> None:
+    def add(self, stated: Floats, hits: NDArray[np.bool_], sign: int = 1) -> None:
         bins = np.minimum(stated * _RELIABILITY_BINS, _RELIABILITY_BINS - 1).astype(int)
         for total, weights in ((self.counts, None), (self.stated, stated), (self.hits, hits)):
-            total += np.bincount(bins, weights, _RELIABILITY_BINS)
+            total += sign * np.bincount(bins, weights, _RELIABILITY_BINS)
 
     def error(self) -> float | None:
         count = self.counts.sum()
@@ -64,12 +67,12 @@ class Ranking:
     def __init__(self) -> None:
         self._counts = np.zeros((2, _RANKING_BINS))
 
-    def add(self, scores: Floats, positive: NDArray[np.bool_]) -> None:
+    def add(self, scores: Floats, positive: NDArray[np.bool_], sign: int = 1) -> None:
         low, high = _LOGITS
         with np.errstate(divide="ignore"):
             logits = np.clip(np.log(scores) - np.log1p(-scores), low, high)
         bins = ((high - logits) / (high - low) * (_RANKING_BINS - 1)).astype(int)
-        np.add.at(self._counts, (positive.astype(int), bins), 1)
+        np.add.at(self._counts, (positive.astype(int), bins), sign)
 
     def curve(self) -> Curve | None:
         """None unless there were records of both kinds."""
@@ -86,7 +89,8 @@ class LogLoss:
     room, what the served class left over is taken to have been spread evenly.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, corrections: bool) -> None:
+        self._corrections = corrections
         self._waiting: OrderedDict[int, NDArray[np.float32]] = OrderedDict()
         self._positions: dict[str | None, int] = {}
         self._total, self._count = 0.0, 0
@@ -101,21 +105,21 @@ class LogLoss:
         rows = map(np.copy, answered.predictions.probabilities[published])
         self._waiting.update(zip(answered.stated["offset"][published].tolist(), rows, strict=True))
 
-    def add(self, checks: Checks) -> None:
+    def add(self, checks: Checks, sign: int = 1) -> None:
         numbers = checks.stated[["offset", "confidence"]].tolist()
         likelihoods = [
             self._likelihood(truth, served, *stated)
             for truth, served, stated in zip(checks.truths, checks.served, numbers, strict=True)
             if served is not None
         ]
-        self._total -= np.log(np.maximum(likelihoods, LEAST_LIKELIHOOD)).sum()
-        self._count += len(likelihoods)
+        self._total -= sign * np.log(np.maximum(likelihoods, LEAST_LIKELIHOOD)).sum()
+        self._count += sign * len(likelihoods)
 
     def mean(self) -> float | None:
         return float(self._total / self._count) if self._count else None
 
     def _likelihood(self, truth: str, served: str, offset: int, confidence: float) -> float:
-        row = self._waiting.pop(offset, None)
+        row = self._waiting.get(offset) if self._corrections else self._waiting.pop(offset, None)
         if row is None:
             others = max(len(self._positions) - 1, 1)
             return confidence if truth == served else (1 - confidence) / others

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from itertools import compress
-from operator import eq
+from operator import eq, iadd, isub
 from statistics import fmean
 from typing import NamedTuple
 
@@ -44,15 +44,15 @@ class PositiveScore:
         self._thresholds = np.array(sorted({*_THRESHOLDS, threshold or 0.5}))
         self._flagged, self._found = np.zeros((2, len(self._thresholds)), int)
 
-    def add(self, truths: list[str], scores: Floats) -> None:
-        self._positives += truths.count(self.name)
+    def add(self, truths: list[str], scores: Floats, sign: int) -> None:
+        self._positives += sign * truths.count(self.name)
         scored = ~np.isnan(scores)
         scores, positive = scores[scored], np.array([t == self.name for t in truths])[scored]
-        self.ranking.add(scores, positive)
-        self.reliability.add(scores, positive)
+        self.ranking.add(scores, positive, sign)
+        self.reliability.add(scores, positive, sign)
         flagged = scores[:, None] >= self._thresholds
-        self._flagged += flagged.sum(axis=0)
-        self._found += flagged[positive].sum(axis=0)
+        self._flagged += sign * flagged.sum(axis=0)
+        self._found += sign * flagged[positive].sum(axis=0)
 
     def by_threshold(self) -> list[tuple[float, int, float | None, float | None]]:
         """Each threshold, how many records it flags, and the precision and recall."""
@@ -72,7 +72,7 @@ class Score:
         self._sure: Counter[bool] = Counter()
         self.positive = None if positive is None else PositiveScore(positive, threshold)
         self.reliability = Reliability()
-        self._log_loss = LogLoss()
+        self._log_loss = LogLoss(corrections=settings.shared)
         self._served_by_class: Counter[str | None] = Counter()
         self.rejected = 0
         self.first_rejection = ""
@@ -82,7 +82,7 @@ class Score:
         self.history = [self.total]
         self._by_class: Counter[str] = Counter()
         self._correct_by_class: Counter[str] = Counter()
-        self._repeats = 0
+        self._repeats: Counter[bool] = Counter()
         self._recent: deque[str | None] = deque([None] * (label_delay + 1), label_delay + 1)
         self._spacing = 1
 
@@ -91,14 +91,19 @@ class Score:
             self.first_rejection = outcome.rejections[0].message
         self.rejected += len(outcome.rejections)
         self.label_events += outcome.label_events
-        self.model_seconds += outcome.seconds["model"] + outcome.seconds.get("embed", 0)
+        self.model_seconds += outcome.seconds.get("model", 0) + outcome.seconds.get("embed", 0)
         self._served += len(outcome.predicted)
         self._asked += len(outcome.asked)
         self._unsure += outcome.unsure
         for answered in outcome.answered:
             self._log_loss.remember(answered)
         if outcome.truths:
-            self._check(outcome.checks)
+            self._check(outcome.checks, 1)
+        if outcome.retracted.truths:
+            self._check(outcome.retracted, -1)
+        for truth in outcome.truths:
+            self._repeats[truth == self._recent[0]] += 1
+            self._recent.append(truth)
         self.total = Point(
             self._by_class.total(),
             self._correct_by_class.total(),
@@ -112,24 +117,22 @@ class Score:
             self.history = self.history[::2]
             self._spacing = 2 * self.total.scored // _MAX_POINTS
 
-    def _check(self, checks: Checks) -> None:
+    def _check(self, checks: Checks, sign: int) -> None:
         truths, served, stated = checks
         hits = list(map(eq, truths, served))
-        self._by_class.update(truths)
-        self._correct_by_class.update(compress(truths, hits))
-        self._served_by_class.update(served)
-        for truth in truths:
-            self._repeats += truth == self._recent[0]
-            self._recent.append(truth)
-        self._log_loss.add(checks)
-        predicted = np.array([name is not None for name in served])
-        self.reliability.add(stated["confidence"][predicted], np.array(hits)[predicted])
+        count = iadd if sign > 0 else isub
+        count(self._by_class, Counter(truths))
+        count(self._correct_by_class, Counter(compress(truths, hits)))
+        count(self._served_by_class, Counter(served))
         if self._settings.ask is not None:
-            self._fair.update(compress(hits, stated["fair"]))
+            count(self._fair, Counter(compress(hits, stated["fair"])))
         if (least := self._settings.min_confidence) is not None:
-            self._sure.update(compress(hits, stated["confidence"] >= least))
+            count(self._sure, Counter(compress(hits, stated["confidence"] >= least)))
+        self._log_loss.add(checks, sign)
+        predicted = np.array([name is not None for name in served])
+        self.reliability.add(stated["confidence"][predicted], np.array(hits)[predicted], sign)
         if self.positive:
-            self.positive.add(truths, stated["score"])
+            self.positive.add(truths, stated["score"], sign)
 
     def by_class(self) -> list[ClassScore]:
         correct, served = self._correct_by_class, self._served_by_class
@@ -172,7 +175,7 @@ class Score:
             "accuracy": self.total.correct / scored,
             "balanced_accuracy": fmean(recalls),
             "majority_accuracy": max(self._by_class.values()) / scored,
-            "last_label_accuracy": self._repeats / scored,
+            "last_label_accuracy": self._repeats[True] / self._repeats.total(),
         }
 
 
