@@ -7,6 +7,9 @@ import docker
 import pytest
 from testcontainers.community.kafka import KafkaContainer
 
+from ranlsh_worker import embedder
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.settings import PartitionSettings
 from tests.support.application import Application
 from tests.support.broker import SINGLE_NODE, LocalKafka, Unavailable
 
@@ -83,6 +86,17 @@ def app(new_app, broker):
 def narrow_app(new_app, broker):
     """An application whose input has one partition."""
     return new_app(broker, partitions=1)
+
+
+@pytest.fixture(scope="session")
+def embedding():
+    """The settings of `--embed text`. Where the embedder cannot be had, skips; in CI, fails."""
+    try:
+        fingerprint = embedder.load(None).fingerprint
+    except UserError as error:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(str(error))
+    return PartitionSettings(embed=("text",), embedder_fingerprint=fingerprint)
 
 
 def _docker_runs():

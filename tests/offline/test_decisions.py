@@ -25,8 +25,9 @@ def test_the_score_is_the_positive_class_s_probability_once_there_are_two_classe
     assert "score" not in served(rows)[-1]
 
 
-def test_a_positive_class_that_has_not_come_yet_scores_zero():
-    outputs = served(payments(100), positive="stolen", threshold=0.1)
+def test_a_positive_class_that_has_not_come_yet_scores_zero_and_is_pointed_out(caplog):
+    outputs = served(payments(1000), positive="stolen", threshold=0.1)
+    assert "no class 'stolen'" in caplog.text
     assert (outputs[-1]["score"], outputs[-1]["prediction"]) in [(0, "fine"), (0, "fraud")]
 
 

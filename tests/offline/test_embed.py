@@ -1,7 +1,6 @@
 """Embeddings, with the default embedder, which is downloaded once."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,13 +27,9 @@ def rows(texts):
     return [{"text": text, "label": label} for _, text, label in ordered]
 
 
-@pytest.fixture(scope="module")
-def settings():
-    try:
-        fingerprint = embedder.load(None).fingerprint
-    except UserError as error:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
-    return PartitionSettings(embed=("text",), embedder_fingerprint=fingerprint)
+@pytest.fixture
+def settings(embedding):
+    return embedding
 
 
 @pytest.fixture
@@ -117,3 +112,10 @@ def test_a_mistake_gets_one_line(settings, digits, refusal, tmp_path):
     for name in ("model.onnx", "tokenizer.json"):
         (tmp_path / name).write_text("damaged")
     assert "cannot embed" in refusal(*embed, "--embedder", tmp_path)
+
+
+def test_a_field_without_text_is_pointed_out(settings, caplog):
+    feed(Partition(0, settings), [{"text": "hello", "label": 1}] * 100)
+    assert "--embed" not in caplog.text
+    feed(Partition(0, settings), [{"txt": "hello", "label": 1}] * 100)
+    assert "no text in the field 'text'" in caplog.text

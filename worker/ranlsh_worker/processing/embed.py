@@ -7,6 +7,7 @@ from ranlsh_worker import embedder
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.batch import Batch
 from ranlsh_worker.serde.features import plain
+from ranlsh_worker.serde.selection import peek
 from ranlsh_worker.settings import EMBEDDED_NAME, PartitionSettings
 
 
@@ -25,7 +26,7 @@ def add_embeddings(batch: Batch, settings: PartitionSettings) -> None:
             if _is_vector(fields.get(vector_name), source.width):
                 continue
             fields.pop(vector_name, None)
-            text = _find(fields, name)
+            text = peek(fields, name)
             if isinstance(text, str) and text.strip() and (vector := source.embed(text)):
                 fields[vector_name] = vector
         batch.features[at] = fields
@@ -44,11 +45,3 @@ def check_embeddings(settings: PartitionSettings, types: Mapping[str, str]) -> N
 
 def _is_vector(value: Any, width: int) -> bool:
     return isinstance(value, list) and len(value) == width and set(map(type, value)) == {int}
-
-
-def _find(fields: Any, name: str) -> Any:
-    """Dots in the name lead into nested maps."""
-    if not isinstance(fields, dict):
-        return None
-    outer, dot, inner = name.partition(".")
-    return _find(fields.get(outer), inner) if dot and name not in fields else fields.get(name)

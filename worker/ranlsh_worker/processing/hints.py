@@ -4,7 +4,7 @@ import logging
 from difflib import get_close_matches
 from typing import Any
 
-from ranlsh import Model
+from ranlsh import Model, class_name
 from ranlsh_worker.serde.batch import Batch
 from ranlsh_worker.serde.features import Features, plain
 from ranlsh_worker.serde.selection import Selection
@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 _MOST_HINTS = 100
 _IDS_WATCHED = 256
 _RECORDS_WITHOUT_LABEL = 1000
+_LABELS_WITHOUT_POSITIVE = 1000
+_RECORDS_WITHOUT_TEXT = 100
 
 
 class Hints:
@@ -24,11 +26,25 @@ class Hints:
         self._told: set[str] = set()
         self._records = 0
         self._has_labels = not settings.learn
+        self._positive = settings.positive
+        self._unembedded = settings.embeddings
         self._unlabelled: dict[Any, Features] = {}
 
     def about_model(self, model: Model) -> None:
         for name, reason in model.ignored_fields.items():
             self.tell(f"field {name}", "ignores the field %r: %s", name, reason)
+        if self._positive is not None and model.version >= _LABELS_WITHOUT_POSITIVE:
+            if self._positive not in (names := list(map(class_name, model.classes))):
+                message = "has learned no class %r, so every score is 0. Its classes are %.300r"
+                self.tell("positive", message, self._positive, names)
+            self._positive = None
+
+    def about_embeddings(self, batch: Batch) -> None:
+        for name, vector in list(self._unembedded.items()):
+            if any(isinstance(each, dict) and vector in each for each in batch.features):
+                del self._unembedded[name]
+            elif self._records >= _RECORDS_WITHOUT_TEXT:
+                self.tell(f"embed {name}", "finds no text in the field %r. Check --embed.", name)
 
     def about_records(self, batch: Batch, selection: Selection, model: Model) -> None:
         """For a batch whose late labels have not been joined yet."""

@@ -64,6 +64,7 @@ class Partition:
         if settings.embed:
             stopwatch.lap("decode")
             add_embeddings(read, settings)
+            self._hints.about_embeddings(read)
             stopwatch.lap("embed")
         batch, unreadable = join_labels(read, chunk, self.store, self.reader, bool(settings.ask))
         outcome = Outcome(len(chunk.values), rejections + unreadable, self.store.take_events())

@@ -70,7 +70,7 @@ class RecordReader:
             start, special = features.start, len(self.selection.special)
             if start == special or astuple(features)[special:start].count(None) == start - special:
                 return value
-        elif isinstance(features, dict) and self._has_nothing_unused(value):
+        elif isinstance(features, dict) and self._is_all_of(value):
             return value
         kept = plain(features)
         if isinstance(kept, dict):
@@ -83,7 +83,10 @@ class RecordReader:
         """What may be stored of a late label."""
         return self._codec.encode({self._settings.id_field: 0, self._settings.label_field: label})
 
-    def _has_nothing_unused(self, value: bytes) -> bool:
+    def _is_all_of(self, value: bytes) -> bool:
+        """Whether a record's features are all its fields, with none left out and none added."""
+        if self._settings.embed:
+            return False
         selection = self.selection
         try:
             names = [name for name, each in self._codec.decode(value).items() if each is not None]
