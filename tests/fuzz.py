@@ -107,6 +107,10 @@ class Producer:
             copy_headers=("ref",),
             ignore=pick([(), ("port",), ("meta.kg",)]),
             positive=pick([None, "a"]),
+            ask=pick([None, 0.5]),
+            reasons=pick([0, 3]),
+            time_field=pick([None, "at"]),
+            follow=pick([False, False, False, True]),
             max_rejected=1,
         )
 
@@ -263,6 +267,8 @@ def _process(partition, records, size):
         rows, encoded, carried = outcome.predictions
         for at, row in enumerate(rows):
             outputs[start + row] = encoded[at], carried and carried[at]
+        for value in (*outcome.requests.values, *outcome.forwards.values):
+            assert len(value) + LONGEST_KEY < KAFKA_LIMIT
         for row, reason, message in outcome.rejections:
             assert len(message.encode()) < 8000
             rejections[start + row] = reason

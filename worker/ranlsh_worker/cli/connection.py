@@ -9,18 +9,20 @@ import click
 
 from ranlsh_worker.cli.declare import Command, option, options, parse_properties, read_properties
 from ranlsh_worker.kafka.cluster import RESERVED, Cluster
+from ranlsh_worker.kafka.msk import MskTokens
 
 log = logging.getLogger(__name__)
 
 
 def cluster_options(command: Command) -> Command:
-    """Add --brokers, -X and --kafka-config. The command gets them as one argument, `cluster`."""
+    """Add --brokers and the options for logging in. The command gets them as `cluster`."""
 
     @functools.wraps(command)
     def with_cluster(
         brokers: str | None,
         kafka_property: tuple[str, ...],
         kafka_config: Path | None,
+        msk_region: str | None,
         **given: Any,
     ) -> Any:
         properties = read_properties(kafka_config) if kafka_config else {}
@@ -30,7 +32,8 @@ def cluster_options(command: Command) -> Command:
             raise click.UsageError("Missing option '--brokers', such as localhost:9092.")
         if ignored := sorted(properties.keys() & RESERVED):
             log.warning("ignoring %s, which ranlsh sets itself", ", ".join(ignored))
-        return command(cluster=Cluster(brokers, properties), **given)
+        tokens = MskTokens(msk_region) if msk_region else None
+        return command(cluster=Cluster(brokers, properties, tokens), **given)
 
     return options(
         option("--brokers", metavar="HOST:PORT,...", help="Where Kafka is.  [required]"),
@@ -46,4 +49,5 @@ def cluster_options(command: Command) -> Command:
             type=click.Path(exists=True, dir_okay=False, path_type=Path),
             help="A file of librdkafka properties, one KEY=VALUE to a line.",
         ),
+        option("--msk-region", metavar="REGION", help="Log in to Amazon MSK with IAM."),
     )(with_cluster)

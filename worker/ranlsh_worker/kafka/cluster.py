@@ -54,6 +54,12 @@ _CONSUMER_REQUIRED = {
 RESERVED = frozenset({*_CONSUMER_REQUIRED, "bootstrap.servers", "group.id", "transactional.id"})
 """Properties that the worker sets itself, whatever the user's say."""
 
+_OAUTH_DEFAULTS = {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER"}
+_NO_TOKEN = (KafkaError.SASL_AUTHENTICATION_FAILED, KafkaError._AUTHENTICATION)
+_NO_KERBEROS = (
+    "This confluent-kafka was built without Kerberos, which sasl.mechanism=GSSAPI, the default, "
+    "needs. Set another mechanism, or see docs/clusters.md."
+)
 _NOT_YET = (
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.LEADER_NOT_AVAILABLE,
@@ -71,6 +77,8 @@ class Cluster:
     brokers: str
     properties: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The user's librdkafka properties. They may hold secrets."""
+    tokens: Callable[[str | None], tuple[str, float]] | None = None
+    """Gives an OAUTHBEARER token and when it expires, on a thread of the client's."""
 
     @property
     def transaction_seconds(self) -> float:
@@ -86,6 +94,8 @@ class Cluster:
             admin.poll(0)
             for error in errors:
                 if cure := _CURES.get(error.code()):
+                    if self.tokens and error.code() == KafkaError._AUTHENTICATION:
+                        cure = "Check --msk-region, and that the role has kafka-cluster:Connect"
                     raise UserError(f"Kafka connection refused: {error.str()}. {cure}.")
             if time.monotonic() > deadline:
                 cause = errors[0].str() if errors else "no answer"
@@ -107,11 +117,21 @@ class Cluster:
         self, kind: type[Client], defaults: Mapping[str, Any], required: Mapping[str, Any]
     ) -> Client:
         chosen = {name: value for name, value in self.properties.items() if name not in RESERVED}
+        if self.tokens:
+            defaults = {**defaults, **_OAUTH_DEFAULTS, "oauth_cb": self.tokens}
         try:
             return kind(
                 {**_DEFAULTS, **defaults, **chosen, **required, "bootstrap.servers": self.brokers}
             )
         except KafkaException as error:
+            if self.tokens and error.args[0].code() in _NO_TOKEN:
+                raise  # credentials can be away for a while, like a broker
+            if "GSSAPI" in describe(error):
+                raise UserError(_NO_KERBEROS) from None
+            if "AWS_MSK_IAM" in describe(error):
+                raise UserError(
+                    "AWS_MSK_IAM is Java's. Leave it out, and give --msk-region."
+                ) from None
             raise UserError(f"{describe(error)}. Check -X and --kafka-config.") from None
         except (TypeError, AttributeError):
             raise UserError(

@@ -10,7 +10,7 @@ from ranlsh import RecordError, class_name
 from ranlsh_worker.errors import Unusable
 from ranlsh_worker.serde import cloudevents
 from ranlsh_worker.serde.batch import Batch, Chunk, Rejection
-from ranlsh_worker.serde.codecs import Fields, codec_for
+from ranlsh_worker.serde.codecs import Fields, codec_for, output_codec
 from ranlsh_worker.serde.features import Features, Flat, plain
 from ranlsh_worker.serde.frames import unframed_json
 from ranlsh_worker.serde.guesses import envelope_of, explain
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 MAX_RECORD_BYTES = 512 << 10
 MAX_ID_LENGTH = 32 << 10
+_SMALL = MAX_ID_LENGTH // 2
+"""No record of this many bytes passes either limit, in whichever format it is written again."""
 _ID_TYPES = frozenset({str, int, float, bytes, type(None)})
 
 
@@ -33,6 +35,7 @@ class RecordReader:
     def __init__(self, settings: PartitionSettings) -> None:
         self._settings = settings
         self._codec = codec_for(settings.format)
+        self._written_with = {self._codec, output_codec(settings)}
         self._unwrapper = None if is_plain(settings) else Unwrapper(settings)
         self.selection = selection = Selection(settings)
         self._layout = Layout(self._codec, selection) if can_lay_out(selection) else None
@@ -102,10 +105,7 @@ class RecordReader:
         if not (layout and (records := layout.decode(values))):
             return None
         ids = [record.id for record in records]
-        if not _ID_TYPES.issuperset(map(type, ids)):
-            return None
-        longest = max(map(len, values))  # a MessagePack extension, as text, is twice its bytes
-        if longest > MAX_RECORD_BYTES or (longest > MAX_ID_LENGTH // 2 and any(map(_is_long, ids))):
+        if max(map(len, values)) > _SMALL or not _ID_TYPES.issuperset(map(type, ids)):
             return None
         labels = [record.label for record in records]
         if self._settings.label_value is not None:
@@ -151,9 +151,16 @@ class RecordReader:
         if len(value) > MAX_RECORD_BYTES:
             raise Unusable("size", f"{len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
         try:
-            return self._codec.decode(value)
+            fields = self._codec.decode(value)
         except Unusable as error:
             raise Unusable(error.reason, explain(error, value, self._settings)) from None
+        if len(value) > _SMALL:  # its fields go on to other topics, where they may take more room
+            size = max(len(codec.encode(fields)) for codec in self._written_with)
+            if size > MAX_RECORD_BYTES:
+                raise Unusable(
+                    "size", f"{size:,} bytes once read; the limit is {MAX_RECORD_BYTES:,}"
+                )
+        return fields
 
     def _take_apart(self, fields: dict[str, Any]) -> tuple[Any, ...]:
         """A record's id, time, features, label and class name."""
@@ -163,7 +170,7 @@ class RecordReader:
             label = self._settings.label_value
         if type(record_id) not in _ID_TYPES:
             raise Unusable("id", f"field {id_field!r} must be text or a number")
-        if _is_long(record_id):
+        if isinstance(record_id, str | bytes) and len(record_id) > MAX_ID_LENGTH:
             raise Unusable("id", f"field {id_field!r} is over {MAX_ID_LENGTH:,} characters")
         time, truth = take(fields, time_field), class_name(label)
         features = self.selection.features(fields)
@@ -185,7 +192,3 @@ def _class_names(labels: list[Any]) -> list[str | None]:
         return list(map(class_name, labels))
     names = {label: class_name(label) for label in set(labels)}
     return [names[label] for label in labels]
-
-
-def _is_long(record_id: Any) -> bool:
-    return isinstance(record_id, str | bytes) and len(record_id) > MAX_ID_LENGTH

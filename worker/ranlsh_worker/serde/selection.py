@@ -46,7 +46,7 @@ class Selection:
             if MEMBER not in self._ignored:
                 return member or None
         if isinstance(member, dict) and MEMBER not in self._chosen:
-            fields = member
+            fields = {str(name): value for name, value in member.items()}  # MessagePack has any key
         for name in self._ignored:
             take(fields, name)
         if self._chosen:
