@@ -15,7 +15,7 @@ from pathlib import Path
 POM = Path(__file__).with_name("pom.xml")
 JARS = Path(__file__).parents[2] / ".kafka" / "jars"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
+JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 # One node, and short waits so that rebalances and compaction happen within a test.
 SINGLE_NODE = {
@@ -69,6 +69,7 @@ class LocalKafka:
         self.address = f"127.0.0.1:{self.port}"
         self._controller = f"127.0.0.1:{free_port()}"
         self._file = self.folder / "server.properties"
+        self._java = [*JAVA, "-cp", f"{JARS}/*:{self.folder}"]  # plug-ins may lie in the folder
         self._log = self.folder / "server.log"
 
     def configure(self):
@@ -88,7 +89,7 @@ class LocalKafka:
             fcntl.flock(lock, fcntl.LOCK_EX)
             fetch_jars()
         self._file.write_text("".join(f"{k}={v}\n" for k, v in self.configure().items()))
-        _run([*JAVA, "kafka.tools.StorageTool", "format", "-t", "ranlsh", "-c", self._file])
+        _run([*self._java, "kafka.tools.StorageTool", "format", "-t", "ranlsh", "-c", self._file])
         self.start()
         return self
 
@@ -97,7 +98,7 @@ class LocalKafka:
 
     def start(self):
         with self._log.open("w") as log:
-            command = [*JAVA, "kafka.Kafka", self._file]
+            command = [*self._java, "kafka.Kafka", self._file]
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
         deadline = time.monotonic() + 180
         while "Kafka Server started" not in (log := self._log.read_text()):

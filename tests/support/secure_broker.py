@@ -4,13 +4,13 @@ import subprocess
 
 from tests.support.broker import LocalKafka, free_port
 
-_STORE_PASSWORD = "for-tests"
+STORE_PASSWORD = "for-tests"
 
 
 def make_certificate(folder, name):
     """A self-signed certificate for 127.0.0.1, as a Java key store and as PEM."""
     store, pem = folder / f"{name}.p12", folder / f"{name}.pem"
-    keytool = ["keytool", "-keystore", store, "-storepass", _STORE_PASSWORD, "-alias", name]
+    keytool = ["keytool", "-keystore", store, "-storepass", STORE_PASSWORD, "-alias", name]
     subject = ["-dname", f"CN={name}", "-ext", "SAN=IP:127.0.0.1"]
     for action in (
         ["-genkeypair", "-keyalg", "EC", *subject],
@@ -34,7 +34,7 @@ class SecureKafka(LocalKafka):
             ),
             "ssl.keystore.type": "PKCS12",
             "ssl.keystore.location": store,
-            "ssl.keystore.password": _STORE_PASSWORD,
+            "ssl.keystore.password": STORE_PASSWORD,
             "sasl.enabled.mechanisms": "SCRAM-SHA-512",
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
                 "org.apache.kafka.common.security.scram.ScramLoginModule required;"

@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import stop_if_hopeless
 from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.serde.batch import Chunk, Headers
 
 log = logging.getLogger(__name__)
 
@@ -159,5 +159,17 @@ def _chunk(messages: list[Any]) -> Chunk:
     if len(offsets) != len(messages):  # markers, aborted records and compaction leave gaps
         offsets = list(map(Message.offset, messages))
     timestamps = _Column(lambda message: message.timestamp()[1], messages)
-    keys, headers = _Column(Message.key, messages), _Column(Message.headers, messages)
+    keys, headers = _Column(Message.key, messages), _headers(messages)
     return Chunk(list(map(Message.value, messages)), offsets, timestamps, keys, headers)
+
+
+def _headers(messages: list[Any]) -> list[Headers | None]:
+    """The client fails on a name that is not UTF-8, and that message must not be asked again."""
+    found: list[Any] = []
+    rest = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(rest)
+        except (SystemError, UnicodeError):
+            found.append(None)
+    return found
