@@ -13,7 +13,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.watermarks import Log, watermarks
@@ -29,9 +29,12 @@ class Application:
         self.broker = broker
         self.connection = ["--brokers", broker]
         self.name = f"test-{uuid.uuid4().hex[:8]}"
-        self.predictions, self.rejected, self.state = (
-            f"{self.name}.{suffix}" for suffix in ("predictions", "rejected", "state")
+        self.predictions, self.rejected, self.state, self.pending, self.examples = (
+            f"{self.name}.{suffix}"
+            for suffix in ("predictions", "rejected", "state", "pending", "examples")
         )
+        self.label_topics = []
+        self.state_dir = folder / f"{self.name}-stores"
         self.config = {"bootstrap.servers": broker, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self.config | {"allow.auto.create.topics": False})
         self._askers = {}
@@ -58,6 +61,7 @@ class Application:
     def start(self, *options, fault=None):
         """Start a worker. Where an option is given twice, the later counts."""
         defaults = ("--input", self.name, "--metrics-port", 0, "--checkpoint-interval", 0.5)
+        defaults += ("--state-dir", self.state_dir)
         self.workers.append(self.command("run", *defaults, *options, fault=fault))
         return self.workers[-1]
 
@@ -77,6 +81,17 @@ class Application:
         self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
         wait_for(lambda: len(self.partitions(topic)) == partitions, f"the topic {topic}")
 
+    def add_label_topic(self, partitions):
+        """From now on, most late labels of the usual traffic go there, under no key."""
+        self.label_topics.append(f"{self.name}-labels{len(self.label_topics)}")
+        self.create(self.label_topics[-1], partitions)
+        return self.label_topics[-1]
+
+    def add_partitions(self, total):
+        self.admin.create_partitions([NewPartitions(self.name, total)])[self.name].result()
+        wait_for(lambda: len(self.partitions(self.name)) == total, "the new partitions")
+        self.producer.list_topics(self.name)
+
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()
         wait_for(lambda: not self.partitions(topic), f"{topic} to go")
@@ -90,7 +105,16 @@ class Application:
         for key, value in islice(self.traffic, records) if isinstance(records, int) else records:
             while len(self.producer) > 50_000:
                 self.producer.poll(0.1)
-            self.producer.produce(self.name, value, key)
+            if (
+                self.label_topics
+                and value
+                and b'"x0"' not in value
+                and key[-1:] > b"1"
+                and b"label" in value
+            ):
+                self.producer.produce(self.label_topics[-1], value)
+            else:
+                self.producer.produce(self.name, value, key)
         assert self.producer.flush(PATIENCE) == 0
 
     @contextmanager
@@ -117,26 +141,26 @@ class Application:
 
         return _persistently(ask)
 
-    def committed(self, group=None):
+    def committed(self, group=None, topic=None):
         """Not through the admin client, which can crash while a group has no coordinator."""
         group = group or self.name
 
         def ask():
             settings = {"group.id": group, "isolation.level": "read_uncommitted"}
             asker = self._askers.pop(group, None) or Consumer(self.config | settings)
-            found = asker.committed(self.partitions(self.name), 5)
+            found = asker.committed(self.partitions(topic or self.name), 5)
             self._askers[group] = asker  # only one that works is kept
             return [max(each.offset, 0) for each in sorted(found, key=lambda w: w.partition)]
 
         return _persistently(ask)
 
-    def drain(self):
+    def drain(self, topic=None):
         """Wait until all that has been sent so far is processed."""
-        ends = self.ends(self.name)
+        ends = self.ends(topic or self.name)
 
         def drained():
             running = any(worker.running for worker in self.workers)
-            done = all(map(int.__ge__, self.committed(), ends))
+            done = all(map(int.__ge__, self.committed(topic=topic), ends))
             assert done or running, "no worker is running"
             return done
 

@@ -1,6 +1,7 @@
 """Faults planted in a worker's process from outside, by swapping the Kafka producer's class."""
 
 import os
+import resource
 import signal
 import threading
 import time
@@ -14,6 +15,7 @@ from ranlsh_worker.kafka.settings import WorkerSettings
 
 STEPS = ("begin", "part", "manifest", "prediction", "rejection", "head", "offsets", "commit")
 """Those of a transaction with a checkpoint, in order."""
+_OUTPUTS = {"rejected": "rejection", "pending": "pending", "examples": "example", "history": "save"}
 
 
 class _Observed(confluent_kafka.Producer):
@@ -28,7 +30,7 @@ class _Observed(confluent_kafka.Producer):
         if topic.endswith(".state"):
             self.after("part" if b"/part/" in key else key.decode().rpartition("/")[2])
         else:
-            self.after("rejection" if topic.endswith(".rejected") else "prediction")
+            self.after(_OUTPUTS.get(topic.rpartition(".")[2], "prediction"))
 
     def send_offsets_to_transaction(self, *arguments):
         super().send_offsets_to_transaction(*arguments)
@@ -41,19 +43,24 @@ class _Observed(confluent_kafka.Producer):
 
 @dataclass
 class After:
-    """Strike once: after `step`, when the worker has written `predictions` of them."""
+    """Strike once: after `step`, when the worker has written `predictions` of them.
+
+    A worker in company may have no partition of the input. For it, count `writes` of any kind.
+    """
 
     step: str
     signal: int | None = None
     stall: float = 0
     predictions: int = 100
+    writes: int | None = None
 
     def install(self):
         fault = self
+        fault.predictions = fault.writes or fault.predictions
 
         class Faulty(_Observed):
             def after(self, step):
-                fault.predictions -= step == "prediction"
+                fault.predictions -= step == "prediction" or bool(fault.writes)
                 if step == fault.step and fault.predictions <= 0:
                     fault.step = None
                     fault.strike(self)
@@ -67,6 +74,17 @@ class After:
         if self.signal:
             os.kill(os.getpid(), self.signal)
         time.sleep(self.stall)
+
+
+@dataclass
+class FullDisk:
+    """No file can grow past this many bytes."""
+
+    room: int
+
+    def install(self):
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (self.room, self.room))
 
 
 class LostRequest:

@@ -14,11 +14,12 @@ from prometheus_client import (
 
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.monitoring.quality import Quality
+from ranlsh_worker.monitoring.shared import SharedMetrics
+from ranlsh_worker.monitoring.tasks import TaskMetrics
 from ranlsh_worker.processing.asking import DOUBT, RANDOM
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.state.labelstore import EVENTS
-from ranlsh_worker.task_metrics import TaskMetrics
 
 STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
@@ -67,6 +68,8 @@ class Metrics:
         self.checkpoint_size = gauge("checkpoint_size_bytes", "Size of the last checkpoint")
         self.unsaved = gauge("unsaved_records", "Offsets handled since the last checkpoint")
         self.model_age = gauge("model_age_seconds", "Age of the model that a follower serves")
+        of_checkpoint = {"time": self.checkpoint_time, "size": self.checkpoint_size}
+        self.shared = SharedMetrics(self.registry, of_checkpoint)
 
         # A series that starts at zero lets rate() see its first increase.
         self.rejected.labels("format")

@@ -12,10 +12,13 @@ import click
 
 from ranlsh import Model
 from ranlsh_worker.cli.files import EXISTING_FILE, file_options, progress
+from ranlsh_worker.cli.labels import label_options
 from ranlsh_worker.cli.options import log_options, option, partition_options
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.offline.evaluation import Pass
 from ranlsh_worker.offline.files import DataFile
+from ranlsh_worker.offline.joined import JoinedPass
 from ranlsh_worker.offline.report import as_text
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.processing.models import warm_up
@@ -38,6 +41,11 @@ _PLOTTED_CHUNK = 100
 @option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
 @partition_options
+@label_options(
+    option(
+        "--labels", type=EXISTING_FILE, multiple=True, help="A file of labels. Implies --shared."
+    )
+)
 @log_options
 def evaluate(
     file: Path,
@@ -52,12 +60,15 @@ def evaluate(
     as_json: bool,
     chunk_size: int,
     settings: PartitionSettings,
+    join: JoinSettings | None,
 ) -> None:
     """Predict each row of FILE, then learn from it, exactly as the worker would.
 
     FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
     """
-    _check_outputs([file, holdout], [predictions, save, plot])
+    _check_outputs(
+        [file, holdout, *map(Path, join.topics if join else ())], [predictions, save, plot]
+    )
     if plot:
         _check_plot(plot)
         chunk_size = min(chunk_size, _PLOTTED_CHUNK)
@@ -69,11 +80,15 @@ def evaluate(
     partition = Partition(0, settings)
     model = partition.model
     last = Pass(DataFile(file, encoding, decimal_separator, separator), partition, label_delay)
+    if join:
+        last.joined = JoinedPass(settings, join, model, last.file)
     learned = scored = _run(last, chunk_size, None if holdout else predictions)
     seconds = learned.model_seconds
     if holdout:
         seconds += _seconds_to_flush(model)
-        serving = Partition(0, replace(settings, learn=False, ask=None, only_asked=False), model)
+        serving = Partition(
+            0, replace(settings, learn=False, ask=None, only_asked=False, shared=False), model
+        )
         last = Pass(replace(last.file, path=holdout), serving, columns=last.columns)
         scored = _run(last, chunk_size, predictions)
         seconds += scored.model_seconds

@@ -52,17 +52,22 @@ _decision_options = options(
     ),
 )
 
-_partition_options = options(
+model_options = options(
     option("--model", help=f"The learner.  [default: {MODELS[0]}]", type=click.Choice(MODELS)),
     option("--max-units", type=click.IntRange(1), help="The most units that a model may have."),
     option("--tolerant-distance", type=float, help="paper: how far apart hash codes may match."),
     option("--partitions", type=int, help="paper: intervals on each axis of the hash."),
     option("--initial-records", type=int, help="paper, ran, ran-mrg: records to initialise on."),
     option("--similarity", help="takagi-sugeno, kmeans: euclidean, mahalanobis or incremental."),
-    field_options,
-    record_options,
     option("--ignore", metavar="A,B", callback=names, help="Fields that are not features."),
     option("--features", metavar="A,B", callback=names, help="Use only these fields."),
+)
+"""Those that a backtest can try."""
+
+_partition_options = options(
+    model_options,
+    field_options,
+    record_options,
     option("--embed", metavar="A,B", callback=names, help="Add an embedding of these texts."),
     option(
         "--embedder",
@@ -93,17 +98,21 @@ def partition_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_settings(**given: Any) -> Any:
         resolve_formats(given)
-        chosen = {name: given.pop(name) for name in _MODEL_SETTINGS}
-        known = {field.name for field in fields(PartitionSettings)} - {"learn", "follow"}
-        settings = PartitionSettings(
-            model_settings={name: value for name, value in chosen.items() if value is not None},
-            **{name: given.pop(name) for name in known & given.keys()},
-        )
-        settings = _with_embedder(settings)
+        settings = _with_embedder(take_settings(given))
         _check(settings)
         return command(settings=settings, **given)
 
     return _partition_options(with_settings)
+
+
+def take_settings(given: dict[str, Any]) -> PartitionSettings:
+    """Removes their options from `given`."""
+    chosen = {name: given.pop(name) for name in _MODEL_SETTINGS}
+    known = {field.name for field in fields(PartitionSettings)} - {"learn", "follow"}
+    return PartitionSettings(
+        model_settings={name: value for name, value in chosen.items() if value is not None},
+        **{name: given.pop(name) for name in known & given.keys()},
+    )
 
 
 def _with_embedder(settings: PartitionSettings) -> PartitionSettings:

@@ -25,6 +25,8 @@ def run(settings: WorkerSettings, metrics_host: str, metrics_port: int) -> None:
 
     Predictions go to NAME.predictions and unusable records to NAME.rejected, exactly once for
     readers with isolation.level=read_committed. The models are kept in NAME.state.
+
+    With --shared or --labels there is one model, learned from NAME.examples.
     """
     settings = replace(
         settings, partition=with_output_schema(settings.partition, settings.predictions)

@@ -9,9 +9,11 @@ import click
 from ranlsh_worker.cli.connection import cluster_options
 from ranlsh_worker.cli.declare import Command, option, options
 from ranlsh_worker.cli.formats import format_options
+from ranlsh_worker.cli.labels import label_options
 from ranlsh_worker.cli.options import log_options, partition_options
+from ranlsh_worker.cli.times import duration, start_time
 from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.settings import FORMATS, PartitionSettings
 
 _worker_options = options(
     log_options,
@@ -20,6 +22,19 @@ _worker_options = options(
     option("--name", help="Names the consumer group and the output topics.  [default: the input]"),
     format_options,
     partition_options,
+    label_options(
+        option(
+            "--labels",
+            metavar="TOPIC",
+            multiple=True,
+            help="Labels come here too. Implies --shared.",
+        ),
+        option(
+            "--labels-format",
+            type=click.Choice(FORMATS),
+            help="Their encoding.  [default: as the input's]",
+        ),
+    ),
     option("--no-learn", is_flag=True, help="Predict and score, but leave the model as it is."),
     option("--follow", metavar="NAME", help="Serve this learner's model, and send it the labels."),
     option(
@@ -39,6 +54,20 @@ _worker_options = options(
         type=click.FloatRange(0),
         default=WorkerSettings.checkpoint_interval,
         help="The most seconds between a changing model's checkpoints.",
+    ),
+    option(
+        "--history",
+        metavar="DURATION",
+        default="7d",
+        callback=duration,
+        help="How far back a shared model can be explained and rebuilt.",
+    ),
+    option(
+        "--start-at",
+        metavar="earliest|latest|TIME",
+        default="earliest",
+        callback=start_time,
+        help="Where a new application begins in its input.",
     ),
     option(
         "--skip-expired", is_flag=True, help="Go on although unprocessed input has been deleted."
@@ -69,7 +98,10 @@ def worker_options(command: Command) -> Command:
         known = {field.name for field in fields(WorkerSettings)}
         worker = WorkerSettings(
             name=name or given["input"],
-            partition=replace(settings, learn=not no_learn, follow=bool(given["follow"])),
+            partition=replace(
+                settings, learn=not no_learn, follow=bool(given["follow"]) and not settings.shared
+            ),
+            history_seconds=given.pop("history") / 1000,
             manage_topics=not no_manage_topics,
             **{name: given.pop(name) for name in known & given.keys()},
         )

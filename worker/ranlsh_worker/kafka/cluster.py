@@ -105,6 +105,9 @@ class Cluster:
                 )
         return admin
 
+    def admin(self) -> AdminClient:
+        return self._client(AdminClient, {}, {})
+
     def producer(self, required: Mapping[str, Any] | None = None) -> Producer:
         return self._client(Producer, _PRODUCER_DEFAULTS, required or {})
 

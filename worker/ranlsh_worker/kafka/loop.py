@@ -17,6 +17,8 @@ from ranlsh_worker.kafka.group import Group
 from ranlsh_worker.kafka.partitions import Follower, OwnModels
 from ranlsh_worker.kafka.restorer import RETRY_SECONDS, Restorer
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.shape import Shape
+from ranlsh_worker.kafka.shared.shape import Shared
 from ranlsh_worker.kafka.source import Source
 from ranlsh_worker.kafka.status import Status
 from ranlsh_worker.kafka.takeover import Takeover
@@ -55,8 +57,7 @@ class Worker:
         with explained(), ExitStack() as stack:
             self._takeover = takeover = Takeover(settings)
             warm_up(settings.partition.model)  # before joining, so that no task waits for it
-            shape = (Follower if settings.follow else OwnModels)(settings, takeover, metrics)
-            self._shape = stack.enter_context(closing(shape))
+            self._shape = stack.enter_context(closing(self._chosen_shape()))
             self._committer = Committer(settings, takeover.topics, metrics)
             self._sources = {
                 topic: stack.enter_context(closing(Source(settings, topic, size, self._stopping)))
@@ -76,6 +77,7 @@ class Worker:
         with self._resources:
             try:
                 if exception is None:
+                    self._shape.finish()
                     self._hand_over(list(self._tasks))
             finally:
                 self._drop(list(self._tasks))
@@ -107,40 +109,54 @@ class Worker:
             self._health.ready = self._group.joined and self._status.all_restored
             self._health.beat()
 
+    def _chosen_shape(self) -> Shape:
+        settings, takeover, metrics = self._settings, self._takeover, self._metrics
+        if settings.join:
+            return Shared(settings, settings.join, takeover, metrics, self._stopping)
+        return (Follower if settings.follow else OwnModels)(settings, takeover, metrics)
+
     def _read(self, source: Source, wait: float) -> None:
         tasks = {n: task for (topic, n), task in self._tasks.items() if topic == source.topic}
-        wanted = {n: task.position for n, task in tasks.items() if task.wants_records}
+        for task in [task for task in tasks.values() if task.queued]:
+            self._work(task)
+        wanted = {
+            n: task.received
+            for n, task in tasks.items()
+            if task.wants_records(n in source.open) and task.log in self._tasks
+        }
         source.stop(source.open.keys() - wanted.keys())
         source.start({n: offset for n, offset in wanted.items() if n not in source.open})
         deadline = time.monotonic() + _TRANSACTION_SECONDS
-        while self._read_chunks(source, wait) and time.monotonic() < deadline:
+        while self._read_chunks(source, tasks, wait) and time.monotonic() < deadline:
             wait = min(wait, _FOLLOW_UP_SECONDS)
 
-    def _read_chunks(self, source: Source, wait: float) -> bool:
+    def _read_chunks(self, source: Source, tasks: dict[int, Task], wait: float) -> bool:
         """Returns whether more is likely waiting."""
         reading, closed_at = source.read(wait), time.monotonic()
         for number, chunk in reading.chunks.items():
-            task = self._tasks[Log(source.topic, number)]
-            self._status.changed([task.log])
-            try:
-                task.process(chunk, closed_at)
-            except Pause as reason:
-                log.warning("%s is paused: %s", self._settings.title(task.log), reason)
+            tasks[number].receive(chunk, closed_at)
+        for number, end in reading.ends.items():
+            tasks[number].reach(end)
+        for number in reading.chunks.keys() | reading.ends.keys():
+            self._work(tasks[number])
+            if not tasks[number].wants_records(is_reading=True):
                 source.stop([number])
-                task.pause()
-            except TooManyRejected as reason:
-                self._drop([task.log])
-                self._halted[task.log] = reason
-                self._status.halted(task.log, reason)
-        for number in reading.ends.keys() & source.open.keys():
-            task = self._tasks[Log(source.topic, number)]
-            self._status.changed([task.log])
-            task.advance(reading.ends[number])
         # A restore finds out what was lost, and what to do about it.
         if lost := [Log(source.topic, n) for n in reading.out_of_range & source.open.keys()]:
             self._hand_over(lost)
             self._restore(lost, RETRY_SECONDS)
         return reading.full
+
+    def _work(self, task: Task) -> None:
+        self._status.changed([task.log])
+        try:
+            task.work()
+        except Pause as reason:
+            log.warning("%s is paused: %s", self._settings.title(task.log), reason)
+        except TooManyRejected as reason:
+            self._drop([task.log])
+            self._halted[task.log] = reason
+            self._status.halted(task.log, reason)
 
     def _commit(self, final: Collection[Log] = ()) -> bool:
         """Returns whether a task in `final` had something to commit, and has."""

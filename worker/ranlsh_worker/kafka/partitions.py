@@ -38,7 +38,7 @@ class PartitionProcessor(Processor):
         self.partition.process(chunk)
         self._metrics.replayed.inc(len(chunk.offsets))
 
-    def resume(self) -> None:
+    def resume(self, outbox: Outbox) -> None:
         if (former := self.partition).settings != self._settings:
             self.partition = Partition.from_bytes(former.number, self._settings, former.to_bytes())
             self.partition.model = former.model

@@ -7,6 +7,7 @@ from ranlsh_worker.kafka.settings import WorkerSettings
 
 HEADER_BYTES = 16 << 10
 _KAFKA_RECORD_BYTES = 1_048_588
+_MOST_JOINS = 16
 # The limits of Confluent Cloud. Compaction spares the segment being written, so segments are kept
 # as small as it allows, and short-lived.
 _MOST_RECORD_BYTES = 8_388_608
@@ -32,8 +33,18 @@ def plans(settings: WorkerSettings, width: int, config: Mapping[str, str]) -> It
         common["min.insync.replicas"] = config["min.insync.replicas"]
     limit = min(max(record_limit(config), _KAFKA_RECORD_BYTES) + HEADER_BYTES, _MOST_RECORD_BYTES)
     output = common | {"cleanup.policy": "delete", "max.message.bytes": limit}
+    # Workers delete from these what they no longer need. A record grows as it is encoded anew.
+    kept = output | {"retention.ms": -1, "retention.bytes": -1, "segment.ms": 3_600_000}
+    kept["max.message.bytes"] = _MOST_RECORD_BYTES
+    special = {
+        settings.state: Plan(settings.state, width, width, common | _COMPACTED),
+        settings.pending: Plan(settings.pending, min(width, _MOST_JOINS), 1, kept),
+        settings.examples: Plan(settings.examples, 1, 1, kept),
+    }
     for topic in settings.written:
-        yield Plan(topic, width, width, common | _COMPACTED if topic == settings.state else output)
+        yield special.get(topic, Plan(topic, width, width, output))
+    if settings.join:
+        yield Plan(settings.history, 2, 2, common | _COMPACTED | {"delete.retention.ms": 600_000})
 
 
 def record_limit(config: Mapping[str, str]) -> int:

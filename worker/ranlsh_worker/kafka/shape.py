@@ -13,5 +13,8 @@ class Shape:
         """Bring the model up to date, once in each turn of the loop. Says whether it changed."""
         return False
 
+    def finish(self) -> None:
+        """The worker is about to stop of its own accord."""
+
     def close(self) -> None:
         """After all tasks have been dropped."""

@@ -153,6 +153,17 @@ class _Column:
     def __iter__(self) -> Iterator[Any]:
         return map(self._get, self._messages)
 
+    def __getitem__(self, rows: slice) -> "_Column":
+        return _Column(self._get, self._messages[rows])
+
+
+def cut(chunk: Chunk, start: int, stop: int | None = None) -> Chunk:
+    """Some rows of a chunk that a source has read."""
+    if start == 0 and stop in (None, len(chunk.offsets)):
+        return chunk
+    columns: Any = chunk
+    return Chunk(*(column[start:stop] for column in columns))
+
 
 def _chunk(messages: list[Any]) -> Chunk:
     offsets: Any = range(messages[0].offset(), messages[-1].offset() + 1)

@@ -1,15 +1,17 @@
 """A task reads one log, passes each chunk to its processor, and keeps the outputs for a commit."""
 
 from bisect import bisect_left
-from itertools import islice
+from collections import deque
 from time import monotonic
 from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from ranlsh_worker.errors import Pause
 from ranlsh_worker.kafka.checkpointer import Checkpointer
 from ranlsh_worker.kafka.outbox import Outbox
+from ranlsh_worker.kafka.source import cut
 from ranlsh_worker.kafka.start import Start
 from ranlsh_worker.kafka.state import Progress, Record
 from ranlsh_worker.kafka.watermarks import Log
@@ -18,6 +20,7 @@ from ranlsh_worker.serde.batch import Chunk
 
 _PAUSE_SECONDS = 2.0
 _MOST_UNSENT_RECORDS = 200_000
+_MOST_QUEUED_RECORDS = 8000
 
 
 class Processor:
@@ -26,10 +29,14 @@ class Processor:
     def process(self, chunk: Chunk, outbox: Outbox) -> None:
         raise NotImplementedError
 
+    def quota(self, wanted: int) -> int:
+        """How many of that many records it takes now."""
+        return wanted
+
     def replay(self, chunk: Chunk) -> None:
         """Regain the state that these records led to. They have their outputs already."""
 
-    def resume(self) -> None:
+    def resume(self, outbox: Outbox) -> None:
         """The replay is over."""
 
     def punctuate(self, task: "Task") -> None:
@@ -74,42 +81,56 @@ class Task:
         self.progress, self._is_new = start
         self.position = self.progress.offset if replay_from is None else replay_from
         """The next offset to process."""
+        self.received = self.position
+        """The next offset to read."""
+        self.queued = 0
+        self._queue: deque[tuple[Chunk, float]] = deque()
         self.checkpointer = checkpointer
         self.outbox = Outbox()
         self._clock = clock
         self._paused_until = 0.0
         if not self.replaying:
-            processor.resume()
+            processor.resume(self.outbox)
 
     @property
     def replaying(self) -> bool:
         return self.position < self.progress.offset
 
     @property
-    def wants_records(self) -> bool:
-        is_held_up = self._is_new or self.outbox.size > _MOST_UNSENT_RECORDS
-        return not is_held_up and self._clock() >= self._paused_until
+    def has_room(self) -> bool:
+        return not self._is_new and self.outbox.size < _MOST_UNSENT_RECORDS
 
-    def pause(self) -> None:
-        self._paused_until = self._clock() + _PAUSE_SECONDS
+    def wants_records(self, is_reading: bool) -> bool:
+        """Stopping discards what was fetched ahead, so it is not done for a moment's fullness."""
+        return self.has_room and self.queued < _MOST_QUEUED_RECORDS // (1 if is_reading else 4)
 
-    def process(self, chunk: Chunk, closed_at: float) -> None:
+    def receive(self, chunk: Chunk, closed_at: float) -> None:
+        self._queue.append((chunk, closed_at))
+        self.queued += len(chunk.offsets)
+        self.received = chunk.offsets[-1] + 1
+
+    def reach(self, offset: int) -> None:
+        """Note that no record before `offset` is left: markers and aborted records are not."""
+        self.received = max(self.received, offset)
+
+    def work(self) -> None:
+        """Process what was received, as far as the processor's quota goes."""
         started = self._clock()
-        if self.replaying:
-            chunk = self._replay(chunk)
-        if chunk.offsets:
-            self.processor.process(chunk, self.outbox)
-            self.outbox.closed_at.append(closed_at)
-            self.position = chunk.offsets[-1] + 1
+        if started < self._paused_until:
+            return
+        try:
+            while self._queue and (count := self._handle(*self._queue[0])):
+                chunk, closed_at = self._queue.popleft()
+                self.queued -= count
+                if count < len(chunk.offsets):
+                    self._queue.appendleft((cut(chunk, count), closed_at))
+        except Pause:
+            self._paused_until = self._clock() + _PAUSE_SECONDS
+            raise
+        if not self._queue:
+            self._advance(self.received)
         if self.checkpointer:
             self.checkpointer.worked(self._clock() - started)
-
-    def advance(self, offset: int) -> None:
-        """Note that no record before `offset` is left: markers and aborted records are not."""
-        was_replaying = self.replaying
-        self.position = max(self.position, offset)
-        if was_replaying and not self.replaying:
-            self.processor.resume()
 
     def draft(self, room: int, final: bool = False) -> Draft | None:
         """With about `room` bytes of checkpoint at most. None if there is nothing to commit."""
@@ -138,15 +159,20 @@ class Task:
             self.outbox, self._is_new = Outbox(), False
             self.processor.committed(self.progress)
 
-    def _replay(self, chunk: Chunk) -> Chunk:
-        """Returns the rest, which has no outputs yet."""
-        known = bisect_left(chunk.offsets, self.progress.offset)
-        if known:
-            self.processor.replay(_slice(chunk, 0, known))
-        is_over = known < len(chunk.offsets)
-        self.advance(self.progress.offset if is_over else chunk.offsets[-1] + 1)
-        return _slice(chunk, known, len(chunk.offsets))
+    def _handle(self, chunk: Chunk, closed_at: float) -> int:
+        """Returns how many of the chunk's records it took."""
+        self._advance(chunk.offsets[0])
+        if self.replaying:
+            count = bisect_left(chunk.offsets, self.progress.offset)
+            self.processor.replay(cut(chunk, 0, count))
+        elif count := self.processor.quota(len(chunk.offsets)):
+            self.processor.process(cut(chunk, 0, count), self.outbox)
+            self.outbox.closed_at.append(closed_at)
+        if count:
+            self._advance(chunk.offsets[count - 1] + 1)
+        return count
 
-
-def _slice(chunk: Chunk, start: int, stop: int) -> Chunk:
-    return Chunk(*(list(islice(column, start, stop)) for column in chunk))  # type: ignore[arg-type]
+    def _advance(self, offset: int) -> None:
+        was_replaying, self.position = self.replaying, offset
+        if was_replaying and not self.replaying:
+            self.processor.resume(self.outbox)

@@ -25,7 +25,7 @@ _NO_ID = "A" * 22
 
 class Layout(NamedTuple):
     ids: dict[str, str]
-    """By each topic that tasks read. Empty where the cluster tells none."""
+    """By each topic that is read. Empty where the cluster tells none."""
     partitions: dict[str, int]
     """By each topic that is read or written."""
     rejected_bytes: int
@@ -46,6 +46,7 @@ class Topics:
         """Make the topics fit the input as it is now, or say what stands in the way."""
         settings = self._settings
         partitions = {settings.input: self._count(settings.input, "input topic", "--input")}
+        partitions |= {each: self._count(each, "topic", "--labels") for each in settings.labels}
         cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
         replicas = len(cluster.topics[settings.input].partitions[0].replicas)
         self._can_describe = cluster.controller_id in cluster.brokers  # the client asks no other
@@ -58,6 +59,10 @@ class Topics:
             partitions[plan.topic] = self._fit(plan, replicas)
             if plan.is_compacted:
                 self._check_compacted(plan.topic)
+        if settings.join and partitions[settings.pending] > partitions[settings.state]:
+            raise UserError(
+                f"{settings.pending} has more partitions than {settings.state}. Add some to that."
+            )
         rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
         return Layout(self._ask_for_ids()(), partitions, rejected_bytes)
 
@@ -77,7 +82,8 @@ class Topics:
         return check
 
     def _ask_for_ids(self) -> Callable[[], dict[str, str]]:
-        topics = list(self._settings.chunk_sizes)
+        settings = self._settings
+        topics = [*settings.chunk_sizes, *([settings.examples] if settings.join else [])]
         if not self._can_describe:
             return lambda: dict.fromkeys(topics, "")
         asked = self._admin.describe_topics(

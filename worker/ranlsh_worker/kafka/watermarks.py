@@ -40,6 +40,12 @@ def unsettled(cluster: Cluster, group: str, held: dict[Log, range], seconds: flo
             time.sleep(0.02)
 
 
+def stable_end(cluster: Cluster, group: str, log: Log) -> int:
+    """Where the first open transaction begins, or else the log's end."""
+    with closing(cluster.consumer(group)) as consumer:
+        return offsets_at(consumer, [log], OFFSET_END)[log]
+
+
 def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dict[Log, int]:
     """Of the first record from that time on, negative for none; or of the logs' edges."""
     asked = [TopicPartition(*log, timestamp) for log in logs]

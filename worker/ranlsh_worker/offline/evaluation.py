@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.files import DataFile, Row
+from ranlsh_worker.offline.joined import JoinedPass
 from ranlsh_worker.offline.log import chunks, with_late_labels
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.processing.partition import Partition
@@ -22,6 +23,8 @@ class Pass:
     columns: list[str] = field(default_factory=list)
     """The fields of the first row. A holdout starts with those of the file that was learned."""
     rows: int = 0
+    joined: JoinedPass | None = None
+    """Takes the partition's place for a shared model."""
 
     def run(
         self, chunk_size: int, predictions: BinaryIO | None, report_rows: Callable[[int], None]
@@ -32,8 +35,9 @@ class Pass:
         rows = self._counted(self.file.rows(settings.id_field, names))
         apart = settings.id_field, settings.label_field, settings.only_asked
         records = with_late_labels(rows, self.label_delay, *apart)
-        for chunk in chunks(records, min(chunk_size, settings.max_chunk or chunk_size)):
-            outcome = self.partition.process(chunk)
+        size = min(chunk_size, settings.max_chunk or chunk_size)
+        own = map(self.partition.process, chunks(records, size))
+        for outcome in self.joined.run(records) if self.joined else own:
             score.add(outcome, self.partition.model.units)
             if predictions:
                 predictions.writelines(value + b"\n" for value in outcome.predictions.values)
@@ -46,8 +50,17 @@ class Pass:
         label_field = settings.label_field
         for row in rows:
             if self.rows == 0 and isinstance(row, dict):
-                if self.file.lacks(label_field, row):
+                has_own_labels = not (self.joined and self.joined.has_label_files)
+                if has_own_labels and self.file.lacks(label_field, row):
                     raise self.file.has_no_label(label_field, row)
+                if (
+                    settings.time_field
+                    and not settings.envelope
+                    and self.file.lacks(settings.time_field, row)
+                ):
+                    raise UserError(
+                        f"{self.file.path} lacks the --time-field {settings.time_field!r}."
+                    )
                 expected = dict.fromkeys([*settings.ignore, *self.columns])
                 expected |= dict.fromkeys(settings.embed)
                 if lacking := [name for name in expected if self.file.lacks(name, row)]:
@@ -62,6 +75,11 @@ class Pass:
             raise self.file.has_no_rows()
         if score.rejected >= self.rows:
             raise UserError(f"Every row of {path} was rejected: {score.first_rejection}")
+        if score.total.scored == 0 and self.joined and self.joined.has_label_files:
+            raise UserError(
+                f"No label met a row of {path} in time. Check --id-field, --labels-id-field and "
+                "--label-wait."
+            )
         if score.total.scored == 0:
             raise self.file.has_no_label(self.partition.settings.label_field, self.columns)
         classes = [each.name for each in score.by_class()]
@@ -74,6 +92,9 @@ class Pass:
             log.warning(
                 "%s: %d rejected; the first: %s", path, score.rejected, score.first_rejection
             )
+        if self.joined:
+            self.joined.review(score.label_events)
+            return
         if self.file.is_table and (bare := self.rows - score.rejected - score.total.scored) > 0:
             log.warning("%s: %d rows are not scored, for an empty label or one like NA", path, bare)
         events = score.label_events

@@ -8,7 +8,10 @@ import msgspec
 from ranlsh_worker.serde.records import id_text
 from ranlsh_worker.settings import PartitionSettings
 
-EVENTS = ("joined", "early", "unmatched", "second_label", "repeated_id", "expired")
+EVENTS = (
+    *("joined", "early", "unmatched", "second_label", "repeated_id", "expired"),
+    *("corrected", "too_late"),  # with a shared model only
+)
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

@@ -1,0 +1,242 @@
+"""`run --shared`: one model, with labels from wherever they come."""
+
+import json
+import shutil
+import time
+from collections import Counter
+from itertools import islice
+from signal import SIGCONT, SIGKILL, SIGSTOP
+
+import pytest
+from confluent_kafka import Producer
+
+from ranlsh import Model
+from tests.support.application import QUICK_TAKEOVER
+from tests.support.faults import After, FullDisk
+from tests.support.shared import (
+    OfflinePass,
+    await_examples,
+    examples,
+    predictions,
+    settle,
+    violations,
+)
+from tests.support.waiting import wait_for
+
+HOUR = 3600
+LONG_AGO = 1_500_000_000
+SAME_MEMBER = ("-X", "group.instance.id=one")
+
+
+def send(app, records, topic=None, partition=-1):
+    for record in records:
+        app.producer.produce(topic or app.name, json.dumps(record), partition=partition)
+    assert app.producer.flush() == 0
+
+
+def clicks(app, wait="6h"):
+    """The README's options, with times from the records."""
+    installs = app.add_label_topic(2)
+    labels = ("--labels", installs, "--labels-id-field", "click", "--labels-value", 1)
+    return installs, (*labels, "--default-label", 0, "--label-wait", wait, "--time-field", "at")
+
+
+def lessons(app):
+    return Counter((each["id"], each["label"], each["source"]) for _, each in examples(app))
+
+
+def test_through_kills_and_rebalances_everything_is_as_an_offline_pass_has_it(app, tmp_path):
+    options = ("--labels", app.add_label_topic(2), *QUICK_TAKEOVER)
+    with app.under_load():
+        for step in ("pending", "example"):
+            assert app.start(*options, fault=After(step, SIGKILL)).wait() == -SIGKILL
+        app.start(*options)
+        for step in ("offsets", "commit"):
+            assert app.start(*options, fault=After(step, SIGKILL, writes=20)).wait() == -SIGKILL
+        frozen = app.start(*options, fault=After("offsets", SIGSTOP, writes=20))
+        frozen.await_log("fault struck")
+        app.drain()
+        frozen.signal(SIGCONT)
+        frozen.await_log("(?s)are lost.*is ready")
+    settle(app)
+    assert not violations(app)
+    assert {each["source"] for _, each in examples(app)} == {"inline", "late"}
+    app.checkpoint("export", tmp_path / "model")
+    offline = OfflinePass(examples(app)).model_at(app.ends(app.examples)[0])
+    assert Model.load(tmp_path / "model").to_bytes() == offline.to_bytes()
+
+
+def test_on_a_backlog_no_default_comes_before_the_real_label(app):
+    installs, options = clicks(app, "10s")
+    send(app, ({"id": n, "at": LONG_AGO + n, "app": n % 7} for n in range(1500)))
+    # The labels are out of order, and one partition of theirs stays empty.
+    send(app, ({"click": str(n), "at": LONG_AGO + n + 5} for n in range(1498, -1, -7)), installs, 0)
+    worker = app.start(*options, "--positive", 1)
+    await_examples(app, 1500)
+    expected = ((n, 1, "late") if n % 7 == 0 else (n, 0, "default") for n in range(1500))
+    assert lessons(app) == Counter(expected)
+    worker.await_metric("ranlsh_examples_total", 1500)
+    wait_for(lambda: worker.metric("ranlsh_join_waiting_records") == 0, "the gauge")
+
+
+def test_a_label_topic_that_lags_holds_defaults_back_and_a_wild_time_does_not_free_them(narrow_app):
+    app = narrow_app
+    installs, options = clicks(app, "1h")
+    send(app, [{"click": "other", "at": LONG_AGO}], installs, 0)
+    send(app, ({"id": n, "at": LONG_AGO + n * HOUR, "app": n} for n in range(10)))
+    send(app, [{"id": "wild", "at": 99 * LONG_AGO // 2, "app": 0}])
+    app.start(*options).await_ready()
+    for _ in range(12):
+        send(app, [{"click": "other", "at": LONG_AGO + HOUR // 2}], installs, 0)
+        time.sleep(0.25)
+    send(app, [{"click": "another", "at": 99 * LONG_AGO // 2}], installs, 0)
+    settle(app)
+    assert not examples(app)
+    send(
+        app,
+        [
+            {"click": 0, "at": LONG_AGO + HOUR - 1},
+            *[{"click": "other", "at": LONG_AGO + 3 * HOUR}] * 4,
+        ],
+        installs,
+        0,
+    )
+    assert [(each["id"], each["source"]) for each in await_examples(app, 3)][:3] == [
+        (0, "late"),
+        (1, "default"),
+        (2, "default"),
+    ]
+
+
+def test_a_label_after_the_default_is_a_correction_that_puts_the_figures_right(narrow_app):
+    app = narrow_app
+    installs, options = clicks(app, "1s")
+    worker = app.start(*options)
+    send(app, ({"id": n, "app": n} for n in range(5)))
+    await_examples(app, 5)
+    send(app, [{"click": 3}, {"click": 3}], installs, 0)
+    *_, correction = await_examples(app, 6)
+    settle(app)
+    assert len(examples(app)) == 6
+    assert (correction["label"], correction["source"], correction["replaces"]) == (
+        1,
+        "correction",
+        0,
+    )
+    assert correction["served"] == predictions(app)[3]
+    events = {s.labels["event"]: s.value for s in worker.series("ranlsh_label_events_total")}
+    assert (events["corrected"], events["second_label"]) == (1, 1)
+
+
+def test_positives_alone_are_warming_up_and_unused_fields_stay_in_the_input(app):
+    installs = app.add_label_topic(1)
+    options = ("--labels", installs, "--labels-value", 1, "--ignore", "email")
+    worker = app.start(*options)
+    send(app, ({"id": n, "x": n, "email": "secret@example.com"} for n in range(300)))
+    send(app, ({"id": n, "by": "secret"} for n in range(300)), installs)
+    worker.await_log("--default-label")
+    send(app, [{"id": "last", "x": 1}])
+    settle(app)
+    worker.stop()
+    assert {each["status"] for each in predictions(app)} == {"warming_up"}
+    for topic in (app.state, app.pending, app.examples, f"{app.name}.history", app.predictions):
+        assert not any(b"secret" in (message.value() or b"") for message in app.read(topic))
+
+
+@pytest.mark.parametrize("mishap", ["kept", "lost", "garbled", "full"])
+def test_the_store_is_only_a_cache(narrow_app, mishap):
+    app = narrow_app
+    send(app, ({"id": n, "x": n % 2} for n in range(1000)))
+    if mishap == "full":
+        error = app.start("--shared", fault=FullDisk(40_000)).error()
+        assert "Nothing is lost" in error
+        assert "--state-dir" in error
+    else:
+        worker = app.start("--shared").await_ready()
+        settle(app)
+        worker.stop()
+    if mishap == "lost":
+        shutil.rmtree(app.state_dir)
+    if mishap == "garbled":
+        [file] = app.state_dir.rglob("data.mdb")
+        file.write_bytes(b"garbage" * 5000)
+    send(app, ({"id": n, "label": n % 2} for n in range(1000)))
+    worker = app.start("--shared").await_ready()
+    settle(app)
+    assert not violations(app)
+    if mishap != "full":
+        assert bool(worker.metric("ranlsh_replayed_records_total")) == (mishap != "kept")
+
+
+def test_a_transaction_left_open_on_the_examples_is_ended(app):
+    app.send(300)
+    app.run("--shared")
+    dead = Producer(app.config | {"transactional.id": f"{app.name}.{app.pending}/2"})
+    dead.init_transactions()
+    dead.begin_transaction()
+    dead.produce(app.examples, json.dumps({"id": "x", "features": {"x0": 1}, "label": "wrong"}))
+    dead.flush()
+    app.send(300)
+    app.start("--shared").await_ready()
+    settle(app)
+    assert not violations(app)
+
+
+def test_moving_an_application_keeps_its_progress_its_waiting_records_and_a_model(app):
+    worker = app.start(*SAME_MEMBER, "--checkpoint-interval", 3600)
+    for _ in range(2):
+        app.send(1500)
+        app.drain()
+    worker.kill()
+    assert "--shared" in worker.output
+    before = {each["id"] for each in predictions(app)}
+    sent = [
+        json.loads(m.value()) for m in app.read(app.name) if m.value() not in (None, b"{not json")
+    ]
+    waiting = {key for key, label in {r["id"]: r["label"] for r in sent}.items() if label is None}
+
+    send(app, ({"id": key, "label": "late"} for key in waiting))
+    send(app, [{"id": "new", "x0": 1}])
+    worker = app.start("--shared").await_ready()
+    settle(app)
+    worker.stop()
+    assert lessons(app) == Counter((key, "late", "late") for key in waiting)
+    assert Counter(each["id"] for each in predictions(app)) == Counter([*before, "new"])
+    assert next(each for each in predictions(app) if each["id"] == "new")["model_version"] > 50
+    assert "Pass --shared" in app.start().error()
+
+
+def test_a_backlog_is_not_answered_by_an_empty_model(new_app, broker):
+    app = new_app(broker, partitions=6)
+    app.send(islice(app.traffic, 8000))
+    app.start("--shared")
+    settle(app)
+    answers = sorted(predictions(app), key=lambda each: int(each["id"][1:]))
+    assert all(each["status"] == "ready" for each in answers[-len(answers) // 4 :])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--labels", "absent"], "topic absent does not exist"),
+        (["--default-label", "0"], "--default-label needs --shared"),
+        (["--shared", "--labels-value", "1"], "--labels-value is for --labels"),
+        (["--shared", "--state-dir", "/dev/null/stores"], "--state-dir"),
+    ],
+)
+def test_a_mistake_gets_one_line(narrow_app, options, cause):
+    assert cause in narrow_app.start(*options).error()
+
+
+@pytest.mark.parametrize("how", ["latest", "time"])
+def test_a_new_application_may_start_later_in_its_input(narrow_app, how):
+    app = narrow_app
+    send(app, [{"id": "old", "x": 1}])
+    time.sleep(0.01)
+    start = "latest" if how == "latest" else time.time()
+    app.run("--start-at", start)
+    app.add_partitions(2)
+    for partition in (0, 1):
+        send(app, [{"id": partition, "x": 1}], partition=partition)
+    app.run("--start-at", start)
+    assert sorted(each["id"] for each in predictions(app)) == [0, 1]

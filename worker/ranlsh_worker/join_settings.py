@@ -1,0 +1,27 @@
+"""How labels meet their records, where one model is shared."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ranlsh import Label
+from ranlsh_worker.settings import PartitionSettings
+
+HOUR = 3_600_000
+DAY = 24 * HOUR
+
+
+@dataclass(frozen=True)
+class JoinSettings:
+    """Times are in milliseconds."""
+
+    labels: PartitionSettings
+    """How a topic of labels is read."""
+    topics: tuple[str, ...] = ()
+    wait: int = 7 * DAY
+    default_label: Label | None = None
+    state_dir: Path | None = None
+
+    @property
+    def memory(self) -> int:
+        """How long an id is remembered once its wait is over, and how early a label may be."""
+        return max(2 * self.wait, HOUR)

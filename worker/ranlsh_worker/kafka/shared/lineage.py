@@ -1,0 +1,98 @@
+"""The shared model as it was at any offset: a checkpoint, and the examples from there on."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from ranlsh import Model
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.scan import scan
+from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.shared.history import History
+from ranlsh_worker.kafka.watermarks import Log, stable_end, watermarks
+from ranlsh_worker.processing.shared.commands import Command, InForce, after, commands_in
+from ranlsh_worker.processing.shared.examples import read_examples
+from ranlsh_worker.processing.shared.history import Saved, leading_to, newest
+from ranlsh_worker.processing.shared.learning import learn
+from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.state.snapshot import saved_model
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Copy:
+    """The model, having read NAME.examples up to `offset`."""
+
+    model: Model
+    offset: int
+    commands: InForce
+    source: Saved
+    data: bytes
+    """The checkpoint that it came from."""
+
+
+class Lineage:
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        examples_id: str,
+        on_damage: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.settings = settings
+        self.history = History(settings, examples_id)
+        self.examples = Log(settings.examples, 0)
+        self.stopping = threading.Event()
+        self._on_damage = on_damage
+
+    def held(self) -> range:
+        """The offsets of the examples that can be read now."""
+        cluster, group = self.settings.cluster, self.settings.name
+        start = watermarks(cluster, group, [self.examples])[self.examples].start
+        return range(start, stable_end(cluster, group, self.examples))
+
+    def read(self, offsets: range) -> Iterator[Chunk]:
+        return scan(self.settings, self.examples, offsets, stopping=self.stopping)
+
+    def commands(self, offsets: range) -> list[Command]:
+        return [command for chunk in self.read(offsets) for command in commands_in(chunk)]
+
+    def in_force(self, saved: Sequence[Saved], offset: int) -> InForce:
+        if not (last := newest(saved, offset)):
+            earliest = min((each.offset for each in saved), default=offset)
+            raise UserError(
+                f"The history of {self.settings.name} does not reach back to offset {offset} of "
+                f"its examples. The earliest point is {earliest}."
+            )
+        return reduce(after, self.commands(range(last.offset, offset)), last.commands)
+
+    def model_at(self, offset: int) -> Copy:
+        saved = self.history.read().saved
+        commands = self.in_force(saved, offset)
+        copy = self.load([e for e in leading_to(saved, commands) if e.offset <= offset][::-1])
+        copy.commands = commands
+        self.advance(copy, offset)
+        return copy
+
+    def advance(self, copy: Copy, offset: int) -> None:
+        """The commands on the way must be among the copy's already."""
+        for chunk in self.read(range(copy.offset, offset)):
+            learn(copy.model, chunk.offsets, read_examples(chunk), copy.commands)
+        copy.offset = offset
+
+    def load(self, choices: Sequence[Saved]) -> Copy:
+        """The first that is intact."""
+        for saved in choices:
+            try:
+                data = self.history.load(saved)
+                return Copy(saved_model(data), saved.offset, saved.commands, saved, data)
+            except ValueError as error:
+                self._on_damage()
+                log.warning("the checkpoint at offset %d cannot be used: %s", saved.offset, error)
+        raise UserError(
+            f"In {self.settings.history} no checkpoint is intact from which the model follows. "
+            "Take the last command back with `ranlsh forget --undo`, or install a model with "
+            "`ranlsh checkpoint import`."
+        )

@@ -1,0 +1,200 @@
+"""The join of one partition of NAME.pending: records meet their labels, and become examples.
+
+Its state is that log, up to where it has been read, and a cursor. Records end their waits in the
+order of the log, and are forgotten in that order.
+"""
+
+from typing import NamedTuple
+
+from ranlsh import class_name
+from ranlsh_worker.join_settings import JoinSettings
+from ranlsh_worker.processing.shared.harvest import Harvest
+from ranlsh_worker.processing.shared.marks import Watermark
+from ranlsh_worker.processing.shared.pending import MOST_ROWS, Labels, Served
+from ranlsh_worker.processing.shared.verdicts import (
+    Heard,
+    Lesson,
+    Verdict,
+    lessons,
+    next_lesson,
+    verdict_of,
+    was_forgotten,
+)
+from ranlsh_worker.state.joinstore import JoinStore
+
+LEAST_MEMORY = 600_000
+"""By the clock, so that old records and their labels need not be sent at the very same time."""
+_MOST_LABELS = 32
+"""Of one record. Older ones are no longer looked at."""
+
+
+class Cursor(NamedTuple):
+    released: int
+    """The seq of the first record whose wait is not over."""
+    forgotten: int
+    """The offset of the first message that is remembered."""
+    waiting: int
+    """Records whose wait is not over, and that have no label."""
+
+
+class Join:
+    def __init__(self, store: JoinStore, settings: JoinSettings, cursor: Cursor) -> None:
+        self._store = store
+        self._settings = settings
+        self._released, self._forgotten, self._waiting = cursor
+        label = settings.default_label
+        self._default = None if label is None else Verdict(label, str(class_name(label)), "default")
+        self._harvest = Harvest()
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(self._released, self._forgotten, self._waiting)
+
+    def take_harvest(self) -> Harvest:
+        harvest, self._harvest = self._harvest, Harvest()
+        return harvest
+
+    def meet(self, offset: int, message: Served | Labels) -> None:
+        """For a message that has just gone into the store."""
+        if isinstance(message, Served):
+            self._meet_records(offset * MOST_ROWS, message)
+        else:
+            for row in range(len(message.keys)):
+                self._meet_label(offset * MOST_ROWS + row, message)
+
+    def release(self, watermark: Watermark, position: int, most: int) -> bool:
+        """End the waits that are over, up to about `most`. Returns whether more are."""
+        while most > 0:
+            offset = self._store.next_offset(self._released // MOST_ROWS)
+            if offset is None or offset >= position:
+                self._released = position * MOST_ROWS
+                return False
+            message, first = self._store.message(offset), offset * MOST_ROWS
+            start = stop = max(self._released - first, 0)
+            if isinstance(message, Served):
+                latest = watermark.time - self._settings.wait
+                times = message.times if message.at <= watermark.at else ()
+                while stop < len(times) and times[stop] <= latest:
+                    stop += 1
+                self._end_waits(first, message, range(start, stop), position * MOST_ROWS)
+                if stop < len(message.times):
+                    self._released = first + stop
+                    return False
+            self._released = first + MOST_ROWS
+            most -= stop - start + 1
+        return True
+
+    def forget(self, watermark: Watermark, most: int) -> None:
+        latest = watermark.time - self._settings.wait - self._settings.memory
+        while most > 0:
+            offset = self._store.next_offset(self._forgotten)
+            if offset is None or offset >= self._released // MOST_ROWS:
+                self._forgotten = self._released // MOST_ROWS
+                return
+            self._forgotten, message = offset, self._store.message(offset)
+            if max(message.times) > latest or message.at > watermark.at - LEAST_MEMORY:
+                return
+            if isinstance(message, Labels) and self._is_awaited(message, watermark):
+                return
+            self._forgotten = offset + 1
+            most -= len(message.keys)
+
+    def _meet_records(self, first: int, records: Served) -> None:
+        known = self._store.with_labels(records.keys)
+        self._waiting += records.labels.count(None)
+        if not known and not any(records.labels):
+            return
+        for row, (key, inline) in enumerate(zip(records.keys, records.labels, strict=True)):
+            if key in known:
+                labels = self._labels(first + row, records, first + row)
+                if labels and not inline:
+                    self._waiting -= 1
+                    self._harvest.events["early"] += 1
+                taught = lessons(labels, None)
+            else:
+                taught = [Lesson(verdict_of(inline, "inline"))] if inline else []
+            if not self._default:
+                self._harvest.add(records, row, taught)
+
+    def _meet_label(self, seq: int, message: Labels) -> None:
+        events, row = self._harvest.events, seq % MOST_ROWS
+        found = self._store.latest(Served, message.keys[row], self._remembered(seq), 1)
+        if not found:
+            events["unmatched"] += message.labels[row] is not None
+            return
+        [record] = found
+        records, record_row = self._store.message(record // MOST_ROWS), record % MOST_ROWS
+        earlier = self._labels(record, records, seq)
+        heard = self._heard(message, row, records.times[record_row])
+        is_waiting = record >= self._released
+        self._waiting -= is_waiting and not earlier
+        standing = self._standing(earlier, is_waiting)
+        lesson = next_lesson(standing, heard, was_forgotten(earlier))
+        if heard.verdict:
+            events[_event(standing, lesson)] += 1
+        if lesson and not (self._default and is_waiting):
+            self._harvest.add(records, record_row, [lesson])
+
+    def _standing(self, labels: list[Heard], is_waiting: bool) -> Verdict | None:
+        taught = lessons(labels, None if is_waiting else self._default)
+        return taught[-1].verdict if taught else None
+
+    def _end_waits(self, first: int, records: Served, rows: range, read: int) -> None:
+        known = self._store.with_labels(records.keys[rows.start : rows.stop])
+        by_default = [Lesson(self._default)] if self._default else []
+        for row in rows:
+            if (key := records.keys[row]) in known or records.labels[row]:
+                following = key and self._store.following(key, first + row)
+                if labels := self._labels(first + row, records, min(following or read, read)):
+                    if self._default:
+                        self._harvest.add(records, row, lessons(labels, self._default))
+                    continue
+            self._waiting -= 1
+            if by_default:
+                self._harvest.add(records, row, by_default)
+            else:
+                self._harvest.events["expired"] += 1
+
+    def _labels(self, record: int, records: Served, before: int) -> list[Heard]:
+        """A label is for the last record of its id before it, or else for the first after it."""
+        row = record % MOST_ROWS
+        key, time, inline = records.keys[row], records.times[row], records.labels[row]
+        labels = [Heard(verdict_of(inline, "inline"), True)] if inline else []
+        if key is None:
+            return labels
+        seqs = self._store.latest(Labels, key, self._remembered(before), _MOST_LABELS)
+        is_first = not seqs or seqs[-1] > record or not self._has_predecessor(key, record)
+        for seq in reversed(seqs):
+            message = self._store.message(seq // MOST_ROWS)
+            is_stale = (
+                message.timed and message.times[seq % MOST_ROWS] < time - self._settings.memory
+            )
+            if seq > record or (is_first and not is_stale):
+                labels.append(self._heard(message, seq % MOST_ROWS, time))
+        return labels
+
+    def _heard(self, message: Labels, row: int, record_time: int) -> Heard:
+        label = message.labels[row]
+        in_time = not message.timed or message.times[row] <= record_time + self._settings.wait
+        return Heard(verdict_of(label, "late") if label else None, in_time)
+
+    def _has_predecessor(self, key: bytes, record: int) -> bool:
+        return bool(self._store.latest(Served, key, self._remembered(record), 1))
+
+    def _is_awaited(self, message: Labels, watermark: Watermark) -> bool:
+        """Whether one is for a record that is due, but still in line."""
+        for key in message.keys:
+            if (record := self._store.following(key, self._released - 1)) is not None:
+                time = self._store.message(record // MOST_ROWS).times[record % MOST_ROWS]
+                if time + self._settings.wait <= watermark.time:
+                    return True
+        return False
+
+    def _remembered(self, before: int) -> range:
+        return range(self._forgotten * MOST_ROWS, before)
+
+
+def _event(standing: Verdict | None, lesson: Lesson | None) -> str:
+    if standing is None:
+        return "joined" if lesson else "too_late"
+    return "corrected" if lesson else "second_label"

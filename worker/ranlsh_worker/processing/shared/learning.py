@@ -1,0 +1,39 @@
+"""Learning NAME.examples. Workers, `evaluate` and every replay do it here, and so agree."""
+
+from collections.abc import Sequence
+from time import perf_counter
+
+from ranlsh import Model
+from ranlsh_worker.processing.outcome import Outcome
+from ranlsh_worker.processing.shared.commands import InForce, forgets
+from ranlsh_worker.processing.shared.examples import Example, ServedPoint
+
+_UNKNOWN = ServedPoint()
+
+
+def learn(
+    model: Model, offsets: Sequence[int], examples: Sequence[Example], in_force: InForce = ()
+) -> Outcome:
+    """Commands among the examples are passed over, as is what those in force have forgotten."""
+    started, pairs = perf_counter(), zip(offsets, examples, strict=True)
+    kept = [(offset, each) for offset, each in pairs if each.label is not None and each.features]
+    for forget in forgets(in_force):
+        if kept and forget.start <= kept[-1][0] and kept[0][0] < forget.stop:
+            kept = [(at, each) for at, each in kept if not forget.drops(at, each.id, each.label)]
+    served = [(offset, each.served or _UNKNOWN) for offset, each in kept]
+    selected, considered = model.selected, model.version - model.pending
+    if kept:
+        model.predict_learn(
+            [each.features for _, each in kept],
+            [each.label for _, each in kept],
+            strict=False,
+            delay=[
+                0 if s.model_offset is None else max(at - s.model_offset, 0) for at, s in served
+            ],
+            asked=[s.ask and not s.random for _, s in served],
+        )
+    return Outcome(
+        selected=model.selected - selected,
+        considered=model.version - model.pending - considered,
+        seconds={"model": perf_counter() - started},
+    )
