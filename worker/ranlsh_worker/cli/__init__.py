@@ -16,6 +16,10 @@ _COMMANDS = {
     "produce": "Send a file's rows to a topic.",
     "evaluate": "Predict, then learn, over a file.",
     "checkpoint": "Show, export or import an application's models.",
+    "history": "Show what a shared model learned and how well it served, over time.",
+    "forget": "Unlearn examples of a shared model, while it serves.",
+    "explain": "Recompute a prediction that a shared model served, and give its reasons.",
+    "backtest": "Score other settings beside what a shared model served.",
 }
 
 

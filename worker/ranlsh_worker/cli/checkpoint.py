@@ -1,8 +1,7 @@
 """`ranlsh checkpoint`: show, export and import an application's models."""
 
-import functools
-import json
 import time
+from collections.abc import Iterable
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -10,40 +9,23 @@ from typing import Any
 
 import click
 
-from ranlsh import Model, ModelFileError
-from ranlsh_worker.cli.connection import cluster_options
-from ranlsh_worker.cli.options import Command, log_options, option, options
+from ranlsh import Model
+from ranlsh_worker.audit.past import shared_past
+from ranlsh_worker.cli import application
+from ranlsh_worker.cli.application import application_options, json_option
+from ranlsh_worker.cli.files import EXISTING_FILE
+from ranlsh_worker.cli.importing import import_into_partitions, import_shared
+from ranlsh_worker.cli.options import option
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka import models
-from ranlsh_worker.kafka.cluster import Cluster, explained
-from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.state import Checkpoint
-from ranlsh_worker.kafka.statereader import first_progress
-from ranlsh_worker.logs import one_line
 from ranlsh_worker.state.snapshot import has_model, saved_model
 
 _FEATURES_SHOWN = 5
 _CLASSES_SHOWN = 20
 
-
-def _application_options(command: Command) -> Command:
-    @functools.wraps(command)
-    def named(name: str | None, **given: Any) -> None:
-        if not (name := name or given["input"]):
-            raise click.UsageError("Missing option '--name' or '--input', as given to the worker.")
-        try:
-            with explained():
-                command(name=name, **given)
-        except ModelFileError as error:
-            raise UserError(str(error)) from None
-
-    return options(
-        log_options,
-        cluster_options,
-        option("--name", help="The application.  [default: the input]"),
-        option("--input", metavar="TOPIC", help="The topic that it classifies."),
-        option("--partition", type=click.IntRange(0), help="Only this partition."),
-    )(named)
+_partition_option = option("--partition", type=click.IntRange(0), help="Only this partition.")
 
 
 @click.group()
@@ -52,21 +34,32 @@ def checkpoint() -> None:
 
 
 @checkpoint.command()
-@_application_options
+@application_options
+@_partition_option
 @option("--json", "as_json", is_flag=True, help="Print one JSON object for each partition.")
 def show(cluster: Cluster, name: str, partition: int | None, as_json: bool, **_: Any) -> None:
-    """Describe each partition's newest checkpoint."""
-    for number, saved in models.checkpoints(cluster, name, partition):
+    """Describe each partition's newest checkpoint, or that of the shared model."""
+    found: Iterable[tuple[int | str, Checkpoint | None]]
+    if past := shared_past(cluster, name):
+        last = past.latest
+        found = [("shared", Checkpoint(0, last.offset, last.source.timestamp, last.data))]
+    else:
+        found = models.checkpoints(cluster, name, partition)
+    for number, saved in found:
         facts = {"partition": number, **(_facts(saved) if saved else {})}
-        for line in [json.dumps(facts)] if as_json else _lines(facts):
-            click.echo(one_line(line))
+        application.show(facts if as_json else None, _lines(facts))
 
 
 @checkpoint.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@_application_options
+@application_options
+@_partition_option
 def export(file: Path, cluster: Cluster, name: str, partition: int | None, **_: Any) -> None:
-    """Save a partition's model, by default that of partition 0, as FILE."""
+    """Save the shared model, or a partition's, by default that of partition 0, as FILE."""
+    if past := shared_past(cluster, name):
+        past.lineage.model_at(past.held.stop).model.save(file)
+        click.echo(f"Wrote the shared model, as of offset {past.held.stop}, to {file}")
+        return
     [(number, saved)] = models.checkpoints(cluster, name, partition or 0)
     if saved is None:
         raise UserError(f"Partition {number} of {name} has no checkpoint. Try another --partition.")
@@ -75,20 +68,32 @@ def export(file: Path, cluster: Cluster, name: str, partition: int | None, **_: 
 
 
 @checkpoint.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@_application_options
+@click.argument("file", type=EXISTING_FILE)
+@application_options
+@_partition_option
+@click.option("--force", is_flag=True, help="Even if its fields or classes are all different.")
+@json_option
 def import_(
-    file: Path, cluster: Cluster, name: str, input: str | None, partition: int | None
+    file: Path,
+    cluster: Cluster,
+    name: str,
+    input: str | None,
+    partition: int | None,
+    force: bool,
+    as_json: bool,
 ) -> None:
-    """Install the model in FILE, by default in every partition. Stop the workers first.
+    """Install the model in FILE. No prediction is lost or repeated.
 
-    They go on where they stopped, so no prediction is lost or repeated.
+    A shared model is replaced while its workers run, and one from `backtest --save` catches up on
+    the examples since. Otherwise stop the workers first; by default every partition gets it.
     """
     model = Model.load(file)
-    known = first_progress(cluster, cluster.connect(), name)
-    source = input or (known.input if known else name)
-    for number, offset in models.install(model, WorkerSettings(cluster, source, name), partition):
-        click.echo(f"Partition {number} goes on with {file} from offset {offset}")
+    if past := shared_past(cluster, name):
+        if partition is not None:
+            raise UserError(f"All partitions of {name} share one model. Leave out --partition.")
+        import_shared(past, file, model, force, as_json)
+    else:
+        import_into_partitions(cluster, name, input, partition, file, model, force, as_json)
 
 
 def _facts(saved: Checkpoint) -> dict[str, Any]:
@@ -129,4 +134,5 @@ def _lines(facts: dict[str, Any]) -> list[str]:
                 f"{name} {share:.0%}" for name, share in facts["features"].items()
             ),
         }
-    return [f"partition {facts['partition']}", *(f"  {k:<9}{v}" for k, v in rows.items())]
+    title = "shared" if facts["partition"] == "shared" else f"partition {facts['partition']}"
+    return [title, *(f"  {k:<9}{v}" for k, v in rows.items())]

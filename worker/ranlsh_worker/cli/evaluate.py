@@ -4,14 +4,20 @@ import json
 import logging
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 
 import click
 
 from ranlsh import Model
-from ranlsh_worker.cli.files import EXISTING_FILE, file_options, progress
+from ranlsh_worker.cli.files import (
+    EXISTING_FILE,
+    OUTPUT_FILE,
+    check_outputs,
+    check_plot,
+    file_options,
+    progress,
+)
 from ranlsh_worker.cli.labels import label_options
 from ranlsh_worker.cli.options import log_options, option, partition_options
 from ranlsh_worker.errors import UserError
@@ -27,17 +33,15 @@ from ranlsh_worker.settings import PartitionSettings
 
 log = logging.getLogger(__name__)
 
-_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
-_PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _PLOTTED_CHUNK = 100
 
 
 @click.command()
 @file_options
 @option("--holdout", type=EXISTING_FILE, help="Score on this file instead, without learning it.")
-@option("--predictions", type=_OUTPUT, help="Write the worker's output records, as JSON Lines.")
-@option("--save", type=_OUTPUT, help="Write the model.")
-@option("--plot", type=_OUTPUT, help="Draw the course over FILE, and how true the scores were.")
+@option("--predictions", type=OUTPUT_FILE, help="Write the worker's output records, as JSON Lines.")
+@option("--save", type=OUTPUT_FILE, help="Write the model.")
+@option("--plot", type=OUTPUT_FILE, help="Draw the course over FILE, and how true the scores were.")
 @option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
 @partition_options
@@ -66,11 +70,11 @@ def evaluate(
 
     FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
     """
-    _check_outputs(
+    check_outputs(
         [file, holdout, *map(Path, join.topics if join else ())], [predictions, save, plot]
     )
     if plot:
-        _check_plot(plot)
+        check_plot(plot)
         chunk_size = min(chunk_size, _PLOTTED_CHUNK)
     settings = replace(settings, only_asked=settings.ask is not None)
     if (label_delay or settings.only_asked) and label_delay >= settings.label_store_records:
@@ -122,23 +126,3 @@ def _seconds_to_flush(model: Model) -> float:
     started = perf_counter()
     model.flush()
     return perf_counter() - started
-
-
-def _check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    """Before the work, not after it."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if not path.parent.is_dir():
-            raise UserError(f"Cannot write {path}: create the folder {path.parent} first.")
-        if path.resolve() in taken:
-            raise UserError(
-                f"{path} is named twice, and would be overwritten. Choose another name."
-            )
-        taken.add(path.resolve())
-
-
-def _check_plot(path: Path) -> None:
-    if path.suffix.lower() not in _PICTURES:
-        raise UserError(f"Cannot draw {path}: end its name in {', '.join(_PICTURES)}.")
-    if find_spec("matplotlib") is None:
-        raise UserError("--plot needs the plot extra: pip install matplotlib")

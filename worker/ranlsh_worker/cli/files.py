@@ -1,7 +1,8 @@
-"""What the commands that read a file share: its options and its progress bar."""
+"""What the commands that read or write files share: options, checks and a progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -9,9 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from ranlsh_worker.cli.options import option, options
+from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.files import DataFile
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+_PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 
 def _known_encoding(context: click.Context, parameter: click.Parameter, name: str) -> str | None:
@@ -53,3 +57,23 @@ def progress(file: DataFile, *, endless: bool = False) -> Iterator[Callable[[int
         total = file.count_rows() if console.is_terminal and not endless else None
         task = bar.add_task(file.path.name, total=total)
         yield lambda rows: bar.update(task, completed=rows)
+
+
+def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """Before the work, not after it."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if not path.parent.is_dir():
+            raise UserError(f"Cannot write {path}: create the folder {path.parent} first.")
+        if path.resolve() in taken:
+            raise UserError(
+                f"{path} is named twice, and would be overwritten. Choose another name."
+            )
+        taken.add(path.resolve())
+
+
+def check_plot(path: Path) -> None:
+    if path.suffix.lower() not in _PICTURES:
+        raise UserError(f"Cannot draw {path}: end its name in {', '.join(_PICTURES)}.")
+    if find_spec("matplotlib") is None:
+        raise UserError("--plot needs the plot extra: pip install matplotlib")

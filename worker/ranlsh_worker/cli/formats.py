@@ -46,14 +46,18 @@ record_options = options(
     ),
 )
 
-format_options = options(
-    option("--format", type=click.Choice(FORMATS), default="json", help="The input's encoding."),
+registry_options = options(
     option("--schema-registry", metavar="URL", help="Where Avro's and Protobuf's schemas are."),
     option(
         "--registry-config",
         type=_FILE,
         help="A file of the registry client's properties, for TLS and accounts.",
     ),
+)
+
+format_options = options(
+    option("--format", type=click.Choice(FORMATS), default="json", help="The input's encoding."),
+    registry_options,
     option("--proto-descriptor", type=_FILE, help="Read Protobuf by this descriptor set instead."),
     option("--proto-message", metavar="NAME", help="The records' message in that set."),
     option("--copy-headers", metavar="A,B", callback=names, help="Besides traceparent."),
@@ -67,13 +71,8 @@ def resolve_formats(given: dict[str, Any]) -> None:
     if "format" not in given:
         _resolve_for_file(given)
         return
-    path, url = given.pop("registry_config"), given["schema_registry"]
-    properties = read_properties(path) if path else {}
-    listed = properties.pop("url", None)
-    if path and not (url or listed):
-        raise UserError("--registry-config needs --schema-registry URL, or a line url=URL.")
-    url = url or listed
-    given["schema_registry"] = RegistryAccess(url, tuple(properties.items())) if url else None
+    registry = registry_access(given["schema_registry"], given.pop("registry_config"))
+    given["schema_registry"] = registry
     if path := given["proto_descriptor"]:
         given["proto_descriptor"] = path.read_bytes()
     formats = {given["format"], given.get("labels_format")}
@@ -81,11 +80,20 @@ def resolve_formats(given: dict[str, Any]) -> None:
         raise UserError("--proto-descriptor is for --format protobuf.")
     if not path and (given["proto_message"] or given.get("labels_proto_message")):
         raise UserError("A message's name is for --proto-descriptor. A registry needs none.")
-    if url and formats.union([given["output_format"]]).isdisjoint({"avro", "protobuf"}):
+    if registry and formats.union([given["output_format"]]).isdisjoint({"avro", "protobuf"}):
         raise UserError(
             "--schema-registry is for --format avro or protobuf, and for --output-format avro. "
             "JSON needs none, even with a schema id in front."
         )
+
+
+def registry_access(url: str | None, path: Path | None) -> RegistryAccess | None:
+    properties = read_properties(path) if path else {}
+    listed = properties.pop("url", None)
+    if path and not (url or listed):
+        raise UserError("--registry-config needs --schema-registry URL, or a line url=URL.")
+    url = url or listed
+    return RegistryAccess(url, tuple(properties.items())) if url else None
 
 
 def _resolve_for_file(given: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import time
 import click
 from confluent_kafka import OFFSET_END
 
+from ranlsh_worker.cli.declare import options
 from ranlsh_worker.processing.shared.times import milliseconds
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -38,3 +39,14 @@ def moment(context: click.Context, parameter: click.Parameter, text: str | None)
 def start_time(context: click.Context, parameter: click.Parameter, text: str) -> int | None:
     edges = {"earliest": None, "latest": OFFSET_END}
     return edges[text] if text in edges else max(moment(context, parameter, text) or 0, 0)
+
+
+time_options = options(
+    click.option(
+        "--since",
+        metavar="TIME",
+        callback=moment,
+        help="Examples learned from then on: 2026-03-01T14:00Z, or as long ago as 90m.",
+    ),
+    click.option("--until", metavar="TIME", callback=moment, help="Examples learned before then."),
+)

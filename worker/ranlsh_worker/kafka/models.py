@@ -68,9 +68,13 @@ def _replacement(model: Model, stored: Stored, offset: int) -> Checkpoint:
     return former.successor(offset, with_model(former.data, model))
 
 
-def _refuse_if_running(admin: AdminClient, name: str) -> None:
+def running_workers(admin: AdminClient, name: str) -> int:
     group = admin.describe_consumer_groups([name], request_timeout=REQUEST_SECONDS)[name].result()
-    if group.members:
+    return len(group.members)
+
+
+def _refuse_if_running(admin: AdminClient, name: str) -> None:
+    if running_workers(admin, name):
         raise UserError(
             f"Workers of {name} are running. Stop them first; one that was killed counts as "
             "running until its session times out."

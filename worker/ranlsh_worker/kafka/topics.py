@@ -179,6 +179,15 @@ def is_another_topic(known_id: str, found_id: str) -> bool:
     return len({known_id, found_id} - {"", _NO_ID}) > 1
 
 
+def topic_id(admin: AdminClient, topic: str) -> str:
+    """Empty where the cluster tells none."""
+    cluster = admin.list_topics(topic, timeout=REQUEST_SECONDS)
+    if cluster.controller_id not in cluster.brokers:
+        return ""
+    asked = admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS)
+    return str(asked[topic].result().topic_id).replace(_NO_ID, "")
+
+
 def partition_count(admin: AdminClient, topic: str) -> int:
     """0 for a topic that does not exist."""
     found = admin.list_topics(topic, timeout=REQUEST_SECONDS).topics[topic]

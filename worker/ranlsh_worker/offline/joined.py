@@ -16,7 +16,7 @@ from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.log import chunks
 from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.shared.examples import read_examples
+from ranlsh_worker.processing.shared.examples import Example, read_examples
 from ranlsh_worker.processing.shared.join import LEAST_MEMORY, Cursor, Join
 from ranlsh_worker.processing.shared.learning import learn
 from ranlsh_worker.processing.shared.marks import Watermark
@@ -114,7 +114,8 @@ class JoinedPass:
         if harvest.examples:
             offsets = range(self._examples, self._examples + len(harvest.examples))
             self._examples = offsets.stop
-            yield learn(self._model, offsets, read_examples(Chunk(harvest.examples, offsets, ())))
+            examples = read_examples(Chunk(harvest.examples, offsets, ()), Example)
+            yield learn(self._model, offsets, examples)
 
     def _read_labels(self, file: DataFile) -> Iterator[_Label]:
         settings = self._join_settings.labels

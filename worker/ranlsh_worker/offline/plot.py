@@ -1,5 +1,6 @@
-"""A pass over a file as a picture: its course on the left, its probabilities on the right."""
+"""A pass over records as a picture: its course on the left, its probabilities on the right."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,29 @@ def plot(learned: Score, scored: Score, title: str, path: Path) -> None:
         _precision_against_recall(right.add_subplot(2, 1, 2), curve)
     reliability.plot((0, 1), (0, 1), color="grey", linestyle=":")
     reliability.legend()
+    _save(figure, title, path)
+
+
+def plot_rivals(scores: Mapping[str, Score], title: str, path: Path) -> None:
+    """Several models on the same examples."""
+    figure = Figure(figsize=(12, 5), layout="constrained")
+    course, square = figure.subplots(1, 2, width_ratios=(2, 1))
+    curves = {name: s.positive and s.positive.ranking.curve() for name, s in scores.items()}
+    for name, score in scores.items():
+        scored, correct, *_ = np.array([*score.history[:-1:4], score.total], dtype=float).T
+        course.plot(scored[1:], np.diff(correct) / np.diff(scored), label=name)
+        if all(curves.values()) and (curve := curves[name]):
+            square.step(curve.recall, curve.precision, label=name)
+            _square(square, "recall", "precision")
+        else:
+            _reliability(square, score.reliability, name)
+    course.set(xlabel="examples, in the order of serving", ylabel="recent accuracy")
+    course.yaxis.set_major_formatter(PercentFormatter(1))
+    course.legend()
+    _save(figure, title, path)
+
+
+def _save(figure: Figure, title: str, path: Path) -> None:
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     figure.suptitle(title, parse_math=False)

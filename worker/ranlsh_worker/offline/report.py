@@ -1,4 +1,4 @@
-"""The result of `evaluate`, for people to read."""
+"""Figures, for people to read."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def as_text(report: Report, score: Score) -> str:
     parts = [figures, _by_class(score)]
     if score.positive:
         rows = [(f"{at:g}", *rest) for at, *rest in score.positive.by_threshold()]
-        parts.append(_table(("threshold", "flagged", "precision", "recall"), rows))
+        parts.append(table(("threshold", "flagged", "precision", "recall"), rows))
     return "\n\n".join("\n".join(lines) for lines in parts)
 
 
@@ -29,23 +29,38 @@ def _by_class(score: Score) -> list[str]:
     rows = score.by_class()
     shown = sorted(rows, key=lambda row: -row.rows * (1 - row.recall))[:_MOST_CLASSES]
     shown.sort(key=lambda row: (-row.rows, row.name))
-    lines = _table(("class", "rows", "precision", "recall"), shown)
+    lines = table(("class", "rows", "precision", "recall"), shown)
     if len(rows) > len(shown):
         lines.append(f"and {len(rows) - len(shown):,} classes with fewer mistakes")
     return lines
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
-    cells = [header, *([_printable(row[0]), *map(_shown, row[1:])] for row in rows)]
-    width = max(20, *(len(row[0]) for row in cells))
-    return [f"{name:<{width}}" + "".join(f"{cell:>12}" for cell in rest) for name, *rest in cells]
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [header, *([_shown(cell) for cell in row] for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return [
+        name.ljust(max(first, 20))
+        + "".join(cell.rjust(max(width + 2, 12)) for cell, width in zip(rest, widths, strict=True))
+        for name, *rest in cells
+    ]
+
+
+def comparison(reports: Mapping[str, Report]) -> list[str]:
+    """A column for each report, and a row for each figure of the first."""
+    rows = [
+        [name.replace("_", " "), *(_shown(r.get(name), _PLAIN.get(name)) for r in reports.values())]
+        for name in next(iter(reports.values()))
+    ]
+    return table(["", *reports], rows)
 
 
 def _printable(name: str) -> str:
     return (name if name.isprintable() else repr(name))[:_LONGEST_NAME]
 
 
-def _shown(value: float | None, style: str | None = None) -> str:
+def _shown(value: float | str | None, style: str | None = None) -> str:
     if value is None:
         return "-"
+    if isinstance(value, str):
+        return _printable(value)
     return format(value, style or ("," if isinstance(value, int) else ".2%"))

@@ -1,10 +1,11 @@
 """The tally of one pass over a file, in memory that does not grow with it."""
 
 from collections import Counter, deque
+from collections.abc import Callable
 from itertools import compress
 from operator import eq, iadd, isub
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -120,7 +121,7 @@ class Score:
     def _check(self, checks: Checks, sign: int) -> None:
         truths, served, stated = checks
         hits = list(map(eq, truths, served))
-        count = iadd if sign > 0 else isub
+        count: Callable[[Counter[Any], Counter[Any]], object] = iadd if sign > 0 else isub
         count(self._by_class, Counter(truths))
         count(self._correct_by_class, Counter(compress(truths, hits)))
         count(self._served_by_class, Counter(served))

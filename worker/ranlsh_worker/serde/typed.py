@@ -1,15 +1,17 @@
 """Predictions with a schema, as Connect's JSON or as Avro, for a sink to put in a table."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
 import msgspec
 
 from ranlsh import RecordError, class_name
-from ranlsh_worker.serde.codecs import JSON, output_codec
+from ranlsh_worker.serde.codecs import JSON, MSGPACK, Fields, output_codec
 from ranlsh_worker.serde.formats import needing
-from ranlsh_worker.serde.frames import frame
+from ranlsh_worker.serde.frames import frame, is_framed, unframe
 from ranlsh_worker.serde.logical import Convert
 from ranlsh_worker.serde.notations import avro_schema, connect_schema, without_null
 from ranlsh_worker.settings import PartitionSettings
@@ -23,6 +25,21 @@ def output_encoder(settings: PartitionSettings) -> EncodeAll:
     fit = _fitter(avro_schema(settings))
     encode = _avro(settings) if settings.output_format == "avro" else _connect(settings)
     return lambda outputs: [encode(fit(output)) for output in outputs]
+
+
+def read_output(value: bytes, settings: PartitionSettings) -> Fields:
+    """A prediction in any output format. Of one in Avro, only the fields up to its score."""
+    if not is_framed(value):
+        fields = (JSON if value.startswith(b"{") else MSGPACK).decode(value)
+        return fields["payload"] if "schema" in fields else fields
+    with needing("avro"):
+        import fastavro
+    schema = avro_schema(replace(settings, reasons=0, ask=None, copy=()))
+    body, record = BytesIO(unframe(value)[1]), {}
+    with suppress(EOFError, IndexError):  # it was written under options that gave it fewer fields
+        for field in schema["fields"]:
+            record[field["name"]] = fastavro.schemaless_reader(body, field["type"], None)
+    return record
 
 
 def _connect(settings: PartitionSettings) -> Callable[[Any], bytes]:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,9 +12,9 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.scan import scan
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.shared.history import History
-from ranlsh_worker.kafka.watermarks import Log, stable_end, watermarks
+from ranlsh_worker.kafka.watermarks import Log, offsets_at, stable_end, watermarks
 from ranlsh_worker.processing.shared.commands import Command, InForce, after, commands_in
-from ranlsh_worker.processing.shared.examples import read_examples
+from ranlsh_worker.processing.shared.examples import Example, read_examples
 from ranlsh_worker.processing.shared.history import Saved, leading_to, newest
 from ranlsh_worker.processing.shared.learning import learn
 from ranlsh_worker.serde.batch import Chunk
@@ -53,6 +54,12 @@ class Lineage:
         start = watermarks(cluster, group, [self.examples])[self.examples].start
         return range(start, stable_end(cluster, group, self.examples))
 
+    def offset_at(self, time: int, end: int) -> int:
+        """Of the first example written at that time or later, or else `end`."""
+        with closing(self.settings.cluster.consumer(self.settings.name)) as consumer:
+            found = offsets_at(consumer, [self.examples], max(time, 0))[self.examples]
+        return end if found < 0 else min(found, end)
+
     def read(self, offsets: range) -> Iterator[Chunk]:
         return scan(self.settings, self.examples, offsets, stopping=self.stopping)
 
@@ -68,19 +75,16 @@ class Lineage:
             )
         return reduce(after, self.commands(range(last.offset, offset)), last.commands)
 
-    def model_at(self, offset: int) -> Copy:
+    def model_at(self, offset: int, on_progress: Callable[[int], None] = lambda _: None) -> Copy:
         saved = self.history.read().saved
         commands = self.in_force(saved, offset)
         copy = self.load([e for e in leading_to(saved, commands) if e.offset <= offset][::-1])
         copy.commands = commands
-        self.advance(copy, offset)
-        return copy
-
-    def advance(self, copy: Copy, offset: int) -> None:
-        """The commands on the way must be among the copy's already."""
         for chunk in self.read(range(copy.offset, offset)):
-            learn(copy.model, chunk.offsets, read_examples(chunk), copy.commands)
+            learn(copy.model, chunk.offsets, read_examples(chunk, Example), commands)
+            on_progress(chunk.offsets[-1])
         copy.offset = offset
+        return copy
 
     def load(self, choices: Sequence[Saved]) -> Copy:
         """The first that is intact."""
@@ -91,7 +95,10 @@ class Lineage:
             except ValueError as error:
                 self._on_damage()
                 log.warning("the checkpoint at offset %d cannot be used: %s", saved.offset, error)
-        raise UserError(
+        raise self.has_no_checkpoint()
+
+    def has_no_checkpoint(self) -> UserError:
+        return UserError(
             f"In {self.settings.history} no checkpoint is intact from which the model follows. "
             "Take the last command back with `ranlsh forget --undo`, or install a model with "
             "`ranlsh checkpoint import`."

@@ -9,12 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from confluent_kafka import KafkaException
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.cluster import stop_if_hopeless
+from ranlsh_worker.kafka.cluster import describe, stop_if_hopeless
 from ranlsh_worker.kafka.shared.lineage import Copy, Lineage
 from ranlsh_worker.kafka.source import Source
 from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.shared.examples import read_examples
-from ranlsh_worker.processing.shared.history import Serving
+from ranlsh_worker.processing.shared.examples import Example, read_examples
+from ranlsh_worker.processing.shared.history import Rebuilding, Serving
 from ranlsh_worker.processing.shared.learning import learn
 from ranlsh_worker.serde.batch import Chunk
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_TURN = 0.25
 _RETRY_SECONDS = 5.0
+_REPORT_SECONDS = 1.0
 _EXAMPLES_AT_ONCE = 1000
 
 
@@ -35,6 +36,9 @@ class Replica:
         self._source.start({0: self.copy.offset})
         self._thread = ThreadPoolExecutor(1, "rebuild")
         self._successor: Future[Copy] | None = None
+        self._id = uuid.uuid4().hex
+        self._next_report = 0.0
+        self._thread.submit(self._tell, Serving, self.copy.offset)
 
     @property
     def is_rebuilding(self) -> bool:
@@ -50,6 +54,7 @@ class Replica:
             self.copy, self._successor = self._successor.result(), None
             self._source.start({0: self.copy.offset})
             log.info("the rebuilt model serves from offset %d on", self.copy.offset)
+            self._thread.submit(self._tell, Serving, self.copy.offset)
         outcomes, deadline = [], time.monotonic() + _LONGEST_TURN
         while not self._successor and time.monotonic() < deadline:
             reading = self._source.read(0)
@@ -69,10 +74,12 @@ class Replica:
         self._source.close()
 
     def _learn(self, chunk: Chunk) -> Outcome:
-        examples = read_examples(chunk)
+        examples = read_examples(chunk, Example)
         commands = [at for at, each in enumerate(examples) if each.command is not None]
         count = commands[0] if commands else len(examples)
-        outcome = learn(self.copy.model, chunk.offsets[:count], examples[:count])
+        outcome = learn(
+            self.copy.model, chunk.offsets[:count], examples[:count], self.copy.commands
+        )
         self.copy.offset = chunk.offsets[count] if commands else chunk.offsets[-1] + 1
         if commands:
             log.info("rebuilding the model for the command at offset %d", self.copy.offset)
@@ -88,11 +95,8 @@ class Replica:
         lineage = self._lineage
         while True:
             try:
-                copy = lineage.model_at(lineage.held().stop)
-                lineage.history.add(
-                    Serving(id=uuid.uuid4().hex, offset=copy.offset, timestamp=time.time())
-                )
-                return copy
+                self._next_report = time.monotonic() + _REPORT_SECONDS
+                return lineage.model_at(lineage.held().stop, self._report)
             except (KafkaException, UserError) as error:
                 if isinstance(error, KafkaException):
                     stop_if_hopeless(error.args[0])
@@ -102,3 +106,15 @@ class Replica:
                     "the model cannot be rebuilt yet, and learns nothing until then: %s", error
                 )
                 lineage.stopping.wait(_RETRY_SECONDS)
+
+    def _report(self, offset: int) -> None:
+        if time.monotonic() > self._next_report:
+            self._tell(Rebuilding, offset)
+            self._next_report = time.monotonic() + _REPORT_SECONDS
+
+    def _tell(self, kind: type[Serving | Rebuilding], offset: int) -> None:
+        """For whoever has given a command, and waits."""
+        try:
+            self._lineage.history.add(kind(id=self._id, offset=offset, timestamp=time.time()))
+        except KafkaException as error:
+            log.warning("a command that waits for this worker was not told: %s", describe(error))

@@ -10,6 +10,8 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.processing.shared.examples import read_whole
 from ranlsh_worker.serde.batch import Chunk
 from ranlsh_worker.serde.records import id_text
+from ranlsh_worker.serde.selection import Selection
+from ranlsh_worker.settings import PartitionSettings
 
 
 class _Command(msgspec.Struct, tag_field="command", frozen=True, kw_only=True, omit_defaults=True):
@@ -38,6 +40,16 @@ class Install(_Command, tag="install", frozen=True):
     """The model is this candidate of the history, and what it learns from its own offset on."""
 
     candidate: str
+    ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    """Like `ignore`, it narrows what the candidate sees of an example."""
+
+    def narrowed(self, records: list[Any]) -> list[Any]:
+        """Changes the records. One of which nothing is left becomes None."""
+        if not (self.ignore or self.features):
+            return records
+        selection = Selection(PartitionSettings(ignore=self.ignore, features=self.features))
+        return [selection.features(each) if isinstance(each, dict) else each for each in records]
 
 
 class Undo(_Command, tag="undo", frozen=True):
@@ -54,9 +66,9 @@ def after(in_force: InForce, command: Command) -> InForce:
     return (*in_force, command)
 
 
-def installed(in_force: InForce) -> str:
-    """The candidate from which the model descends; empty for the application's first."""
-    return next((each.candidate for each in reversed(in_force) if isinstance(each, Install)), "")
+def installed(in_force: InForce) -> Install:
+    """Names the candidate from which the model descends: none for the application's first."""
+    return next((each for each in reversed(in_force) if isinstance(each, Install)), Install(""))
 
 
 def forgets(in_force: InForce) -> list[Forget]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -32,6 +32,11 @@ class ServedPoint(msgspec.Struct, gc=False):
     ask: bool = False
     random: bool = False
 
+    @property
+    def is_picked(self) -> bool:
+        """The model asked for the label out of doubt, so no figure may come from it."""
+        return self.ask and not self.random
+
 
 class Example(msgspec.Struct, gc=False):
     """As it is learned. For a command, only `command` is set."""
@@ -43,21 +48,40 @@ class Example(msgspec.Struct, gc=False):
     command: str | None = None
 
 
+class Answer(ServedPoint, gc=False):
+    """What an audit needs of a prediction."""
+
+    partition: int = -1
+    offset: int = -1
+    prediction: Any = None
+    confidence: float = 0.0
+    score: float | None = None
+
+
+class Audited(msgspec.Struct, gc=False):
+    """An example without its features. A command has no label."""
+
+    id: Any = None
+    label: Any = None
+    source: str | None = None
+    served: Answer = msgspec.field(default_factory=Answer)
+
+
+Kind = TypeVar("Kind", Example, Audited)
+
 _DECODERS: dict[type, Any] = {
     kind: (msgspec.json.Decoder(kind).decode, msgspec.msgpack.Decoder(kind).decode)
-    for kind in (Example, dict)
+    for kind in (Example, Audited, dict)
 }
 
 
-def read_examples(chunk: Chunk) -> list[Example]:
+def read_examples(chunk: Chunk, kind: type[Kind]) -> list[Kind]:
     values: Sequence[Any] = chunk.values
-    from_json, from_msgpack = _DECODERS[Example]
+    from_json, from_msgpack = _DECODERS[kind]
     try:
         return list(map(from_json if _is_json(values[0]) else from_msgpack, values))
     except (msgspec.DecodeError, TypeError, ValueError, IndexError):
-        return [
-            _read(Example, *each) or Example() for each in zip(values, chunk.offsets, strict=True)
-        ]
+        return [_read(kind, *each) or kind() for each in zip(values, chunk.offsets, strict=True)]
 
 
 def read_whole(value: bytes | None, offset: int) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Saved(Entry, frozen=True, kw_only=True):
 
     @property
     def ancestor(self) -> str:
-        return installed(self.commands)
+        return installed(self.commands).candidate
 
     def leads_to(self, in_force: InForce) -> bool:
         """Whether the model under these commands was once this one."""
@@ -41,7 +41,7 @@ class Saved(Entry, frozen=True, kw_only=True):
             {each.offset for each in forgets(commands) if each.start < self.offset}
             for commands in (in_force, self.commands)
         )
-        return self.ancestor == installed(in_force) and theirs == ours
+        return self.ancestor == installed(in_force).candidate and theirs == ours
 
 
 class Origin(Saved, frozen=True, tag="origin"):
@@ -63,12 +63,19 @@ class Candidate(Saved, frozen=True, tag="candidate"):
 class Tried(Entry, frozen=True, tag="tried"):
     """How far a backtest read. Its id is the hash of the model that it saved."""
 
+    ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+
 
 class Serving(Entry, frozen=True, tag="serving"):
     """A worker's word that it has carried out the commands up to here."""
 
 
-AnyEntry = Origin | Checkpoint | Candidate | Tried | Serving
+class Rebuilding(Entry, frozen=True, tag="rebuilding"):
+    """How far a worker has come with that. Each worker has one id for both."""
+
+
+AnyEntry = Origin | Checkpoint | Candidate | Tried | Serving | Rebuilding
 
 
 def newest(saved: Sequence[Saved], up_to: float = float("inf")) -> Saved | None:

@@ -176,7 +176,7 @@ class Join:
     def _heard(self, message: Labels, row: int, record_time: int) -> Heard:
         label = message.labels[row]
         in_time = not message.timed or message.times[row] <= record_time + self._settings.wait
-        return Heard(verdict_of(label, "late") if label else None, in_time)
+        return Heard(verdict_of(label, "late"), in_time) if label else Heard(None, False)
 
     def _has_predecessor(self, key: bytes, record: int) -> bool:
         return bool(self._store.latest(Served, key, self._remembered(record), 1))

@@ -5,7 +5,7 @@ from time import perf_counter
 
 from ranlsh import Model
 from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.shared.commands import InForce, forgets
+from ranlsh_worker.processing.shared.commands import InForce, forgets, installed
 from ranlsh_worker.processing.shared.examples import Example, ServedPoint
 
 _UNKNOWN = ServedPoint()
@@ -16,6 +16,10 @@ def learn(
 ) -> Outcome:
     """Commands among the examples are passed over, as is what those in force have forgotten."""
     started, pairs = perf_counter(), zip(offsets, examples, strict=True)
+    if (install := installed(in_force)).ignore or install.features:
+        narrowed = install.narrowed([each.features for each in examples])
+        for each, features in zip(examples, narrowed, strict=True):
+            each.features = features
     kept = [(offset, each) for offset, each in pairs if each.label is not None and each.features]
     for forget in forgets(in_force):
         if kept and forget.start <= kept[-1][0] and kept[0][0] < forget.stop:
@@ -30,7 +34,7 @@ def learn(
             delay=[
                 0 if s.model_offset is None else max(at - s.model_offset, 0) for at, s in served
             ],
-            asked=[s.ask and not s.random for _, s in served],
+            asked=[s.is_picked for _, s in served],
         )
     return Outcome(
         selected=model.selected - selected,
