@@ -41,9 +41,12 @@ services:
 
   topic:
     image: apache/kafka:4.3.0
-    command: >-
-      /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:29092
-      --create --if-not-exists --topic records --partitions 3
+    entrypoint: [sh, -ec]
+    command:
+      - >-
+        for topic in records labels; do
+        /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:29092
+        --create --if-not-exists --topic $$topic --partitions 3; done
     depends_on:
       kafka:
         condition: service_healthy
@@ -54,6 +57,8 @@ services:
     environment:
       RANLSH_BROKERS: kafka:29092
       RANLSH_INPUT: records
+      RANLSH_LABELS: labels
+      RANLSH_LABEL_WAIT: 1m
 
   # Sends the bundled Pendigits round and round. Leave it out with `--scale feeder=0`.
   feeder:
@@ -63,7 +68,7 @@ services:
       disable: true
     command: >-
       produce /usr/share/ranlsh/pendigits.csv.gz --brokers kafka:29092 --topic records
-      --rate 200 --loop --label-delay 500
+      --labels labels --label-delay 500 --rate 200 --loop
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -23,8 +23,12 @@ FROM ${BASE}
 COPY --from=build /opt/ranlsh /opt/ranlsh
 COPY deploy/ranlsh.sh /usr/local/bin/ranlsh
 COPY worker/ranlsh_worker/data /usr/share/ranlsh
+# A shared model caches its waiting records here. Kafka has them too, so the volume may be lost.
+RUN install -d -o 10001 -g 10001 /var/lib/ranlsh
+VOLUME /var/lib/ranlsh
 ENV RANLSH_METRICS_HOST=0.0.0.0 \
-    RANLSH_METRICS_PORT=9464
+    RANLSH_METRICS_PORT=9464 \
+    RANLSH_STATE_DIR=/var/lib/ranlsh
 USER 10001:10001
 EXPOSE 9464
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["python3", "-c", \

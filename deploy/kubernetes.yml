@@ -19,6 +19,8 @@ spec:
       enableServiceLinks: false
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 60
+      volumes:
+        - {name: state, emptyDir: {}} # a shared model's waiting records, rebuilt from Kafka if lost
       containers:
         - name: worker
           image: ranlsh:0.1.0
@@ -26,6 +28,8 @@ spec:
             - {name: RANLSH_BROKERS, value: "kafka:9092"}
             - {name: RANLSH_INPUT, value: records}
             - {name: RANLSH_LOG_FORMAT, value: json}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/ranlsh}
           ports:
             - {name: metrics, containerPort: 9464}
           startupProbe:

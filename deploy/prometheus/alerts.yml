@@ -67,6 +67,48 @@ groups:
         annotations:
           summary: Records arrive faster than the workers handle them.
 
+      - alert: RanlshLabelsLagging
+        expr: >-
+          sum by (job, topic) (ranlsh_task_lag_records) > 1000
+          and sum by (job, topic) (ranlsh_task_lag_records)
+          > sum by (job, topic) (ranlsh_task_lag_records offset 5m)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The workers fall behind on {{ $labels.topic }}, so labels are joined late.
+
+      - alert: RanlshJoinStalled
+        # An idle topic's watermark follows the clock, so one that stands still is held back.
+        expr: >-
+          min by (job) (ranlsh_join_watermark_timestamp_seconds)
+          == min by (job) (ranlsh_join_watermark_timestamp_seconds offset 5m)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The join's watermark stands still, so no record's wait ends.
+
+      - alert: RanlshLearningBehind
+        expr: >-
+          ranlsh_learning_lag_records > 10000
+          and ranlsh_learning_lag_records >= ranlsh_learning_lag_records offset 5m
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Examples come faster than a worker learns them, so it serves an old model.
+
+      - alert: RanlshRebuildStuck
+        expr: ranlsh_rebuilding == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker has been carrying out a forget or an import for half an hour.
+
+      - alert: RanlshHalted
+        expr: max by (job, topic, partition) (ranlsh_halted) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Partition {{ $labels.partition }} of {{ $labels.topic }} is halted.
+
       - alert: RanlshRestoreStuck
         expr: max by (job, partition) (ranlsh_restoring) == 1
         for: 5m

@@ -175,3 +175,42 @@ tests:
         eval_time: 90m
         exp_samples: [{labels: '{alertname="RanlshFieldShifted", job="ranlsh"}', value: 1}]
       - {<<: *quiet, eval_time: 1530m}
+
+  - name: a join works through old records, and then the labels fall behind
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_join_watermark_timestamp_seconds{job="ranlsh", partition="0"}', values: 0+600x30 18000x30}
+      - {series: 'ranlsh_task_lag_records{job="ranlsh", topic="installs", partition="0"}', values: 90000-3000x30 0+500x30}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 35m}
+      - <<: *quiet
+        eval_time: 55m
+        exp_samples:
+          - {labels: '{alertname="RanlshJoinStalled", job="ranlsh"}', value: 1}
+          - {labels: '{alertname="RanlshLabelsLagging", job="ranlsh"}', value: 1}
+
+  - name: learning catches up after a forget, and does not after the next
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_learning_lag_records{job="ranlsh"}', values: 400000-20000x20 0x9 50000+100x40}
+      - {series: 'ranlsh_rebuilding{job="ranlsh"}', values: 1x20 0x9 1x40}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 19m}
+      - <<: *quiet
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="RanlshLearningBehind", job="ranlsh"}', value: 1}
+          - {labels: '{alertname="RanlshRebuildStuck", job="ranlsh"}', value: 1}
+
+  - name: a partition is halted
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_halted{job="ranlsh", topic="clicks", partition="2"}', values: 1x5}
+    promql_expr_test:
+      - <<: *quiet
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="RanlshHalted", job="ranlsh"}', value: 1}

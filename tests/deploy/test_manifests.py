@@ -24,13 +24,14 @@ def test_every_variable_is_an_option_of_the_worker(file):
     assert used <= {option.envvar for option in run.params}
 
 
-def test_the_feeder_fills_the_workers_topic():
+def test_the_feeder_fills_the_workers_topics():
     command, file, *options = shlex.split(SERVICES["feeder"]["command"])
     assert (command, Path(file).name) == ("produce", PENDIGITS.name)
     given = produce.make_context(command, [str(PENDIGITS), *options]).params
     worker = SERVICES["worker"]["environment"]
     assert (given["brokers"], given["topic"]) == (worker["RANLSH_BROKERS"], worker["RANLSH_INPUT"])
-    assert f"--topic {given['topic']} " in SERVICES["topic"]["command"]
+    assert given["labels"] == worker["RANLSH_LABELS"]
+    assert f"for topic in {given['topic']} {given['labels']};" in SERVICES["topic"]["command"][0]
 
 
 def test_ports_stay_on_loopback_and_mounted_files_exist():

@@ -83,13 +83,24 @@ def has_a_number(series):
     return any(math.isfinite(float(each["value"][1])) for each in series)
 
 
+def await_data(query, panels):
+    for panel in panels:
+        for each in panel["targets"]:
+            if "ranlsh_unknown_field_ratio" in (expression := expression_of(each)):
+                continue  # sound records have none
+            wait_for(lambda e=expression: has_a_number(query(e)), expression, 60)
+
+
 def test_every_panel_has_data(program, worker, tmp_path):
     with prometheus(program("prometheus"), address_of(worker), tmp_path) as query:
-        for panel in PANELS:
-            for each in panel["targets"]:
-                if "ranlsh_unknown_field_ratio" in (expression := expression_of(each)):
-                    continue  # sound records have none
-                wait_for(lambda e=expression: has_a_number(query(e)), expression, 60)
+        await_data(query, [panel for panel in PANELS if "Shared" not in panel["title"]])
+
+
+def test_every_panel_has_data_from_a_shared_model(program, app, tmp_path):
+    with app.under_load(300):
+        worker = app.start("--shared", "--state-dir", app.state_dir).await_ready()
+        with prometheus(program("prometheus"), address_of(worker), tmp_path) as query:
+            await_data(query, PANELS)
 
 
 def test_the_dashboard_leads_with_precision_and_recall_and_broken_fields_raise_alerts(

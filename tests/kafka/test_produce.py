@@ -40,6 +40,15 @@ def test_a_late_label_goes_to_its_records_partition(app, digits):
     assert len({partition for _, partition in places}) == 3
 
 
+def test_labels_can_go_to_a_topic_of_their_own(app, digits):
+    labels = f"{app.name}-labels"
+    assert app.command("produce", digits, "--topic", app.name, "--labels", labels).wait() == 0
+    records, late = ([json.loads(m.value()) for m in app.read(t)] for t in (app.name, labels))
+    by_id = {record.pop("id"): record for record in records}
+    assert not any("label" in record for record in records)
+    assert [by_id[each["id"]] | {"label": each["label"]} for each in late] == pendigits(400)
+
+
 def test_a_loop_goes_round_at_its_rate_into_a_topic_that_it_made(app, tmp_path):
     file, topic = write_csv(tmp_path / "few.csv", pendigits(3)), f"{app.name}-new"
     started = time.monotonic()

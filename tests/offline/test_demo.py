@@ -34,3 +34,12 @@ def test_the_view_shows_the_workers_figures():
     assert f"units {partition.model.units:,}" in text
     assert "chunk latency 12.0 ms" in text
     assert "640 records in, 640 predictions out" in text
+
+
+def test_the_demo_finds_the_sevens_from_late_positives_alone(tmp_path):
+    demo = ranlsh("demo", "--labels", "--json", cwd=tmp_path)
+    assert (demo.returncode, demo.stderr) == (0, "")
+    totals = json.loads(demo.stdout)
+    assert (totals["records"], totals["predictions"]) == (10_992, 10_992)
+    assert totals["late_labels"] + totals["default_labels"] == 10_992
+    assert totals["precision"] > 0.8

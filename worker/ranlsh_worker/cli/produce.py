@@ -10,9 +10,9 @@ from ranlsh_worker.cli.connection import cluster_options
 from ranlsh_worker.cli.files import file_options, progress
 from ranlsh_worker.cli.options import field_options, log_options, option
 from ranlsh_worker.kafka.cluster import Cluster
-from ranlsh_worker.kafka.feeder import Feeder, ensure_topic
+from ranlsh_worker.kafka.feeder import Feeder, Outgoing, ensure_topic
 from ranlsh_worker.offline.files import DataFile, Row
-from ranlsh_worker.offline.log import keyed, with_late_labels
+from ranlsh_worker.offline.log import is_late_label, keyed, with_late_labels
 from ranlsh_worker.serde.codecs import codec_for
 from ranlsh_worker.settings import PartitionSettings
 
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 @file_options
 @cluster_options
 @option("--topic", required=True, help="Created with one partition if it does not exist.")
+@option("--labels", metavar="TOPIC", help="Send the labels there, apart from their records.")
 @option("--format", type=click.Choice(["json", "msgpack"]), default="json")
 @option("--rate", type=click.FloatRange(0, min_open=True), help="The most records a second.")
 @option("--loop", is_flag=True, help="Start again at the end, until interrupted.")
@@ -36,6 +37,7 @@ def produce(
     label_delay: int,
     cluster: Cluster,
     topic: str,
+    labels: str | None,
     format: str,
     rate: float | None,
     loop: bool,
@@ -55,16 +57,21 @@ def produce(
         if label_field != PartitionSettings.label_field:
             raise complaint
         log.warning("%s. Sending it without.", complaint)
-    ensure_topic(cluster, topic)
+    ensure_topic(cluster, topic, "--topic")
+    if labels:
+        ensure_topic(cluster, labels, "--labels")
 
     def rows() -> Iterator[Row]:
         yield from data.rows(id_field, [label_field])
         while loop:
             yield from data.rows(id_field, [label_field])
 
-    records = with_late_labels(rows(), label_delay, id_field, label_field)
-    with progress(data, endless=loop or label_delay > 0) as report:
-        sent = Feeder(cluster, topic).send(
-            keyed(records, id_field, codec_for(format)), rate, report
-        )
-    click.echo(f"Sent {sent:,} records to {topic}.")
+    def records() -> Iterator[Outgoing]:
+        codec = codec_for(format)
+        for row in with_late_labels(rows(), label_delay, id_field, label_field, bool(labels)):
+            to = labels if labels and is_late_label(row, id_field, label_field) else topic
+            yield to, *keyed(row, id_field, codec)
+
+    with progress(data, endless=loop or label_delay > 0 or bool(labels)) as report:
+        sent = Feeder(cluster).send(records(), rate, report)
+    click.echo(f"Sent {sent:,} records to {f'{topic} and {labels}' if labels else topic}.")

@@ -7,6 +7,9 @@ from confluent_kafka import Producer
 
 from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, Cluster
 
+PARTITIONS = 4
+"""Of each of its topics."""
+
 
 @contextmanager
 def embedded_cluster() -> Iterator[Cluster]:

@@ -1,4 +1,4 @@
-"""Sending a file's rows to a topic, in order and at a chosen rate."""
+"""Sending a file's rows to their topics, in order and at a chosen rate."""
 
 import logging
 import time
@@ -16,12 +16,14 @@ log = logging.getLogger(__name__)
 _ANY_PARTITION = -1
 _RECORDS_BETWEEN_REPORTS = 100
 
+Outgoing = tuple[str, bytes | None, bytes]
+"""A topic, a key and a value."""
+
 
 class Feeder:
-    def __init__(self, cluster: Cluster, topic: str, partition: int = _ANY_PARTITION) -> None:
-        self._topic = topic
+    def __init__(self, cluster: Cluster, partition: int = _ANY_PARTITION) -> None:
         self._partition = partition
-        self._failure: KafkaError | None = None
+        self._failure: str | None = None
         self._producer = cluster.producer(
             {
                 "enable.idempotence": True,  # keeps the order through retries
@@ -34,17 +36,17 @@ class Feeder:
 
     def send(
         self,
-        records: Iterable[tuple[bytes | None, bytes]],
+        records: Iterable[Outgoing],
         rate: float | None = None,
         report: Callable[[int], None] = lambda sent: None,
     ) -> int:
-        """Send keys and values, and return their number once the broker has them all."""
+        """Returns their number once the broker has them all."""
         started, sent = time.monotonic(), 0
         try:
-            for key, value in records:
+            for topic, key, value in records:
                 if rate and (early := started + sent / rate - time.monotonic()) > 0:
                     time.sleep(early)
-                self._produce(key, value)
+                self._produce(topic, key, value)
                 sent += 1
                 if rate or sent % _RECORDS_BETWEEN_REPORTS == 0:
                     self._poll(0)
@@ -55,28 +57,29 @@ class Feeder:
         self._poll(0)
         return sent
 
-    def _produce(self, key: bytes | None, value: bytes) -> None:
+    def _produce(self, topic: str, key: bytes | None, value: bytes) -> None:
         while True:
             try:
-                return self._producer.produce(self._topic, value, key, self._partition)
+                return self._producer.produce(topic, value, key, self._partition)
             except BufferError:
                 self._poll(0.05)
             except KafkaException as error:
-                raise UserError(f"Cannot send to {self._topic}: {describe(error)}.") from None
+                raise UserError(f"Cannot send to {topic}: {describe(error)}.") from None
 
     def _poll(self, seconds: float) -> None:
         self._producer.poll(seconds)
         if self._failure:
             raise UserError(
-                f"Records did not reach {self._topic}: {self._failure.str()}. "
+                f"Records did not reach {self._failure}. "
                 "Check the brokers, the topic's limits and the account's rights."
             )
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
-        self._failure = self._failure or error
+        if error and not self._failure:
+            self._failure = f"{message.topic()}: {error.str()}"
 
 
-def ensure_topic(cluster: Cluster, topic: str) -> None:
+def ensure_topic(cluster: Cluster, topic: str, option: str) -> None:
     with explained():
         admin = cluster.connect()
         if partition_count(admin, topic):
@@ -88,5 +91,5 @@ def ensure_topic(cluster: Cluster, topic: str) -> None:
         if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise UserError(
                 f"The topic {topic} does not exist and cannot be created ({describe(error)}). "
-                "Have it made, or check --topic."
+                f"Have it made, or check {option}."
             ) from None

@@ -39,12 +39,15 @@ def with_late_labels(
         yield late_label
 
 
-def keyed(rows: Iterable[Row], id_field: str, codec: Codec) -> Iterator[tuple[bytes | None, bytes]]:
-    """Keys and values. The id is the key, so that a late label reaches its record's partition."""
-    for row in rows:
-        value = _encode(row, codec)
-        record_id = take(row, id_field) if isinstance(row, dict) else None
-        yield None if record_id is None else id_text(record_id).encode(), value
+def is_late_label(row: Row, id_field: str, label_field: str) -> bool:
+    return isinstance(row, dict) and row.keys() == {id_field, label_field}
+
+
+def keyed(row: Row, id_field: str, codec: Codec) -> tuple[bytes | None, bytes]:
+    """A key and a value. The id is the key, so that a late label reaches its record's partition."""
+    value = _encode(row, codec)
+    record_id = take(row, id_field) if isinstance(row, dict) else None
+    return None if record_id is None else id_text(record_id).encode(), value
 
 
 def _encode(row: Row, codec: Codec) -> bytes:
