@@ -6,17 +6,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count, cycle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count, cycle, islice
 from operator import sub
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from benchmarks.datasets import Rows
 from ranlsh_worker.serde.codecs import codec_for
 from tests.support.application import Application
-from tests.support.broker import LocalKafka
+from tests.support.broker import LocalKafka, free_port
+from tests.support.process import get, samples
+from tests.support.waiting import wait_for
 
 Messages = Iterator[tuple[bytes, bytes]]
 """Keys and values."""
@@ -44,8 +46,18 @@ def messages(rows: Rows, format: str = "json", labels: str = "inline") -> Messag
             yield b"r%d" % old, encode({"id": f"r{old}", "label": rows.labels[old % size]})
 
 
+def paced(records: Iterable[Any], rate: int) -> Iterator[list[Any]]:
+    """In a hundred batches a second."""
+    records, due = iter(records), time.monotonic()
+    while batch := list(islice(records, max(rate // 100, 1))):
+        time.sleep(max(due - time.monotonic(), 0))
+        due += len(batch) / rate
+        yield batch
+
+
 def worker(app: Application, name: str, *options: Any) -> list[Any]:
     where = ["--brokers", app.broker, "--input", app.name, "--name", name]
+    where += ["--state-dir", app.state_dir]
     return [sys.executable, "-m", "ranlsh_worker", "run", *where, "--metrics-port", 0, *options]
 
 
@@ -53,7 +65,7 @@ class Program:
     def __init__(self, command: Sequence[Any]) -> None:
         self._command = list(map(str, command))
 
-    def __enter__(self) -> "Program":
+    def __enter__(self) -> Self:
         self._log = tempfile.TemporaryFile("w+")
         self._process = subprocess.Popen(self._command, stdout=self._log, stderr=self._log)
         return self
@@ -73,14 +85,70 @@ class Program:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def peak_megabytes(self) -> float:
-        [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", self._read("status"))
-        return int(kilobytes) * 1024 / 1e6
+        return self._status("VmHWM") * 1024 / 1e6
+
+    def own_megabytes(self) -> float:
+        """Without mapped files, which the system takes back when it needs the room."""
+        return self._status("RssAnon") * 1024 / 1e6
+
+    def threads(self) -> int:
+        return self._status("Threads")
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self._process.pid}/fd"))
+
+    def _status(self, name: str) -> int:
+        [number] = re.findall(rf"{name}:\s*(\d+)", self._read("status"))
+        return int(number)
 
     def _read(self, name: str) -> str:
         if not self.running:
             self._log.seek(0)
             raise RuntimeError(f"{' '.join(self._command)} ended:\n{self._log.read()}")
         return Path(f"/proc/{self._process.pid}/{name}").read_text()
+
+
+class Worker(Program):
+    """Entering it waits until it is ready."""
+
+    def __init__(self, app: Application, *options: Any) -> None:
+        port = free_port()
+        self._address = f"http://127.0.0.1:{port}"
+        super().__init__(worker(app, app.name, *options, "--metrics-port", port))
+        app.workers.append(self)
+
+    def __enter__(self) -> Self:
+        started = time.monotonic()
+        super().__enter__()
+        wait_for(self.is_ready, "/readyz", 3600)
+        self.seconds_to_ready = time.monotonic() - started
+        return self
+
+    def samples(self, name: str) -> list[float]:
+        return [sample.value for sample in samples(get(f"{self._address}/metrics"), name)]
+
+    def metric(self, name: str) -> float:
+        return sum(self.samples(name))
+
+    def until(self, name: str, at_least: float) -> None:
+        """Looks seldom, since a scrape costs the worker CPU time."""
+        while self.metric(name) < at_least:
+            time.sleep(0.5)
+
+    def is_ready(self) -> bool:
+        self._read("stat")
+        with suppress(OSError):
+            return get(f"{self._address}/readyz") is not None
+        return False
+
+
+@contextmanager
+def two_workers(app: Application, *options: Any) -> Iterator[tuple[Worker, Worker]]:
+    """Once they have shared the partitions out."""
+    with Worker(app, *options) as first, Worker(app, *options) as second:
+        wait_for(lambda: second.samples("ranlsh_consumer_lag_records"), "the rebalance")
+        wait_for(lambda: first.is_ready() and second.is_ready(), "the restores")
+        yield first, second
 
 
 class Pace(NamedTuple):

@@ -1,71 +1,62 @@
-"""Accuracy on 12 partitions: a model for each, beside one learner and a follower."""
+"""Accuracy on 12 partitions: one shared model, beside a model for each and one partition.
 
-import argparse
+python -m benchmarks.wide_topic DATA
+"""
+
 import json
-import tempfile
-import time
 from contextlib import ExitStack, closing
-from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks import datasets
-from tests.support.application import Application
-from tests.support.broker import LocalKafka
+import click
 
-SETS = ("letter", "pendigits", "optdigits", "magic", "elec2")
+from benchmarks import datasets, rig
+from benchmarks.tables import print_table
+from tests.support.application import Application
+
+SETS = ("letter", "pendigits", "optdigits", "magic")
 PARTITIONS = 12
 
 
-def accuracy(app, rows, rate, *options):
-    """Send the rows under keys that spread them evenly, and score what is published."""
-    worker = app.start(*options).await_ready()
-    records = (
+def accuracy(app: Application, rows: datasets.Rows, rate: int | None, *options: str) -> float:
+    """Of what is published for the second half. Without a rate, all is sent before the start."""
+    records = [
         (str(row), json.dumps({**record, "label": label}))
         for row, (record, label) in enumerate(zip(*rows, strict=True))
-    )
-    due = time.monotonic()
-    while batch := list(islice(records, rate // 10)):
-        app.send(batch)
-        due += 0.1
-        time.sleep(max(due - time.monotonic(), 0))
-    app.drain()
-    worker.stop()
-    answers = ((int(m.key()), json.loads(m.value())) for m in app.read(app.predictions))
-    return fmean(rows.labels[row] == answer["prediction"] for row, answer in answers)
+    ]
+    with closing(app), ExitStack() as stack:
+        if not rate:
+            app.send(records)
+            stack.enter_context(rig.Worker(app, *options))
+        else:
+            stack.enter_context(rig.two_workers(app, *options))
+            for batch in rig.paced(records, rate):
+                app.send(batch)
+        app.drain()
+        answers = {int(m.key()): json.loads(m.value()) for m in app.read(app.predictions)}
+    second_half = range(len(records) // 2, len(records))
+    return fmean(rows.labels[row] == answers[row]["prediction"] for row in second_half)
 
 
-def compare(broker, folder, rows, rate):
-    with ExitStack() as apps:
-        narrow, separate, learner, follower = (
-            apps.enter_context(closing(Application(broker, folder, partitions)))
-            for partitions in (1, PARTITIONS, 1, PARTITIONS)
-        )
-        learner.start("--checkpoint-interval", 1).await_ready()
-        return (
-            accuracy(narrow, rows, len(rows.labels)),
-            accuracy(separate, rows, len(rows.labels)),
-            accuracy(follower, rows, rate, "--follow", learner.name, "--checkpoint-interval", 30),
-        )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of the benchmark sets")
-    parser.add_argument("--rate", type=int, default=300, help="records a second")
-    parser.add_argument("--sets", nargs="+", default=SETS)
-    wanted = parser.parse_args()
-    print("| Set | Records | One partition | 12 models | Learner and follower |")
-    print("|---|---:|---:|---:|---:|")
-    with tempfile.TemporaryDirectory() as folder, LocalKafka(folder) as kafka:
-        for name in wanted.sets:
-            rows = datasets.load(wanted.data, name)
-            if name in datasets.HOLDOUT:  # these have no order in time, and some are sorted
-                first, second = datasets.split(rows, seed=0)
-                rows = datasets.Rows(first.records + second.records, first.labels + second.labels)
-            shares = compare(kafka.address, Path(folder), rows, wanted.rate)
-            cells = [name, f"{len(rows.labels):,}", *(f"{100 * share:.1f}" for share in shares)]
-            print("|", " | ".join(cells), "|", flush=True)
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--rate", default=1000, show_default=True, help="Records a second.")
+@click.option("--set", "names", multiple=True, default=SETS, show_default=True)
+def main(data: Path, rate: int, names: tuple[str, ...]) -> None:
+    table = []
+    with rig.kafka() as new_app:
+        for name in names:
+            first, second = datasets.split(datasets.load(data, name), seed=0)  # some are sorted
+            rows = datasets.Rows(first.records + second.records, first.labels + second.labels)
+            shares = (
+                accuracy(new_app(1), rows, None),
+                accuracy(new_app(PARTITIONS), rows, None),
+                accuracy(new_app(PARTITIONS), rows, rate, "--shared"),
+                accuracy(new_app(PARTITIONS), rows, None, "--shared"),
+            )
+            table.append([name, *(f"{100 * share:.1f}" for share in shares)])
+    heads = ["", "one partition", "12 models", "shared, two workers", "shared, as a backlog"]
+    print_table("Accuracy on the second half", heads, table)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,20 @@ _forks.set_forkserver_preload([launch.__module__])
 _http = build_opener(ProxyHandler({}))
 
 
+def get(url):
+    """The body of an answer, or None for an error status."""
+    try:
+        with _http.open(url, timeout=PATIENCE) as response:
+            return response.read().decode()
+    except HTTPError:
+        return None
+
+
+def samples(metrics, name):
+    families = text_string_to_metric_families(metrics)
+    return [sample for family in families for sample in family.samples if sample.name == name]
+
+
 class Process:
     def __init__(self, arguments, output, fault=None):
         self._output = output
@@ -83,17 +97,10 @@ class Process:
         return self
 
     def get(self, path):
-        """The body of an answer, or None for an error status."""
-        address = self.await_log(r"metrics are on (\S+)/metrics")[1]
-        try:
-            with _http.open(address + path, timeout=PATIENCE) as response:
-                return response.read().decode()
-        except HTTPError:
-            return None
+        return get(self.await_log(r"metrics are on (\S+)/metrics")[1] + path)
 
     def series(self, name):
-        families = text_string_to_metric_families(self.get("/metrics"))
-        return [sample for family in families for sample in family.samples if sample.name == name]
+        return samples(self.get("/metrics"), name)
 
     def metric(self, name):
         return sum(sample.value for sample in self.series(name))

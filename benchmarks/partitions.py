@@ -1,0 +1,56 @@
+"""What one worker spends on 100 partitions, beside one partition.
+
+python -m benchmarks.partitions DATA
+"""
+
+import time
+from itertools import islice, product
+from pathlib import Path
+
+import click
+
+from benchmarks import rig
+from benchmarks.datasets import Rows, load
+from benchmarks.tables import print_table
+from tests.support.application import Application
+
+IDLE_SECONDS = 20
+
+
+def costs(app: Application, rows: Rows, rate: int, seconds: int, *options: str) -> list[str]:
+    """After 20,000 records, so that the models have left their warm-up."""
+    messages = rig.messages(rows)
+    with rig.Worker(app, *options) as worker:
+        app.send(islice(messages, 20_000))
+        app.drain()
+        before = worker.cpu_seconds()
+        for batch in rig.paced(islice(messages, rate * seconds), rate):
+            app.send(batch)
+        app.drain()
+        busy = worker.cpu_seconds() - before
+        threads, descriptors = worker.threads(), worker.descriptors()
+        time.sleep(35)  # past the last checkpoint
+        before = worker.cpu_seconds()
+        time.sleep(IDLE_SECONDS)
+        idle = (worker.cpu_seconds() - before) / IDLE_SECONDS
+        memory = worker.peak_megabytes()
+    figures = (threads, descriptors, round(memory), round(1e6 * busy / (rate * seconds)))
+    return [f"{worker.seconds_to_ready:.1f}", *map(str, figures), f"{idle:.1%}"]
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--rate", default=1000, show_default=True, help="Records a second.")
+@click.option("--seconds", default=30, show_default=True, help="One checkpoint's interval.")
+def main(data: Path, rate: int, seconds: int) -> None:
+    rows, table = load(data, "letter"), []
+    with rig.kafka() as new_app:
+        for options, partitions in product(((), ("--shared",)), (1, 100)):
+            row = costs(new_app(partitions), rows, rate, seconds, *options)
+            table.append([" ".join([str(partitions), *options]), *row])
+    heads = ["partitions", "ready, s", "threads", "descriptors", "MB", "µs a record", "idle"]
+    print_table(f"One worker at {rate:,} records a second", heads, table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Benchmarks of the shared model and its join."""
