@@ -1,7 +1,8 @@
 """A classifier for streams: a growing RBF network that learns only the records worth learning."""
 
+from ranlsh._features.labels import Label, class_name
 from ranlsh._features.table import Table
-from ranlsh._features.values import Label, RecordError, class_name
+from ranlsh._features.values import RecordError
 from ranlsh._learners.catalogue import MODELS
 from ranlsh._model import Model
 from ranlsh._results import Explanation, Prediction, Predictions, Reason, Reasons

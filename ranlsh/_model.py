@@ -1,24 +1,25 @@
 """The public model."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ranlsh._features.table import Table
-from ranlsh._features.values import Label, Record, RecordError
+from ranlsh._features.describe import describe_fields, nearest_record
+from ranlsh._features.frames import as_labels, as_records
+from ranlsh._features.labels import Label
+from ranlsh._features.schema import check_types
+from ranlsh._features.values import Record
 from ranlsh._learners.catalogue import build_learner, complete_settings
-from ranlsh._pipeline import Pipeline
+from ranlsh._pipeline.pipeline import Pipeline
+from ranlsh._relevance import relevance_by_field
 from ranlsh._results import Explanation, Prediction, Predictions, Reasons, Unit
 from ranlsh._storage import modelfile
 
 Records = Sequence[Record] | NDArray[Any]
-TYPES = ("text", "categorical", "numeric")
 Labels = Sequence[Label | None] | NDArray[Any]
 
 
@@ -40,13 +41,9 @@ class Model:
     def __init__(
         self, kind: str = "adaptive", *, types: Mapping[str, str] | None = None, **settings: Any
     ) -> None:
-        self._types = dict(types or {})
-        for name, given in self._types.items():
-            if given not in TYPES:
-                raise ValueError(f"the type of {name!r} must be one of {TYPES}, not {given!r}")
         self._kind = kind
         self._settings = complete_settings(kind, settings)
-        self._pipeline = Pipeline(partial(build_learner, kind, self._settings))
+        self._pipeline = Pipeline(partial(build_learner, kind, self._settings), check_types(types))
 
     def __repr__(self) -> str:
         return f"<Model {self.kind}: {len(self.classes)} classes, {self.units} units>"
@@ -68,13 +65,15 @@ class Model:
         reasons: int | Reasons = 0,
     ) -> Predictions:
         """Predict each record, and then learn it before the next."""
-        return self._pipeline.run(*_as_lists(records, labels), strict=strict, predict=True)
+        return self._pipeline.run(
+            as_records(records), as_labels(labels), strict=strict, predict=True
+        )
 
     def learn(
         self, records: Records, labels: Labels, *, delay: ArrayLike = 0, asked: ArrayLike = False
     ) -> None:
         """Learn the records in order. One whose label is None is passed over."""
-        self._pipeline.run(*_as_lists(records, labels), strict=True, predict=False)
+        self._pipeline.run(as_records(records), as_labels(labels), strict=True, predict=False)
 
     def predict_one(self, record: Record) -> Prediction:
         """Predict one record, and change nothing."""
@@ -97,40 +96,29 @@ class Model:
         prediction = self.predict_one(record)
         units = []
         if prediction.label is not None:
-            encoder, classes = self._pipeline.encoder, self.classes
-            x = encoder.encode([record], np.zeros(1, np.bool_)).x
+            pipeline, classes = self._pipeline, self.classes
+            x = pipeline.encoder.encode([record]).x
             units = [
-                Unit(classes[number], float(share), encoder.columns.describe(centre))
-                for centre, number, share in zip(
-                    *self._pipeline.learner.active_units(x[0]), strict=True
-                )
+                Unit(classes[number], float(share), nearest_record(pipeline.schema, centre))
+                for centre, number, share in zip(*pipeline.learner.active_units(x[0]), strict=True)
             ]
         return Explanation(prediction, sorted(units, key=lambda u: -u.share), self.relevance())
 
     def relevance(self) -> dict[str, float]:
-        """Each field's share of the weight in the distance between records, largest first."""
-        columns = self._pipeline.encoder.columns
-        if not columns.names:
-            return {}
-        weights = self._pipeline.learner.relevance() * np.isfinite(columns.scales)
-        # A text field counts as the mean of its categories: a record has one of them, not all.
-        sizes, by_field = Counter(columns.names), dict.fromkeys(columns.names, 0.0)
-        for name, weight in zip(columns.names, weights.tolist(), strict=True):
-            by_field[name] += weight / sizes[name]
-        total = sum(by_field.values()) or 1.0
-        return {name: w / total for name, w in sorted(by_field.items(), key=lambda item: -item[1])}
+        """Each field's share of the weight that the model gives to all, largest first."""
+        return relevance_by_field(self._pipeline.schema, self._pipeline.learner)
 
     def to_bytes(self) -> bytes:
         """The bytes of a model file, from which the model goes on exactly as it would have."""
         state = {"kind": self.kind, "settings": self.settings, **self._pipeline.state()}
-        return modelfile.pack(state | {"types": self._types})
+        return modelfile.pack(state)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """The model that `to_bytes` gave, here or in an earlier release; or `ModelFileError`."""
         state = modelfile.unpack(data)
         try:
-            model = cls(state["kind"], types=state.get("types"), **state["settings"])
+            model = cls(state["kind"], **state["settings"])
             model._pipeline.restore(state)
         except (LookupError, TypeError, ValueError) as error:
             message = f"the model file holds no model that this release knows ({error})"
@@ -171,7 +159,7 @@ class Model:
     @property
     def classes(self) -> tuple[Label, ...]:
         """Each class as its label first came, in order of arrival."""
-        return tuple(self._pipeline.classes)
+        return self._pipeline.classes.labels
 
     @property
     def version(self) -> int:
@@ -201,37 +189,19 @@ class Model:
     @property
     def types(self) -> dict[str, str]:
         """The fields that were declared as text, categorical or numeric."""
-        return dict(self._types)
+        return dict(self._pipeline.schema.types)
 
     @property
     def fields(self) -> dict[str, str]:
         """How each field is read now, in a few words."""
-        columns = self._pipeline.encoder.columns
-        fields = dict.fromkeys(columns.numbers, "number")
-        fields |= dict.fromkeys(columns.categories, "category")
-        return fields | {name: f"ignored: {why}" for name, why in columns.ignored.items()}
+        return describe_fields(self._pipeline.schema, self._pipeline.idle_groups())
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """What a user should be told once, oldest first."""
-        return ()
+        return tuple(self._pipeline.warnings.values())
 
     @property
     def ignored_fields(self) -> dict[str, str]:
         """The fields that the model does not use, or only in part, each with the reason."""
-        return dict(self._pipeline.encoder.columns.ignored)
-
-
-def _as_lists(records: Records, labels: Labels) -> tuple[Sequence[Record], list[Any]]:
-    if isinstance(records, Mapping):
-        raise RecordError("bad_features", "expected a list of records: for one, use a *_one method")
-    if hasattr(records, "to_dict"):  # a data frame
-        records = records.to_dict("records")
-    if len(records) != len(labels):
-        raise ValueError(f"there are {len(records)} records but {len(labels)} labels")
-    return records if isinstance(records, Table) else _as_list(records), _as_list(labels)
-
-
-def _as_list(values: Any) -> list[Any]:
-    items: list[Any] = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    return items
+        return dict(self._pipeline.schema.ignored)

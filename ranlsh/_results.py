@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._features.values import Fields, Label, RecordError, class_name
+from ranlsh._features.labels import Label, class_name
+from ranlsh._features.values import Fields, RecordError
 from ranlsh._learners.contract import Floats, Ints
 from ranlsh._native.compiler import kernel
 

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ranlsh._adapter import build_model, run_tolerantly
-from ranlsh._features.values import class_name
+from ranlsh._features.labels import class_name
 
 __all__ = ["RANLSHClassifier"]
 

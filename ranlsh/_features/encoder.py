@@ -1,194 +1,178 @@
-"""Records to vectors."""
+"""Records to columns and terms."""
 
 import math
-import struct
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from itertools import chain, starmap
-from operator import getitem, itemgetter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._features.columns import LINEAR_RANGE, Columns
-from ranlsh._features.table import Table
-from ranlsh._features.values import VECTORS, Record, RecordError, flatten
-from ranlsh._learners.contract import Floats, Ints
-from ranlsh._native.compiler import kernel
+from ranlsh._features.cells import Cells, Reader
+from ranlsh._features.dense import place_category, place_contrasts, place_number
+from ranlsh._features.plan import OTHER, Plan, plan_for, slots_for
+from ranlsh._features.schema import Schema
+from ranlsh._features.sparse import (
+    TERMS_PER_CHARACTER,
+    TERMS_PER_GROUP,
+    Row,
+    finish_group,
+    list_terms,
+    put,
+)
+from ranlsh._features.survey import Doubles
+from ranlsh._features.text import Characters, character_kinds, characters, split_cells
+from ranlsh._features.values import Record, RecordError, Value, as_number, flatten
+from ranlsh._learners.contract import TERM, UNLABELLED, Floats, Ints, Terms
+from ranlsh._native.compiler import kernel, step
+from ranlsh._native.handle import Handle, handle_for
+from ranlsh._native.index import ABSENT, find
 
-FURTHEST = 12.0
-"""No value, however extreme, is encoded further from 0 than this."""
-OFF_SCALE = 10.0
-"""Deviations past which a value suggests that its column's scale is wrong."""
-
-Doubles = NDArray[np.float64]
-Reader = Callable[[Record], tuple[Any, ...]]
-_NOT_USUAL = (LookupError, TypeError, ValueError, OverflowError, struct.error)
+_EMPTY_ROW = -1
+_NO_ROWS = np.zeros(0, np.int32)
+_NO_KINDS = np.zeros(0, np.uint8)
 
 
 class Encoded(NamedTuple):
     x: Floats
+    terms: Terms
     errors: dict[int, RecordError]
     """By row."""
     foreign: list[int]
-    """The rows with no value that a column takes."""
+    """The rows with no value that is read."""
+    characters: Characters
+    """The text in which the terms have their starts and ends."""
 
 
 class Encoder:
-    """Encodes by one state of the columns; build another when they change.
+    """Encodes by one state of a schema; build another when that changes."""
 
-    A record with exactly the usual fields is read in one call. Any other is flattened and placed
-    value by value, to the same effect.
-    """
+    def __init__(self, schema: Schema, are_vectors: bool = False) -> None:
+        self.schema = schema
+        self.width = max(len(schema.columns), 1)
+        slots = slots_for(schema)
+        self._names = [*slots.numbers, *slots.texts]
+        self._reader = Reader(schema, slots, are_vectors)
+        has_words = any(group.kind == "words" for group in schema.groups)
+        kinds = character_kinds() if has_words else _NO_KINDS
+        self._terms_per_character = TERMS_PER_CHARACTER * has_words
+        self._plan = handle_for((plan_for(schema, slots), kinds))
 
-    def __init__(self, columns: Columns, vector_length: int | None) -> None:
-        self.columns = columns
-        self.vector_length = vector_length
-        self.width = max(len(columns.names), 1)
-        self._centres = np.array(columns.centres or [0.0])
-        self._inverse_scales = 1 / np.array(columns.scales or [np.inf])
+    def encode(self, records: Sequence[Record], y: Ints | None = None) -> Encoded:
+        """The schema tallies the rows that have a class in `y`, and notes their strays.
 
-        texts = {name: c for name, c in columns.categories.items() if name not in columns.numbers}
-        keys = {str(i): i for i in range(vector_length or 0)}
-        self._usual_type = list if vector_length else dict
-        known = len({*columns.numbers, *texts, *columns.ignored})
-        self._usual_size = known if vector_length in (None, known) else None
-        self._values_of = _reader(
-            [keys.get(name, name) for name in columns.numbers],
-            {keys.get(name, name): categories for name, categories in texts.items()},
-            [keys.get(name, name) for name in columns.ignored],
+        A row that cannot be used loses its class.
+        """
+        count, schema = len(records), self.schema
+        y = np.full(count, UNLABELLED, np.int32) if y is None else y
+        cells = self._reader.read(records)
+        for row in cells.errors:
+            y[row] = UNLABELLED
+        texts, other_rows = cells.texts, _NO_ROWS
+        if cells.others and schema.terms:
+            others = [(row, _other_term(name, value)) for row, name, value in cells.others]
+            texts = texts + [text for _, text in others if text]
+            other_rows = np.array([row for row, text in others if text], np.int32)
+        chars = characters(texts, schema.folds)
+
+        room = TERMS_PER_GROUP * len(schema.groups) * count + len(other_rows)
+        terms = Terms(
+            np.empty(count + 1, np.int32),
+            np.empty(room + self._terms_per_character * len(chars), TERM),
         )
-        self._number_columns = np.array(list(columns.numbers.values()), np.int32)
-        self._row = struct.Struct(f"{len(columns.numbers) + len(texts)}d")
-        self._whole_row = struct.Struct(self._row.format.replace("d", "q"))
-        self._blank = np.full(self._row.size // 8, np.nan).tobytes()
+        x = np.zeros((count, self.width), np.float32)
+        remarks = _encode(self._plan, cells.numbers, chars, other_rows, y, x, *terms)
+        encoded = Encoded(x, terms, cells.errors, [], chars)
+        if remarks or cells.others:
+            self._follow_up(remarks, records, cells, y, encoded)
+        return encoded
 
-    def encode(self, records: Sequence[Record], labelled: NDArray[np.bool_]) -> Encoded:
-        """What a labelled record holds and the columns cannot take is noted in them as a stray."""
-        raw = np.full((len(records), self.width), np.nan)
-        unusual = _place_usual(self._read_usual(records), self._number_columns, raw)
-        errors: dict[int, RecordError] = {}
-        foreign = []
-        for row in np.flatnonzero(unusual).tolist():
-            try:
-                if not self._place(records[row], raw[row], labelled[row]):
-                    foreign.append(row)
-            except RecordError as error:
-                errors[row] = error
-        x = np.empty(raw.shape, np.float32)
-        for row, column in _standardise(raw, self._centres, self._inverse_scales, x, labelled):
-            self.columns.note(self.columns.names[column], float(raw[row, column]))
-        return Encoded(x, errors, foreign)
-
-    def _read_usual(self, records: Sequence[Record]) -> Doubles:
-        """Each record's numbers, then the columns of its categories; all NaN if it is unusual."""
-        if isinstance(records, Table):
-            with suppress(*_NOT_USUAL):
-                return self._read_table(records)
-            records = list(records)
-        kind, size = self._usual_type, self._usual_size
-        usual = [each if type(each) is kind and len(each) == size else () for each in records]
-        shape = (len(usual), self._row.size // 8)
-        with suppress(*_NOT_USUAL):  # Whole numbers are quicker to pack as they are.
-            whole = b"".join(starmap(self._whole_row.pack, map(self._values_of, usual)))
-            return np.frombuffer(whole, np.int64).reshape(shape).astype(np.float64)
-        packed = starmap(self._row.pack, map(self._values_of, usual))
-        rows: list[bytes] = []
-        while len(rows) < len(usual):
-            try:
-                rows.extend(packed)  # goes on after the record that it failed at
-            except _NOT_USUAL:
-                rows.append(self._pack_text(usual[len(rows)]))
-        return np.frombuffer(b"".join(rows)).reshape(shape)
-
-    def _read_table(self, table: Table) -> Doubles:
-        if len(table.columns) != self._usual_size or self._usual_type is list:
-            raise LookupError
-        numbers = [table.columns[name] for name in self.columns.numbers]
-        if self.columns.categories or self.columns.ignored:
-            raise LookupError
-        packed = struct.pack(f"{len(numbers) * len(table)}d", *chain.from_iterable(numbers))
-        return np.frombuffer(packed).reshape(len(numbers), len(table)).T.copy()
-
-    def _pack_text(self, record: Record) -> bytes:
-        """A usual record may still hold numbers as text."""
-        try:
-            return self._row.pack(*map(float, self._values_of(record)))
-        except _NOT_USUAL:
-            return self._blank
-
-    def _place(self, record: Record, row: Doubles, labelled: bool) -> bool:
-        """Returns whether any value found a column."""
-        if isinstance(record, VECTORS) and self.vector_length not in (None, len(record)):
-            message = f"features has {len(record)} values; the first had {self.vector_length}"
-            raise RecordError("wrong_length", message)
-        numbers, categories = self.columns.numbers, self.columns.categories
-        placed = False
-        for name, value in flatten(record).items():
-            if isinstance(value, str):
-                column, number = categories.get(name, {}).get(value), 1.0
-            else:
-                column, number = numbers.get(name), value
-            if column is not None:
-                row[column], placed = number, True
-            elif labelled:
-                self.columns.note(name, value)
-        return placed
+    def _follow_up(
+        self, remarks: list[Any], records: Sequence[Record], cells: Cells, y: Ints, encoded: Encoded
+    ) -> None:
+        count, numbers = cells.numbers.shape
+        for row, slot in remarks:
+            if slot >= numbers:
+                self.schema.note(self._names[slot], cells.texts[(slot - numbers) * count + row])
+            elif slot != _EMPTY_ROW:
+                self.schema.note(self._names[slot], float(cells.numbers[row, slot]))
+            elif row not in encoded.errors:
+                try:
+                    flatten(records[row])
+                    encoded.foreign.append(row)
+                except RecordError as error:
+                    encoded.errors[row], y[row] = error, UNLABELLED
+        for row, name, value in cells.others:
+            if y[row] != UNLABELLED:
+                self.schema.note(name, value)
 
 
-def _reader(
-    numbers: Sequence[object], texts: dict[object, dict[str, int]], ignored: Sequence[object]
-) -> Reader:
-    """Reads a record's numbers, and then the columns of its categories."""
-    numbers_of, texts_of, categories = _getter(numbers), _getter(list(texts)), list(texts.values())
-    ignored_of = _getter(ignored)
-
-    def with_texts(record: Record) -> tuple[Any, ...]:
-        return (*numbers_of(record), *map(getitem, categories, texts_of(record)))
-
-    values_of = with_texts if texts else numbers_of
-    # Where an ignored field is missing, a new one stands in its place.
-    return (lambda record: ignored_of(record) and values_of(record)) if ignored else values_of
-
-
-def _getter(keys: Sequence[object]) -> Reader:
-    """Like `itemgetter`, but it gives a tuple for any number of keys."""
-    if len(keys) > 1:
-        return itemgetter(*keys)
-    return lambda record: tuple([record[key] for key in keys])
+def _other_term(name: str, value: Value) -> str:
+    """A field without a reading counts by its text, or by being there."""
+    number = as_number(value)
+    return f"{name}={value}" if number is None else name if number else ""
 
 
 @kernel
-def _place_usual(usual: Doubles, number_columns: Ints, raw: Doubles) -> NDArray[np.bool_]:
-    """Returns which rows held nothing."""
-    empty = np.ones(len(raw), np.bool_)
-    for row in range(len(raw)):
-        for i in range(usual.shape[1]):
-            value = usual[row, i]
-            if math.isfinite(value):
-                empty[row] = False
-                if i < len(number_columns):
-                    raw[row, number_columns[i]] = value
-                else:
-                    raw[row, int(value)] = 1.0
-    return empty
-
-
-@kernel
-def _standardise(
-    raw: Doubles, centres: Doubles, inverse_scales: Doubles, x: Floats, labelled: NDArray[np.bool_]
+def _encode(
+    state: Handle[tuple[Plan, NDArray[np.uint8]]],
+    numbers: Doubles,
+    chars: Characters,
+    other_rows: Ints,
+    y: Ints,
+    x: Floats,
+    starts: Ints,
+    terms: NDArray[Any],
 ) -> list[tuple[int, int]]:
-    """Returns the places of labelled values that are off the scale, or differ from a constant."""
-    strays = []
-    for row in range(raw.shape[0]):
-        for i in range(raw.shape[1]):
-            gap = raw[row, i] - centres[i]
-            z = gap * inverse_scales[i]
-            if (abs(z) > OFF_SCALE or (inverse_scales[i] == 0 and abs(gap) > 0)) and labelled[row]:
-                strays.append((row, i))
-            if abs(z) > LINEAR_RANGE:
-                size = LINEAR_RANGE + math.log1p(abs(z) - LINEAR_RANGE)
-                z = math.copysign(min(size, FURTHEST), z)
-            x[row, i] = 0.0 if math.isnan(z) else z
-    return strays
+    """Returns the row and slot of each stray, and the rows that hold nothing that is read."""
+    plan, kinds = state.value
+    count, slots = len(x), len(plan.texts)
+    cells = count * slots + len(other_rows)
+    bounds, keys = np.empty((cells, 2), np.int32), np.empty(cells, np.uint64)
+    split_cells(chars, bounds, keys)
+    row_bounds, row_keys = np.empty((slots, 2), np.int32), np.empty(slots, np.uint64)
+    strays = np.empty(numbers.shape[1] + slots + 1, np.int64)
+    names = np.empty(len(plan.groups), np.uint64)
+    placed = np.empty(slots, np.bool_)
+    remarks = []
+    at = other = 0
+    for row in range(count):
+        for slot in range(slots):
+            cell = slot * count + row
+            is_missing = find(plan.missing, keys[cell]) != ABSENT
+            row_bounds[slot, 0], row_keys[slot] = bounds[cell, 0], keys[cell]
+            row_bounds[slot, 1] = bounds[cell, 0 if is_missing else 1]
+        record = Row(numbers[row], row_bounds, row_keys, placed, chars, kinds, names)
+        for i in range(_fill_columns(plan, record, x[row], y[row] != UNLABELLED, strays)):
+            remarks.append((row, strays[i]))
+        starts[row] = at
+        at = first = list_terms(plan, record, x[row], y[row] != UNLABELLED, terms, at)
+        while other < len(other_rows) and other_rows[other] == row:
+            cell = count * slots + other
+            at = put(terms, at, keys[cell], bounds[cell, 0], bounds[cell, 1])
+            other += 1
+        finish_group(plan, OTHER, terms, first, at)
+    starts[count] = at
+    return remarks
+
+
+@step
+def _fill_columns(plan: Plan, row: Row, x: Floats, labelled: bool, remarks: NDArray[Any]) -> int:
+    """Lists the slots of strays, and `_EMPTY_ROW` if need be. Returns how many that makes."""
+    count, is_read = 0, False
+    for slot in range(len(row.keys)):
+        if row.bounds[slot, 0] < row.bounds[slot, 1]:
+            is_placed = row.placed[slot] = place_category(plan, slot, row.keys[slot], x, labelled)
+            is_read |= is_placed or len(plan.groups) > 1
+            if labelled and not is_placed and plan.texts[slot].is_open:
+                remarks[count] = len(row.numbers) + slot
+                count += 1
+    for value in row.numbers:
+        is_read |= math.isfinite(value)
+    labelled &= is_read  # It may yet be refused, and then must leave no trace.
+    for slot in range(len(row.numbers)):
+        if place_number(plan, slot, row.numbers[slot], x, labelled) and labelled:
+            remarks[count] = slot
+            count += 1
+    place_contrasts(plan, x, labelled)
+    remarks[count] = _EMPTY_ROW
+    return count + (not is_read)

@@ -1,13 +1,17 @@
-"""What the values seen in a field say about how to encode it."""
+"""What the values seen in a field say about it."""
 
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ranlsh._features.schema import MAX_MARKERS
 from ranlsh._native.compiler import kernel
+
+Doubles = NDArray[np.float64]
 
 FLAG_SCALE = 0.7
 """A two-valued column is divided by this share of the gap between its values."""
@@ -18,26 +22,37 @@ ENOUGH = 32
 """Values needed to call a field an identifier or a timestamp."""
 
 _DATE = re.compile(
-    r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-.]\d\d?[-.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d:\d\d"
+    r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-.]\d\d?[-.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d(:\d\d|$)"
     r"|(\w{3}, )?(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Z][a-z]{2,8} \d\d?, )(19|20)\d\d\b"
 )
+_LONGEST_DATE = 40
+_SERIAL = re.compile(r"[A-Za-z0-9_:-]+")
+_DIGITS = re.compile(r"\d")
 _ID_NAME = re.compile(r"(?i:(\b|_)(id|uid|key|no|number|ref|index))$|[a-z](Id|ID|Number)$")
 _TIME_NAME = re.compile(r"(?i:time|timestamp|date|(\b|_)(t|ts|at))$")
 
 
-def centre_and_scale(numbers: Sequence[float]) -> tuple[float, float]:
-    """The mean and deviation, with wild values pulled in.
+class Spread(NamedTuple):
+    centre: float
+    scale: float
+    """At least a sixth of the range, and infinite for a constant."""
+    low: float
+    high: float
+    distinct: int
+    whole: bool
 
-    The scale is at least a sixth of the range, and infinite for a constant.
-    """
-    values = np.array(numbers)
-    values.sort()
-    return _centre_and_scale(values)
+
+def spread_of(numbers: Sequence[float] | Doubles) -> Spread:
+    """The mean and deviation, with wild values pulled in."""
+    return Spread(*_spread(np.sort(numbers)))
 
 
 @kernel
-def _centre_and_scale(ordered: NDArray[np.float64]) -> tuple[float, float]:
-    count = len(ordered)
+def _spread(ordered: Doubles) -> tuple[float, float, float, float, int, bool]:
+    count, distinct, whole = len(ordered), 0, True
+    for i in range(count):
+        distinct += i == 0 or ordered[i] != ordered[i - 1]
+        whole &= ordered[i] == np.floor(ordered[i])
     low, high = min(max(ordered[0], -LARGEST), LARGEST), max(min(ordered[-1], LARGEST), -LARGEST)
     for tail, reach in (count // 100 + 1, 3), (count // 10 + 1, 8):
         bulk = ordered[-1 - tail] - ordered[tail] if count > 4 * tail else 0.0
@@ -46,7 +61,7 @@ def _centre_and_scale(ordered: NDArray[np.float64]) -> tuple[float, float]:
             high = min(high, ordered[-1 - tail] + reach * bulk)
     span = high - low
     if not span > SMALLEST:
-        return low, math.inf
+        return low, math.inf, ordered[0], ordered[-1], distinct, whole
     mean = mean_square = 0.0
     two_valued = True
     for value in ordered:
@@ -54,39 +69,96 @@ def _centre_and_scale(ordered: NDArray[np.float64]) -> tuple[float, float]:
         mean += share / count
         mean_square += share * share / count
         two_valued &= share == 0 or share == 1
-    deviation = math.sqrt(max(mean_square - mean * mean, 1 / 36))
-    return low + span * mean, span * (FLAG_SCALE if two_valued else deviation)
+    deviation = FLAG_SCALE if two_valued else math.sqrt(max(mean_square - mean * mean, 1 / 36))
+    return low + span * mean, span * deviation, ordered[0], ordered[-1], distinct, whole
 
 
-def reason_to_ignore(name: str, numbers: Sequence[float], texts: Sequence[str]) -> str | None:
-    """Spot a field whose values will not come again, given in their order of arrival."""
-    if len(texts) >= max(ENOUGH, len(numbers)):
-        if all(map(_DATE.match, texts)):
-            return "timestamp"
-        return "identifier" if len(set(texts)) > 0.9 * len(texts) else None
-    if len(numbers) < ENOUGH:
-        return None
-    if _is_epoch_time(numbers, math.inf if _TIME_NAME.search(name) else THREE_YEARS):
-        return "timestamp"
-    distinct = len(set(numbers)) / len(numbers)
-    if distinct < 0.2:
-        return None
-    values = np.array(numbers)
-    rising = np.count_nonzero(values[16:] > values[:-16]) >= 0.98 * (len(values) - 16)
-    if rising and _TIME_NAME.search(name):
-        return "timestamp"
-    named = distinct > 0.9 and _ID_NAME.search(name)
-    return "identifier" if (rising or named) and _are_whole(values) else None
+def find_markers(numbers: Doubles) -> list[float]:
+    """The few values that come again and again, far outside the range of all the others."""
+    return _markers(np.sort(numbers))
 
 
-def _is_epoch_time(numbers: Sequence[float], longest_span: float) -> bool:
+@kernel
+def _markers(ordered: Doubles) -> list[float]:
+    values = np.unique(ordered)
+    for count in range(MAX_MARKERS, 0, -1):
+        for below in range(count + 1):
+            end = len(values) - (count - below)
+            if end - below < 3:
+                continue
+            reach = (2 if end - below > 8 else 20) * (values[end - 1] - values[below])
+            markers = [
+                value
+                for value in np.concatenate((values[:below], values[end:]))
+                if not values[below] - reach <= value <= values[end - 1] + reach
+                and (ordered == value).sum() > 1
+            ]
+            if len(markers) == count:
+                return markers
+    return [0.0][:0]
+
+
+def are_lumpy(numbers: Doubles) -> bool:
+    """Whether whole numbers come again far more often than their neighbours come, as names do."""
+    values, counts = np.unique(numbers, return_counts=True)
+    counts[counts.argmax()] = 0  # A quantity too may have one usual value.
+    step = max(np.gcd.reduce(np.diff(values).astype(np.int64)), 1)
+    neighbours = np.sqrt(counts[1:] * counts[:-1])[np.diff(values) == step].sum()
+    return bool(np.maximum(counts - 1, 0).sum() > 1.5 * neighbours + 16)
+
+
+def keeps_rising(numbers: Doubles, spread: Spread) -> bool:
+    """As row numbers and clocks do, in their order of arrival, give or take a few places."""
+    if len(numbers) < ENOUGH or spread.distinct < 0.2 * len(numbers):
+        return False
+    lag = max(16, len(numbers) // 8)
+    return bool(np.count_nonzero(numbers[lag:] > numbers[:-lag]) >= 0.98 * (len(numbers) - lag))
+
+
+def may_be_epoch_time(spread: Spread, longest_span: float = math.inf) -> bool:
     """Between 2001 and 2049, in seconds or a thousandth, millionth or billionth of one."""
-    return numbers[0] >= 1e9 and any(
-        min(numbers) >= 1e9 * unit
-        and max(numbers) <= min(2.5e9 * unit, min(numbers) + longest_span * unit)
+    return spread.low >= 1e9 and any(
+        spread.low >= 1e9 * unit
+        and spread.high <= min(2.5e9 * unit, spread.low + longest_span * unit)
         for unit in (1, 1e3, 1e6, 1e9)
     )
 
 
-def _are_whole(values: NDArray[np.float64]) -> bool:
-    return bool((values == np.rint(values)).all())
+def is_named_as_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(name))
+
+
+def is_serial_number(name: str, count: int, spread: Spread) -> bool:
+    """Whole, hardly ever the same, and named as an id is."""
+    unique = count >= ENOUGH and spread.whole and spread.distinct > 0.9 * count
+    return unique and bool(_ID_NAME.search(name))
+
+
+def are_dates(texts: Sequence[str]) -> bool:
+    sample = [text.strip() for text in texts[-ENOUGH:]]
+    dates = sum(len(text) <= _LONGEST_DATE and bool(_DATE.match(text)) for text in sample)
+    return dates > 0.9 * len(sample)
+
+
+def are_serials(texts: Sequence[str]) -> bool:
+    """Like UUIDs and order numbers, whose pieces say nothing: short, or full of digits."""
+    sample = [text.strip() for text in texts[-2 * ENOUGH :]]
+    joined = "".join(sample)
+    is_opaque = len(joined) <= 4 * len(sample) or len(_DIGITS.findall(joined)) > 0.3 * len(joined)
+    return is_opaque and all(map(_SERIAL.fullmatch, sample))
+
+
+def reason_to_ignore(name: str, numbers: Doubles, texts: Sequence[str]) -> str | None:
+    """For a learner without terms: spot a field whose values will not come again."""
+    if len(texts) >= max(ENOUGH, len(numbers)):
+        if are_dates(texts):
+            return "timestamp"
+        return "identifier" if len(set(texts)) > 0.9 * len(texts) else None
+    if len(numbers) < ENOUGH:
+        return None
+    spread, named = spread_of(numbers), is_named_as_time(name)
+    rising = keeps_rising(numbers, spread)
+    if may_be_epoch_time(spread, math.inf if named else THREE_YEARS) or (rising and named):
+        return "timestamp"
+    is_identifier = (rising and spread.whole) or is_serial_number(name, len(numbers), spread)
+    return "identifier" if is_identifier else None

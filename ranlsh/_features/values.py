@@ -1,36 +1,38 @@
-"""Messy records and labels, made plain."""
+"""Messy records, made flat and plain."""
 
 import math
-import re
 import unicodedata
 import zlib
 from collections.abc import Mapping, Sequence, Set
-from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-Label = str | int | float | bool
 Record = Any
 """A mapping of names to values, which may nest, or a vector."""
 Value = float | str
 Fields = dict[str, Value]
-"""A record with dotted names, finite numbers, trimmed text and no missing values."""
+"""A record with dotted names, finite numbers, text as it came, and no missing values."""
 
 MAX_DEPTH = 16
 MAX_FEATURES = 8192
-MAX_CLASSES = 4096
 MAX_NAME = 256
-MAX_CATEGORY = 64
+MAX_TEXT = 4096
+"""Characters of a value that are read."""
+EXACT = 2**53
+"""A float would round larger whole numbers, so they are kept as their digits."""
 
 VECTORS = (list, tuple, np.ndarray)
-_WORDS: dict[str, float | None] = {"true": 1.0, "false": 0.0}
-_WORDS |= dict.fromkeys(["", "?", "na", "n/a", "<na>", "nat", "null"])
+CONTAINERS = (Mapping, Set, *VECTORS)
+MISSING = frozenset(
+    ["", "?", "na", "n/a", "<na>", "nat", "null"]
+    + [sign + word for word in ("nan", "inf", "infinity") for sign in ("", "+", "-")]
+)
+_TRUTHS = {"true": 1.0, "false": 0.0}
 _SIMPLE = frozenset([float, int, str])
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
 class RecordError(ValueError):
@@ -67,7 +69,7 @@ def _collect(fields: Fields, prefix: str, container: Any, depth: int) -> None:
             "too_many_features", f"{where} passes the limit of {MAX_FEATURES} features"
         )
     if is_tags(container):
-        container = dict.fromkeys(map(_shorten, container), 1.0)
+        container = dict.fromkeys(map(shorten, container), 1.0)
     if isinstance(container, Mapping):
         named = not prefix and set(map(type, container)) == {str}
         names = list(container) if named else [f"{prefix}{key}" for key in container]
@@ -77,13 +79,13 @@ def _collect(fields: Fields, prefix: str, container: Any, depth: int) -> None:
     if max(map(len, names), default=0) > MAX_NAME:
         longest = max(names, key=len)
         raise RecordError("long_name", f"field {longest[:40]!r}… is over {MAX_NAME} characters")
-    if _are_finite_numbers(values):
+    if _are_plain_numbers(values):
         fields.update(zip(names, map(float, values), strict=True))
         return
     for name, value in zip(names, values, strict=True):
-        if type(value) in _SIMPLE or not isinstance(value, (Mapping, Set, *VECTORS)):
-            if (plain := _plain(value)) is not None:
-                fields[name] = plain
+        if type(value) in _SIMPLE or not isinstance(value, CONTAINERS):
+            if (kept := plain(value)) is not None:
+                fields[name] = kept
         elif depth == 1:
             raise RecordError("too_deep", f"field {name!r} nests deeper than {MAX_DEPTH} levels")
         else:
@@ -95,9 +97,9 @@ def _positions(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{position}" for position in range(count)]
 
 
-def _are_finite_numbers(values: Sequence[Any]) -> bool:
+def _are_plain_numbers(values: Sequence[Any]) -> bool:
     try:
-        return {float, int}.issuperset(map(type, values)) and math.isfinite(sum(values, 0.0))
+        return {float, int}.issuperset(map(type, values)) and math.hypot(*values) < EXACT
     except OverflowError:
         return False
 
@@ -107,78 +109,56 @@ def is_tags(value: Any) -> bool:
     return (
         isinstance(value, list | tuple)
         and all(isinstance(item, str) for item in value)
-        and any(isinstance(_plain(item), str) for item in value)
+        and any(plain(item) is not None and as_number(item) is None for item in value)
     )
 
 
-def _plain(value: Any) -> Value | None:
+def is_pandas_null(value: object) -> bool:
+    """`pd.NA` or `pd.NaT`, known without importing pandas."""
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def plain(value: Any) -> Value | None:
+    """A single value as a number or as text; None if it is missing."""
+    if isinstance(value, str):
+        return None if value.strip().lower() in MISSING else str(value)
     if value is None:
         return None
-    if not isinstance(value, (float, int, str, Real, Decimal, np.bool_)):
-        value = str(value)
+    if not isinstance(value, (float, int, Real, Decimal, np.bool_)):
+        return plain(str(value))
     try:
         number = float(value)
-    except OverflowError:
+    except (OverflowError, ValueError):
         return None
+    if abs(number) < EXACT:
+        return number
+    if not math.isfinite(number):
+        return None
+    return str(value) if isinstance(value, Integral | Decimal) else number
+
+
+def as_number(value: Value) -> float | None:
+    """None for text that is no finite number."""
+    if not isinstance(value, str):
+        return value
+    try:
+        number = float(value)
     except ValueError:
-        text = str(value).strip()
-        return _WORDS.get(text.lower(), _shorten(text))
+        return _TRUTHS.get(value.strip().lower())
     return number if math.isfinite(number) else None
 
 
-def _shorten(text: str) -> str:
-    if len(text) <= MAX_CATEGORY:
+def as_text(value: Value) -> str:
+    return value if isinstance(value, str) else repr(value).removesuffix(".0")
+
+
+def fold(text: str) -> str:
+    """One spelling for all that differ only in case or Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def shorten(text: str) -> str:
+    """At most 64 characters, and still different for different texts."""
+    if len(text) <= 64:
         return text
-    return f"{text[: MAX_CATEGORY - 9]}…{zlib.crc32(text.encode(errors='replace')):08x}"
-
-
-def class_name(label: object) -> str | None:
-    """The text by which a label's class is known, or None if it is no label.
-
-    >>> [class_name(label) for label in (1, 1.0, "1", 0, False, "", None)]
-    ['1', '1', '1', '0', 'false', None, None]
-    """
-    try:
-        return _class_name(label)
-    except TypeError:
-        kind = type(label).__name__
-        message = f"the label must be text, a number or a boolean, not {kind}"
-        raise RecordError("bad_label", message) from None
-
-
-def class_names(labels: Sequence[object]) -> tuple[list[str | None], dict[int, RecordError]]:
-    """Each label's `class_name`, with None and an error for a bad one."""
-    with suppress(TypeError, RecordError):
-        return list(map(_class_name, labels)), {}
-    names: list[str | None] = [None] * len(labels)
-    errors = {}
-    for row, label in enumerate(labels):
-        try:
-            names[row] = class_name(label)
-        except RecordError as error:
-            errors[row] = error
-    return names, errors
-
-
-@lru_cache(maxsize=2 * MAX_CLASSES, typed=True)
-def _class_name(label: Any) -> str | None:
-    if isinstance(label, np.number | np.bool_):
-        label = label.item()
-    if label is None:
-        return None
-    if not isinstance(label, str | int | float):
-        raise TypeError
-    if isinstance(label, str):
-        if len(label) > MAX_NAME:
-            raise RecordError("bad_label", f"the label is over {MAX_NAME} characters")
-        text = unicodedata.normalize("NFC", label.strip())
-        if whole := _WHOLE_NUMBER.fullmatch(text):
-            return whole[1]
-        return text.lower() if text.lower() in ("true", "false") else text or None
-    if isinstance(label, bool):
-        return str(label).lower()
-    if label != label:
-        return None
-    if not -(2**63) <= label < 2**63:
-        raise RecordError("bad_label", "the label is a number that does not fit in 64 bits")
-    return str(int(label) if label == int(label) else label)
+    return f"{text[:55]}…{zlib.crc32(text.encode(errors='replace')):08x}"

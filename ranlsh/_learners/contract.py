@@ -12,6 +12,23 @@ State = dict[str, Any]
 
 UNLABELLED = -1
 
+TERM = np.dtype(
+    [("key", np.uint32), ("value", np.float32)]
+    + [(name, np.int32) for name in ("group", "start", "end")]
+)
+"""A hashed word, category or the like. `start` and `end` place it in the text that it came from."""
+
+
+class Terms(NamedTuple):
+    """The sparse part of a batch, which only the adaptive learner takes."""
+
+    starts: Ints
+    """Row `i` has the items from `starts[i]` up to `starts[i + 1]`, each group's together."""
+    items: NDArray[Any]
+
+    def rows(self, first: int, end: int) -> "Terms":
+        return Terms(self.starts[first : end + 1], self.items)
+
 
 class Scores(NamedTuple):
     probabilities: Floats

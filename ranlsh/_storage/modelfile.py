@@ -7,8 +7,9 @@ import msgpack
 import numpy as np
 
 from ranlsh._learners.contract import State
+from ranlsh._storage.migrations import from_version_1
 
-VERSION = 1
+VERSION = 2
 _NAME = "ranlsh-model"
 _PREFIX = msgpack.packb([_NAME, 0, 0, 0])[:-3]
 _ARRAY = 1
@@ -25,6 +26,7 @@ def pack(state: State) -> bytes:
 
 
 def unpack(data: bytes) -> State:
+    """The body, as today's version would hold it."""
     if data[: len(_PREFIX)] != _PREFIX:
         raise ModelFileError("this is not a ranlsh model file")
     try:
@@ -35,11 +37,11 @@ def unpack(data: bytes) -> State:
         if version < 1 or zlib.crc32(body) != checksum:
             raise ModelFileError("the model file is damaged: its checksum does not match")
         state: State = msgpack.unpackb(body, ext_hook=_unpack_array, unicode_errors="surrogatepass")
+        return state if version == VERSION else from_version_1(state)
     except ModelFileError:
         raise
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, LookupError) as error:
         raise ModelFileError("the model file is damaged or cut short") from error
-    return state
 
 
 def _pack_array(value: Any) -> Any:

@@ -109,9 +109,9 @@ def test_hash_search_finds_what_exact_search_finds(digits, max_units):
     learner, encoder = model._pipeline.learner, model._pipeline.encoder
     state, found = learner.state(), []
     centres = state["units.centres"]
-    ages = state["age_weight"] * (state["clock"] - state["units.born"])
+    ages = state["scalars"]["age_weight"] * (model.version - state["units.born"])
     assert model.units == max_units
-    for query in encoder.encode(x[-300:].tolist(), np.zeros(300, bool))[0]:
+    for query in encoder.encode(x[-300:].tolist()).x:
         nearest = np.argsort((centres - query) ** 2 @ learner.relevance() + ages)[:3]
         learner.active_units(query)
         found += np.isin(nearest, learner._work.active).tolist()

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ranlsh import Model, RecordError
+from ranlsh import Model, RecordError, Table
 
 
 def shop(count, seed=0):
@@ -150,8 +150,9 @@ def test_large_numbers_are_not_taken_for_timestamps():
     assert late_accuracy(records, labels) > 0.95
 
 
-def test_categories_past_the_limit_are_reported():
-    model = trained([{"town": f"t{row // 4}"} for row in range(2000)], [0, 1] * 1000)
+def test_a_model_without_terms_reports_categories_past_its_limit():
+    model = Model("kmeans")
+    model.learn([{"town": f"t{row // 4}"} for row in range(2000)], [0, 1] * 1000)
     assert model.ignored_fields == {"town": "all but its first 256 categories"}
 
 
@@ -184,30 +185,46 @@ def test_a_field_may_vanish():
     assert late_accuracy(records, labels) > 0.95
 
 
-def test_identifiers_and_timestamps_are_ignored_and_named():
-    (records, labels), rng = shop(1500), random.Random(0)
-    plain = Model().predict_learn(records, labels).labels
+def with_identifiers(count):
+    (records, labels), rng = shop(count), random.Random(0)
     for row, record in enumerate(records):
         record["trace"] = str(uuid.UUID(int=rng.getrandbits(128)))
         record["row"], record["orderId"] = row, rng.randrange(10**8)
         record["sent"], record["day"] = 1.7e12 + rng.random() * 1e9, f"2026-01-{row // 99 + 1:02}"
-    model = Model()
-    assert model.predict_learn(records, labels).labels[32:] == plain[32:]
+    return records, labels
+
+
+def test_identifiers_and_timestamps_are_harmless():
+    assert late_accuracy(*with_identifiers(1500)) > late_accuracy(*shop(1500)) - 0.015
+
+
+def test_a_model_without_terms_ignores_and_names_identifiers_and_timestamps():
+    model = Model("kmeans")
+    model.learn(*with_identifiers(1500))
     assert model.ignored_fields == {
         **dict.fromkeys(["trace", "row", "orderId"], "identifier"),
         **dict.fromkeys(["sent", "day"], "timestamp"),
     }
 
 
-def test_ever_new_categories_and_keys_take_bounded_memory():
-    model, sizes = Model(max_units=64), []
-    for part in range(4):
-        records, labels = shop(12_000, part)
-        for row, record in enumerate(records):
-            record |= {"session": f"s{part}-{row // 4}", f"key{part}-{row}": 2.5}
-        model.learn(records, labels)
+def test_ever_new_keys_take_no_columns():
+    records, labels = shop(3000)
+    for row, record in enumerate(records[:1024]):
+        record |= {f"key{row}-{i}": 2.5 for i in range(8)}
+    model = Model()
+    assert late_accuracy(records, labels, model) > 0.95
+    assert set(model.fields) == {"amount", "items", "land"}
+
+
+@pytest.mark.slow
+def test_a_million_ids_leave_memory_flat():
+    model, sizes, rng = Model(max_units=64), [], np.random.default_rng(0)
+    for part in range(5):
+        ids = np.repeat(np.arange(200_000) + 200_000 * part, 2)
+        labels = np.repeat(rng.integers(2, size=200_000), 2)
+        model.learn(Table({"session": [f"s{number}" for number in ids.tolist()]}), labels)
         sizes.append(len(model.to_bytes()))
-    assert max(sizes) < 2_000_000
+    assert max(sizes) < 12_000_000
 
 
 def test_labels_are_one_class_however_spelled_and_come_back_as_they_came():

@@ -42,7 +42,7 @@ def test_any_changed_byte_or_cut_is_refused(data, position, change):
 
 def test_a_newer_format_asks_for_an_upgrade(data):
     name, version, *rest = msgpack.unpackb(data)
-    with pytest.raises(ModelFileError, match=r"format 2.*upgrade"):
+    with pytest.raises(ModelFileError, match=r"format 3.*upgrade"):
         Model.from_bytes(msgpack.packb([name, version + 1, *rest]))
 
 

@@ -117,7 +117,7 @@ def test_a_follower_forwards_what_a_learner_would_have_learned():
 
 def test_an_ignored_identifier_is_logged_once(caplog):
     rows = [{"order": f"o-{number}", **row} for number, row in enumerate(pendigits(2000))]
-    partition = Partition(0, DEFAULTS)
+    partition = Partition(0, replace(DEFAULTS, model="kmeans"))
     with caplog.at_level(logging.WARNING):
         for at in range(0, 2000, 500):
             feed(partition, rows[at : at + 500])

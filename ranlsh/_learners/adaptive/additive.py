@@ -7,21 +7,26 @@ import math
 
 import numpy as np
 
-from ranlsh._learners.adaptive.state import CURVED_FEATURES, KNOTS, Network, Work
+from ranlsh._learners.adaptive.state import (
+    CURVED_FEATURES,
+    KNOTS,
+    KNOTS_PER_DEVIATION,
+    Network,
+    Work,
+)
 from ranlsh._native.arithmetic import add_scaled, dot, zeros
 from ranlsh._native.compiler import step
 from ranlsh._native.lanes import FLOATS, Lanes, load, store, total, where_less
 
-KNOTS_PER_DEVIATION = 6
 SLOPE_RATE = 0.22
 CURVE_RATE = 0.1
 MEMORY = 0.9999
 
 
 @step
-def list_terms(work: Work, nonzero: int) -> int:
+def list_basis(work: Work, nonzero: int) -> int:
     """The rows that the record touches, and how strongly: bias, slopes, then pairs of knots."""
-    rows, values = work.term_rows, work.term_values
+    rows, values = work.basis_rows, work.basis_values
     rows[0], values[0] = 0, 1
     count = 1 + nonzero
     for position in range(nonzero):
@@ -38,16 +43,16 @@ def list_terms(work: Work, nonzero: int) -> int:
 
 
 @step
-def additive_logits(net: Network, work: Work, terms: int, first_class: int) -> Lanes:
+def additive_logits(net: Network, work: Work, basis: int, first_class: int) -> Lanes:
     logits = zeros()
-    for term in range(terms):
-        row = np.uint32(work.term_rows[term])
-        logits += load(net.additive.weights, (row, first_class)) * work.term_values[term]
+    for entry in range(basis):
+        row = np.uint32(work.basis_rows[entry])
+        logits += load(net.additive.weights, (row, first_class)) * work.basis_values[entry]
     return logits
 
 
 @step
-def learn_terms(net: Network, work: Work, label: int, nonzero: int, terms: int) -> None:
+def learn_additive(net: Network, work: Work, label: int, nonzero: int, basis: int) -> None:
     """An AdaGrad step, which uses up `work.error`.
 
     Absent classes are left out: every record would push them down everywhere, until they were
@@ -66,9 +71,9 @@ def learn_terms(net: Network, work: Work, label: int, nonzero: int, terms: int) 
         np.float32(SLOPE_RATE / math.sqrt(crowd)),
         np.float32(CURVE_RATE / crowd),
     )
-    for term in range(terms):
-        row, value = np.uint32(work.term_rows[term]), work.term_values[term]
+    for entry in range(basis):
+        row, value = np.uint32(work.basis_rows[entry]), work.basis_values[entry]
         squares[row] = np.float32(MEMORY) * squares[row] + size * value * value
-        rate = slope_rate if term <= nonzero else curve_rate
+        rate = slope_rate if entry <= nonzero else curve_rate
         scale = rate * value / math.sqrt(squares[row] + np.float32(1))
         add_scaled(net.additive.weights[row], error, scale)

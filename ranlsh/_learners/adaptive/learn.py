@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ranlsh._learners.adaptive.predict import share_of_noise
 from ranlsh._learners.adaptive.state import ACTIVE, Network, Work
 from ranlsh._native.arithmetic import (
     LOG2_E,
@@ -16,7 +17,7 @@ from ranlsh._native.arithmetic import (
     zeros,
 )
 from ranlsh._native.compiler import step
-from ranlsh._native.lanes import FLOATS, load, store, total
+from ranlsh._native.lanes import FLOATS, load, store, total, where_less
 
 FAINT = 0.005
 """A unit that is less active than this does not learn."""
@@ -29,6 +30,7 @@ SETTLING = 2000
 AGE_RATE = 0.08
 SHARPNESS_RATE = 0.01
 GAIN_RATE = 0.005
+TRUST_RATE = 0.02
 CALIBRATION_RATE = 0.002
 NOISE_RATE = 0.002
 LEAST_CREDIT = 0.45
@@ -38,6 +40,7 @@ RELEVANCE_BOUNDS = (0.0025, 55.0)
 AGE_BOUNDS = (1e-8, 1.0)
 SHARPNESS_BOUNDS = (0.3, 30.0)
 GAIN_BOUNDS = (0.1, 1.7)
+TRUST_BOUNDS = (0.1, 1.0)
 CALIBRATION_BOUNDS = (0.1, 10.0)
 NOISE_BOUNDS = (0.001, 0.3)
 
@@ -47,7 +50,7 @@ def calibrate(net: Network, work: Work, label: int) -> float:
     """Fit the probabilities given out to the labels. Returns the chance that this is no noise."""
     s = net.scalars[0]
     genuine = (1 - s.noise) * work.probabilities[label]
-    credit = genuine / (genuine + s.noise / s.classes)
+    credit = genuine / (genuine + s.noise * share_of_noise(net, label))
     s.noise += NOISE_RATE * (1 - credit - s.noise)
     s.noise = min(max(s.noise, NOISE_BOUNDS[0]), NOISE_BOUNDS[1])
     surprise = credit * (work.logits[label] - dot(work.probabilities, work.logits))
@@ -56,12 +59,17 @@ def calibrate(net: Network, work: Work, label: int) -> float:
 
 
 @step
-def measure_error(work: Work, label: int, credit: float) -> float:
+def measure_error(net: Network, work: Work, label: int, credit: float) -> float:
     """Returns the belief in the true class. Learning goes by the uncalibrated probabilities."""
     softmax(work.logits, 1.0, work.error)
     belief = work.error[label]
+    if net.scalars[0].margin:
+        work.error[label] *= math.exp(-net.scalars[0].margin)
+        set_scaled(work.error, work.error, 1 / (1 - belief + work.error[label] + 1e-9))
     work.error[label] -= 1
-    set_scaled(work.error, work.error, -max(credit, LEAST_CREDIT))
+    for i in range(0, len(work.error), FLOATS):
+        error = load(work.error, (i,)) * -max(credit, LEAST_CREDIT)
+        store(work.error, (i,), where_less(load(work.padding, (i,)), 0, 0, error))
     return float(belief)
 
 
@@ -71,6 +79,9 @@ def tune_scales(net: Network, work: Work, spread: float) -> None:
     s = net.scalars[0]
     help_given = s.gain * dot(work.error, work.local)
     s.gain = _nudge(s.gain, GAIN_RATE * clip(help_given, 3), GAIN_BOUNDS)
+    if not s.is_format_1:
+        help_given = s.slope_trust * dot(work.error, work.additive)
+        s.slope_trust = _nudge(s.slope_trust, TRUST_RATE * clip(help_given, 3), TRUST_BOUNDS)
     capped = min(spread, 10 * s.usual_spread) if s.usual_spread > 1e-6 else spread
     s.usual_spread += max(0.002, 4 / (s.clock + 4)) * (capped - s.usual_spread)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ranlsh._learners.adaptive.additive import additive_logits
 from ranlsh._learners.adaptive.state import ACTIVE, Network, Work
+from ranlsh._learners.adaptive.terms import NO_NAMES
 from ranlsh._learners.contract import Floats
 from ranlsh._native.arithmetic import FAR, exp2, log2, set_scaled, smallest, softmax, zeros
 from ranlsh._native.compiler import step
@@ -14,6 +15,7 @@ SOFTENING = 0.05
 ABSENT_VOTE = 3.0
 NEIGHBOURS = 3
 USUAL_SIMILARITY = 0.8
+SOME_NOVELTY = 0.04
 
 
 @step
@@ -34,18 +36,23 @@ def activate(net: Network, work: Work) -> None:
 
 
 @step
-def weigh_classes(net: Network, work: Work, terms: int) -> None:
-    """Mix the active units' weights, add the additive model, and take the softmax."""
+def weigh_classes(net: Network, work: Work, basis: int) -> None:
+    """Mix the active units' weights, add the additive model and the terms, and take the softmax."""
     s = net.scalars[0]
     absent = _count_absent_votes(net, work)
     for i in range(0, len(work.local), FLOATS):
         local = zeros()
-        for position in range(ACTIVE):
+        for position in range(ACTIVE if s.units else 0):
             unit = np.uint32(work.active[position])
             local += load(net.units.weights, (unit, i)) * work.activations[position]
         store(work.local, (i,), local)
         logits = local * s.gain + load(work.votes, (i,)) * ABSENT_VOTE
-        logits += additive_logits(net, work, terms, i) * (1 - absent)
+        additive = additive_logits(net, work, basis, i) * (1 - absent)
+        slopes = additive - load(net.additive.weights, (0, i)) * (1 - absent)
+        terms = load(work.term_logits, (i,)) * (1 - absent)
+        store(work.additive, (i,), slopes)
+        store(work.term_logits, (i,), terms)
+        logits += additive - slopes * (1 - s.slope_trust) + terms
         store(work.logits, (i,), logits + load(work.padding, (i,)))
     softmax(work.logits, s.calibration, work.probabilities)
 
@@ -54,8 +61,8 @@ def weigh_classes(net: Network, work: Work, terms: int) -> None:
 def _count_absent_votes(net: Network, work: Work) -> float:
     """Each absent class's share of the activation, and their sum.
 
-    There the additive model is not to be trusted: it has since learned without them, perhaps of
-    classes that they never met. So their units vote for them in its place.
+    There the additive model and the terms are not to be trusted: they have since learned without
+    those classes, perhaps of others that they never met. So the units vote in their place.
     """
     for i in range(0, len(work.votes), FLOATS):
         store(work.votes, (i,), zeros())
@@ -72,9 +79,19 @@ def _count_absent_votes(net: Network, work: Work) -> float:
 def report(net: Network, work: Work, out: Floats) -> None:
     """No class is ever surer than the labels are clean."""
     noise = np.float32(net.scalars[0].noise)
-    clean, floor = np.float32(1 - noise), np.float32(noise / len(out))
+    clean = np.float32(1 - noise)
     for label in range(len(out)):
+        floor = np.float32(noise * share_of_noise(net, label))
         out[label] = clean * work.probabilities[label] + floor
+
+
+@step
+def share_of_noise(net: Network, label: int) -> float:
+    """How many of the labels that are drawn at random name this class."""
+    s = net.scalars[0]
+    if s.is_format_1:
+        return float(1 / s.classes)
+    return float((net.classes.records[label] + 1) * (1 / (s.clock + s.classes)))
 
 
 @step
@@ -94,7 +111,13 @@ def spread(net: Network, work: Work) -> float:
 
 
 @step
-def similarity(net: Network, spread: float) -> float:
-    """The incremental similarity, 1 / (1 + spread), in units that make a usual record 0.8."""
-    usual = max(net.scalars[0].usual_spread, 1e-6)
-    return float(1 / (1 + (1 / USUAL_SIMILARITY - 1) * spread / usual))
+def similarity(net: Network, spread: float, novelty: float) -> float:
+    """The incremental similarity, 1 / (1 + spread), in units that make a usual record 0.8.
+
+    For words and ids, the share that is new stands in for the spread. The stranger part counts.
+    """
+    s = net.scalars[0]
+    strangeness = spread / max(s.usual_spread, 1e-6)
+    if novelty != NO_NAMES:
+        strangeness = max(strangeness, (novelty + SOME_NOVELTY) / (s.usual_novelty + SOME_NOVELTY))
+    return float(1 / (1 + (1 / USUAL_SIMILARITY - 1) * strangeness))

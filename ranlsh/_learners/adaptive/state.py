@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ranlsh._learners.contract import Floats, Ints
+from ranlsh._native.index import Index
 from ranlsh._native.lanes import BYTES, FLOATS
 
 Bytes = NDArray[np.uint8]
@@ -18,9 +19,12 @@ CANDIDATES = 2 * BYTES
 ACTIVE = 2 * FLOATS
 BUCKETS = 16384
 KNOTS = 49
+KNOTS_PER_DEVIATION = 6
 CURVED_FEATURES = 128
+RECORD_TERMS = 16384
+"""The terms of one record that count."""
 
-_SCALARS: dict[str, float] = {
+SCALARS: dict[str, float] = {
     "features": 0,
     "classes": 0,
     "units": 0,
@@ -40,8 +44,14 @@ _SCALARS: dict[str, float] = {
     "relevance_square": 0.0,  # running mean squares of two gradients
     "age_square": 0.0,
     "usual_spread": 0.0,  # of a record's nearest units around it
+    "slope_trust": 1.0,  # how much the additive model counts, its bias apart
+    "is_format_1": 0,  # It came from such a file, and goes on by the rules that it was made by.
+    "has_columns": 1,  # Without any, there is nowhere to put units.
+    "margin": 0.0,  # by which a label should win
+    "terms": 0,  # rows of the table in use
+    "usual_novelty": 1.0,  # the share of a record's words and ids that are new
 }
-_SCALAR_TYPES = np.dtype([(name, type(value)) for name, value in _SCALARS.items()])
+_SCALAR_TYPES = np.dtype([(name, type(value)) for name, value in SCALARS.items()])
 
 
 class Units(NamedTuple):
@@ -81,6 +91,26 @@ class Classes(NamedTuple):
     """Rises to 1 while a class stays away, and fades as it is learned again."""
 
 
+ROW = np.dtype([("key", np.uint32), ("uses", np.float32), ("born", np.int64)])
+SLOT = np.dtype([("label", np.int32), ("weight", np.float32), ("square", np.float32)])
+FREE = -1
+GROUP = np.dtype(
+    [(name, float) for name in ("rate", "damping", "trust", "square", "effect")]
+    + [(name, np.int64) for name in ("is_name", "is_text", "met", "known", "wakes")]
+)
+"""`met` and `known` count its terms since the last refit. Until the clock `wakes` it is not used.
+`effect` is how much it has lately moved the logits."""
+
+
+class TermTable(NamedTuple):
+    """A row for each term that was learned, with weights for the classes that it says most of."""
+
+    index: Index  # type: ignore[assignment]
+    rows: NDArray[Any]
+    slots: NDArray[Any]
+    """A row's slots fill up from the left; the others are `FREE`."""
+
+
 class Network(NamedTuple):
     scalars: NDArray[Any]
     relevance: Floats
@@ -88,6 +118,8 @@ class Network(NamedTuple):
     hash: Hash
     additive: Additive
     classes: Classes
+    terms: TermTable
+    groups: NDArray[Any]
 
 
 class Work(NamedTuple):
@@ -108,8 +140,14 @@ class Work(NamedTuple):
     distances: Floats
     log_distances: Floats
     activations: Floats
+    basis_rows: Ints
+    basis_values: Floats
     term_rows: Ints
-    term_values: Floats
+    term_logits: Floats
+    claimants: Ints
+    """The classes that should have a weight for each of the record's terms."""
+    additive: Floats
+    """The additive model's logits, less its bias."""
     local: Floats
     votes: Floats
     logits: Floats
@@ -132,11 +170,13 @@ def padded(count: int) -> int:
     return -(-count // FLOATS) * FLOATS
 
 
-def new_network(max_units: int, features: int, classes: int) -> Network:
+def new_network(
+    max_units: int, features: int, classes: int, terms: TermTable, groups: NDArray[Any]
+) -> Network:
     width, depth = padded(features), padded(classes)
-    terms = 1 + features + KNOTS * min(features, CURVED_FEATURES)
+    basis = 1 + features + KNOTS * min(features, CURVED_FEATURES)
     network = Network(
-        np.array([tuple(_SCALARS.values())], _SCALAR_TYPES),
+        np.array([tuple(SCALARS.values())], _SCALAR_TYPES),
         allocate(width),
         Units(
             allocate((max_units, width)),
@@ -153,7 +193,7 @@ def new_network(max_units: int, features: int, classes: int) -> Network:
             allocate(BUCKETS, np.uint64),
             allocate(BUCKETS, np.uint8),
         ),
-        Additive(allocate((terms, depth)), allocate(terms)),
+        Additive(allocate((basis, depth)), allocate(basis)),
         Classes(
             allocate(depth, np.int64),
             allocate(depth, np.int64),
@@ -161,6 +201,8 @@ def new_network(max_units: int, features: int, classes: int) -> Network:
             allocate(depth),
             allocate(depth),
         ),
+        terms,
+        groups,
     )
     network.relevance[:] = 1
     network.hash.codes[:, AGE_ROW] = 255  # An empty place is as far as can be.
@@ -168,7 +210,7 @@ def new_network(max_units: int, features: int, classes: int) -> Network:
 
 
 def new_work(features: int, classes: int) -> Work:
-    width, depth, terms = padded(features), padded(classes), 1 + 3 * features
+    width, depth, basis = padded(features), padded(classes), 1 + 3 * features
     return Work(
         x=allocate(width),
         nonzero=allocate(width, np.int32),
@@ -183,8 +225,12 @@ def new_work(features: int, classes: int) -> Work:
         distances=allocate(ACTIVE),
         log_distances=allocate(ACTIVE),
         activations=allocate(ACTIVE),
-        term_rows=allocate(terms, np.int32),
-        term_values=allocate(terms),
+        basis_rows=allocate(basis, np.int32),
+        basis_values=allocate(basis),
+        term_rows=np.empty(RECORD_TERMS, np.int32),
+        term_logits=allocate(depth),
+        claimants=allocate(8, np.int32),
+        additive=allocate(depth),
         local=allocate(depth),
         votes=allocate(depth),
         logits=allocate(depth),
@@ -193,20 +239,3 @@ def new_work(features: int, classes: int) -> Work:
         error=allocate(depth),
         gradient=allocate(width),
     )
-
-
-def contents(network: Network) -> dict[str, NDArray[Any]]:
-    """Views of every array by name, without the places of units that do not exist yet."""
-    count = int(network.scalars["units"][0])
-    views = {name: network.scalars[name] for name in _SCALARS} | {"relevance": network.relevance}
-    for group in ("units", "hash", "additive", "classes"):
-        for name, array in getattr(network, group)._asdict().items():
-            views[f"{group}.{name}"] = array[:count] if group == "units" else array
-    return views
-
-
-def fill_from(network: Network, arrays: dict[str, NDArray[Any]]) -> None:
-    """Copy in the `contents` of a network that is no larger."""
-    network.scalars["units"] = arrays["units"]
-    for name, view in contents(network).items():
-        view[tuple(map(slice, arrays[name].shape))] = arrays[name]

@@ -95,7 +95,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "model_version": model.version,
         "units": model.units,
         "classes": list(map(class_name, model.classes)),
-        "fields": list(model.relevance()),
+        "fields": list(model.fields),
     }
 
 

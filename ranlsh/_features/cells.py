@@ -1,0 +1,202 @@
+"""From records in any form to a matrix of numbers and a list of texts.
+
+A value means the same on each of the three ways here, which differ only in speed: a whole batch at
+once, a column at a time, or a record at a time.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranlsh._features.plan import Slots
+from ranlsh._features.schema import Schema
+from ranlsh._features.survey import Doubles
+from ranlsh._features.table import Table
+from ranlsh._features.values import (
+    CONTAINERS,
+    Record,
+    RecordError,
+    Value,
+    as_number,
+    as_text,
+    flatten,
+    plain,
+    shorten,
+)
+
+_UNUSUAL = (LookupError, TypeError, ValueError, OverflowError, struct.error)
+_NOTHING = (math.nan, "")
+
+
+class Cells(NamedTuple):
+    numbers: Doubles
+    """A row for each record, a column for each number slot; NaN where it is missing."""
+    texts: list[str]
+    """All of the first text slot, then all of the next; empty where it is missing."""
+    others: list[tuple[int, str, Value]]
+    """The row, field and value of what has no slot, in that order."""
+    errors: dict[int, RecordError]
+
+
+class Reader:
+    def __init__(self, schema: Schema, slots: Slots, are_vectors: bool) -> None:
+        self._schema = schema
+        self._slots = slots
+        # Most fields hold only numbers or only text. The rest are looked at value by value.
+        mixed = {name for name in slots.texts if name in slots.numbers or not schema.terms}
+        self._mixed = mixed | set(schema.ignored)
+        self._names = list(dict.fromkeys([*slots.numbers, *slots.texts, *schema.ignored]))
+        key = (lambda name: int(name) if name.isdecimal() else name) if are_vectors else str
+        self._row_type = list if are_vectors else dict
+        self._all_of = _getter(list(map(key, self._names)))
+        self._numbers_of = _getter(list(map(key, slots.numbers)))
+        self._texts_of = _getter(list(map(key, slots.texts)))
+        self._blank = [math.nan if name in slots.numbers else None for name in self._names]
+
+    def read(self, records: Sequence[Record]) -> Cells:
+        if self._names and not self._mixed:
+            try:
+                return self._read_at_once(records)
+            except _UNUSUAL:
+                pass
+        numbers = np.full((len(records), len(self._slots.numbers)), np.nan)
+        cells = Cells(numbers, [""] * (len(records) * len(self._slots.texts)), [], {})
+        columns, odd = self._columns_of(records)
+        for name, column in columns:
+            odd.update(self._read_column(name, column, cells))
+        for row in sorted(odd):
+            self._read_record(row, records[row], cells)
+        return cells
+
+    def _read_at_once(self, records: Sequence[Record]) -> Cells:
+        """For records that have the usual fields, with the usual types."""
+        count, width, size = len(records), len(self._slots.numbers), len(self._names)
+        if isinstance(records, Table):
+            if len(records.columns) != size:
+                raise LookupError
+            by_field = _pack(self._numbers_of(records.columns), count * width)
+            numbers = by_field.reshape(width, count).T.copy()
+            texts = self._texts_of(records.columns)
+        else:
+            if set(map(type, records)) != {self._row_type} or set(map(len, records)) != {size}:
+                raise LookupError
+            by_record = list(map(self._numbers_of, records)) if width else []
+            numbers = _pack(by_record, count * width).reshape(count, width).copy()
+            texts = tuple(zip(*map(self._texts_of, records), strict=True)) if size > width else ()
+        return Cells(numbers, list(chain.from_iterable(map(_as_texts, texts))), [], {})
+
+    def _columns_of(self, records: Sequence[Record]) -> tuple[Iterable[Any], set[int]]:
+        """Names with their columns, and the rows that those do not hold."""
+        if isinstance(records, Table):
+            return records.columns.items(), set()
+        rows: list[Sequence[Any]] = [self._blank] * len(records)
+        odd = set(range(len(records)))
+        for row, record in enumerate(records):
+            if type(record) is self._row_type and len(record) == len(self._names):
+                with suppress(LookupError):
+                    rows[row] = self._all_of(record)
+                    odd.remove(row)
+        if len(odd) == len(records):
+            return (), odd
+        return zip(self._names, zip(*rows, strict=True), strict=True), odd
+
+    def _read_column(self, name: str, column: Sequence[Any], cells: Cells) -> list[int]:
+        """Returns the rows whose value has no slot."""
+        with suppress(*_UNUSUAL):
+            if name in self._slots.numbers and name not in self._mixed:
+                parsed = list(map(float, column)) if set(map(type, column)) == {str} else column
+                self._put(name, _pack([parsed], len(column)), (), cells)
+                return []
+            if name in self._slots.texts and name not in self._mixed:
+                self._put(name, (), _as_texts(column), cells)
+                return []
+        try:
+            keys = list(zip(column, map(type, column), strict=True))
+            known = {key: self._route_cell(name, key[0]) for key in set(keys)}
+            routes = list(map(known.__getitem__, keys))
+        except TypeError:
+            routes = [self._route_cell(name, cell) for cell in column]
+        numbers, texts = zip(*(route or _NOTHING for route in routes), strict=True)
+        self._put(name, numbers, texts, cells)
+        return [row for row, route in enumerate(routes) if route is None]
+
+    def _put(self, name: str, numbers: Any, texts: Sequence[str], cells: Cells) -> None:
+        if (slot := self._slots.numbers.get(name)) is not None:
+            cells.numbers[:, slot] = numbers
+        if (slot := self._slots.texts.get(name)) is not None:
+            cells.texts[slot * len(texts) : (slot + 1) * len(texts)] = texts
+
+    def _read_record(self, row: int, record: Record, cells: Cells) -> None:
+        try:
+            fields = flatten(record)
+        except RecordError as error:
+            cells.errors[row] = error
+            return
+        numbers, texts, count = self._slots.numbers, self._slots.texts, len(cells.numbers)
+        line, others = cells.numbers[row], []
+        for name, value in fields.items():
+            if type(value) is float and name in numbers and name not in texts:
+                line[numbers[name]] = value
+            elif route := self._route(name, value):
+                if name in numbers:
+                    line[numbers[name]] = route[0]
+                if name in texts:
+                    cells.texts[texts[name] * count + row] = route[1]
+            else:
+                others.append((row, name, value))
+        cells.others.extend(sorted(others))
+
+    def _route_cell(self, name: str, cell: Any) -> tuple[float, str] | None:
+        if isinstance(cell, CONTAINERS):
+            return None
+        return _NOTHING if (value := plain(cell)) is None else self._route(name, value)
+
+    def _route(self, name: str, value: Value) -> tuple[float, str] | None:
+        """What a value puts into its field's number slot and text slot. None if it has neither."""
+        slots, number = self._slots, as_number(value)
+        if number is not None and name in slots.numbers:
+            return number, as_text(value) if name in slots.exact else ""
+        if name in slots.texts and self._schema.terms:
+            return math.nan, as_text(value)
+        if name in slots.texts and number is None:
+            return math.nan, shorten(as_text(value).strip())
+        return _NOTHING if name in self._schema.ignored else None
+
+
+def _pack(parts: Sequence[Sequence[Any]], count: int) -> Doubles:
+    """Numbers and Nones, end to end."""
+    values: list[Any] = []
+    for part in parts:
+        values += part
+    if values and type(values[0]) is type(values[-1]) is int:
+        with suppress(struct.error):  # Whole numbers are quicker to pack as they are.
+            return np.frombuffer(struct.pack(f"{count}q", *values), np.int64).astype(np.float64)
+    try:
+        return np.frombuffer(struct.pack(f"{count}d", *values))
+    except struct.error:
+        filled = [math.nan if value is None else value for value in values]
+        return np.frombuffer(struct.pack(f"{count}d", *filled))
+
+
+def _as_texts(column: Sequence[Any]) -> Sequence[str]:
+    kinds = set(map(type, column))
+    if kinds == {str}:
+        return column
+    if kinds == {int} and min(column) > -(2**64) and max(column) < 2**64:
+        return list(map(str, column))
+    if any(issubclass(kind, CONTAINERS) for kind in kinds):
+        raise TypeError
+    return ["" if value is None else as_text(value) for value in map(plain, column)]
+
+
+def _getter(keys: Sequence[object]) -> Callable[[Any], tuple[Any, ...]]:
+    """Like `itemgetter`, but it gives a tuple for any number of keys."""
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    return (lambda record: (record[keys[0]],)) if keys else lambda record: ()

@@ -1,0 +1,69 @@
+"""The names by which labels are known."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ranlsh._features.values import MAX_NAME, RecordError, is_pandas_null
+
+Label = str | int | float | bool
+
+MAX_CLASSES = 4096
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+def class_name(label: object) -> str | None:
+    """The text by which a label's class is known, or None if it is no label.
+
+    >>> [class_name(label) for label in (1, 1.0, "1", 0, False, "", None)]
+    ['1', '1', '1', '0', 'false', None, None]
+    """
+    try:
+        return _class_name(label)
+    except TypeError:
+        kind = type(label).__name__
+        message = f"the label must be text, a number or a boolean, not {kind}"
+        raise RecordError("bad_label", message) from None
+
+
+def class_names(labels: Sequence[object]) -> tuple[list[str | None], dict[int, RecordError]]:
+    """Each label's `class_name`, with None and an error for a bad one."""
+    with suppress(TypeError, RecordError):
+        return list(map(_class_name, labels)), {}
+    names: list[str | None] = [None] * len(labels)
+    errors = {}
+    for row, label in enumerate(labels):
+        try:
+            names[row] = class_name(label)
+        except RecordError as error:
+            errors[row] = error
+    return names, errors
+
+
+@lru_cache(maxsize=2 * MAX_CLASSES, typed=True)
+def _class_name(label: Any) -> str | None:
+    if isinstance(label, np.number | np.bool_):
+        label = label.item()
+    if label is None or is_pandas_null(label):
+        return None
+    if not isinstance(label, str | int | float):
+        raise TypeError
+    if isinstance(label, str):
+        if len(label) > MAX_NAME:
+            raise RecordError("bad_label", f"the label is over {MAX_NAME} characters")
+        text = unicodedata.normalize("NFC", label.strip())
+        if whole := _WHOLE_NUMBER.fullmatch(text):
+            return whole[1]
+        return text.lower() if text.lower() in ("true", "false") else text or None
+    if isinstance(label, bool):
+        return str(label).lower()
+    if label != label:
+        return None
+    if not -(2**63) <= label < 2**63:
+        raise RecordError("bad_label", "the label is a number that does not fit in 64 bits")
+    return str(int(label) if label == int(label) else label)

@@ -1,0 +1,112 @@
+"""How each field is read: as dense columns, as groups of sparse terms, or both."""
+
+import dataclasses
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ranlsh._features.values import MAX_TEXT, Value, as_number, shorten
+
+TYPES = ("text", "categorical", "numeric")
+MAX_MARKERS = 4
+
+TALLY = np.dtype([(name, float) for name in ("count", "first", "low", "high", "sum", "squares")])
+"""What a column held in the labelled records since the last review. Sums are from `first`."""
+
+
+def check_types(types: Mapping[str, str] | None) -> dict[str, str]:
+    for name, given in (types or {}).items():
+        if given not in TYPES:
+            raise ValueError(f"the type of {name!r} must be one of {TYPES}, not {given!r}")
+    return {str(name): given for name, given in sorted((types or {}).items(), key=str)}
+
+
+@dataclass
+class Column:
+    """One place in the vector, where 0 always means "usual or absent".
+
+    So what a learner knows stays true when another column is added.
+    """
+
+    field: str
+    kind: Literal["number", "counter", "absence", "category", "hour", "contrast"]
+    """A counter has only ever risen, and is 0 until it starts again. A contrast is how far a number
+    strays from another that it usually follows."""
+    detail: str = ""
+    """The category; "sine" or "cosine" of the hour; the other field of a contrast."""
+    centre: float = 0.0
+    """For a counter its lowest value, and for a contrast its slope on the other field."""
+    scale: float = math.inf
+    """Infinite while a number has been constant. For a counter, its range."""
+    markers: list[float] = dataclasses.field(default_factory=list)
+    """Values such as -9999, which stand for "no reading"."""
+    sparse: bool = False
+    """Absent means 0, which is therefore the centre."""
+    uses: int = 0
+    idle: int = 0
+    """Labelled records since it was last used."""
+
+
+@dataclass
+class Group:
+    """The terms that one reading of a field gives. A learner trusts them as one."""
+
+    kind: Literal["other", "code", "id", "category", "words", "letters", "time", "pair"]
+    """A code is a whole number taken as a name, and an id one that is spread as names are. The
+    other terms are of fields with no reading."""
+    fields: list[str]
+
+
+@dataclass
+class Schema:
+    terms: bool
+    """Whether the learner takes terms. If not, fields that need them are `ignored`."""
+    folds: bool = True
+    """Whether categories that differ only in case or Unicode form are one."""
+    types: dict[str, str] = field(default_factory=dict)
+    columns: list[Column] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=lambda: [Group("other", [])])
+    ignored: dict[str, str] = field(default_factory=dict)
+    closed: list[str] = field(default_factory=list)
+    """Fields with too many different values for each to get a column."""
+    exact: list[str] = field(default_factory=list)
+    """Fields with whole numbers that a float would round."""
+    strays: dict[str, list[Value]] = field(default_factory=dict)
+    """Values in labelled records that no column could take, until the next review."""
+    tallies: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, TALLY))
+
+    def type_of(self, name: str) -> str | None:
+        """What was declared for this field, or for a list or map that holds it."""
+        while name not in self.types and "." in name and self.types:
+            name = name.rpartition(".")[0]
+        return self.types.get(name)
+
+    def note(self, name: str, value: Value) -> None:
+        if name not in self.ignored:
+            self.strays.setdefault(name, []).append(self.kept(value))
+
+    def kept(self, value: Value) -> Value:
+        """As much of a value as is read."""
+        if not isinstance(value, str):
+            return value
+        if self.terms:
+            return value[:MAX_TEXT]
+        number = as_number(value)
+        return shorten(value.strip()) if number is None else number
+
+    def columns_by_field(self) -> defaultdict[str, list[Column]]:
+        by_field = defaultdict(list)
+        for column in self.columns:
+            by_field[column.field].append(column)
+        return by_field
+
+    def clear_tallies(self) -> None:
+        if len(self.tallies) == len(self.columns):
+            self.tallies.fill(0)  # An encoder holds this very array.
+        else:
+            self.tallies = np.zeros(len(self.columns), TALLY)

@@ -1,0 +1,24 @@
+"""A schema as a model file holds it."""
+
+from ranlsh._features.review import in_order
+from ranlsh._features.schema import TALLY, Column, Group, Schema
+from ranlsh._learners.contract import State
+from ranlsh._storage.records import from_columns, to_columns
+
+
+def meaning_of(schema: Schema) -> State:
+    return vars(schema) | {
+        "columns": list(map(vars, schema.columns)),
+        "groups": list(map(vars, schema.groups)),
+        "strays": {name: in_order(values) for name, values in sorted(schema.strays.items())},
+        "tallies": to_columns(schema.tallies),
+    }
+
+
+def schema_from(state: State) -> Schema:
+    parts: State = {
+        "columns": [Column(**column) for column in state["columns"]],
+        "groups": [Group(**group) for group in state["groups"]],
+        "tallies": from_columns(state["tallies"], TALLY),
+    }
+    return Schema(**state | parts)

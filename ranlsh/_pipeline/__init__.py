@@ -1,0 +1,1 @@
+"""What stands between `Model` and a learner: classes, warm-up, reviews and answers."""

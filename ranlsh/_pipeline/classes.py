@@ -1,0 +1,79 @@
+"""Which number each class has, and which classes give theirs up."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ranlsh._features.labels import MAX_CLASSES, Label, class_name
+from ranlsh._features.values import fold
+from ranlsh._learners.contract import UNLABELLED
+
+NEW_CLASS = -2
+PATIENCE = 2560
+"""A class is idle once it has stayed away for this many labelled records for each of its own."""
+FEWEST_IDLE = 16
+REFUSALS = 1024
+
+History = tuple[NDArray[np.int64], NDArray[np.int64]]
+"""Each class's labelled records, and how many of other classes came since its last."""
+
+
+class Classes:
+    def __init__(self, labels: Iterable[Label] = (), refused: Iterable[str] = ()) -> None:
+        self.labels = tuple(labels)
+        self.refused = dict.fromkeys(refused)
+        """The last names that came when there was no room."""
+        names = [str(class_name(label)) for label in self.labels]
+        self._numbers: dict[str | None, int] = {name: i for i, name in enumerate(names)}
+        self._numbers[None] = UNLABELLED
+        self._spellings = {fold(name): name for name in reversed(names)}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.labels) == MAX_CLASSES
+
+    def numbers(self, names: Sequence[str | None]) -> list[int]:
+        """Up to the first `NEW_CLASS`. When there is no room for it, that comes alone."""
+        numbers = list(map(self._numbers.get, names, repeat(NEW_CLASS)))
+        if NEW_CLASS in numbers:
+            first = numbers.index(NEW_CLASS)
+            del numbers[max(first, 1) if self.is_full else first + 1 :]
+        return numbers
+
+    def add(self, label: Any) -> str | None:
+        """Returns the name of a class that differs from it only in case or Unicode form, if any."""
+        name = str(class_name(label))
+        self._numbers[name] = len(self.labels)
+        self.labels += (label.item() if isinstance(label, np.generic) else label,)
+        alike = self._spellings.setdefault(fold(name), name)
+        return None if alike == name else alike
+
+    def refuse(self, name: str) -> None:
+        self.refused[name] = None
+        if len(self.refused) > REFUSALS:
+            del self.refused[next(iter(self.refused))]
+
+    def only(self, kept: Sequence[int]) -> "Classes":
+        return Classes([self.labels[number] for number in kept])
+
+
+def kept_at_review(history: History) -> list[int] | None:
+    """Idle classes go once they are the most, as then they set the cost of every record."""
+    records, away = history
+    busy = np.flatnonzero(away <= PATIENCE * records)
+    idle = len(records) - len(busy)
+    return busy.tolist() if idle >= FEWEST_IDLE and idle > len(busy) else None
+
+
+def kept_to_make_room(history: History) -> list[int]:
+    """For a class that was refused and came again: all that came once go, or else the stalest."""
+    records, away = history
+    staleness = away / records
+    stays = ((records > 1) | (away <= FEWEST_IDLE)) & (staleness < staleness.max())
+    return np.flatnonzero(stays).tolist()

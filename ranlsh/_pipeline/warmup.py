@@ -1,0 +1,54 @@
+"""A young model's labelled records, and the counts at which a model takes stock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ranlsh._features.codes import drop_doubtful_codes
+from ranlsh._features.crosses import add_contrasts
+from ranlsh._features.encoder import Encoded, Encoder
+from ranlsh._features.review import fit
+from ranlsh._features.schema import Schema
+from ranlsh._features.values import Fields, Record, flatten
+from ranlsh._learners.contract import UNLABELLED, Ints
+
+REFITS = (1, 2, 8, 32, 128, 512, 2048)
+"""At these counts of labelled records, while it warms up, a model starts afresh."""
+REVIEW = 512
+"""After that, its fields and classes are reviewed once in this many."""
+_ENOUGH_FOR_CONTRASTS = 128
+
+
+def next_milestone(version: int, warm_up: int) -> int:
+    if version < warm_up:
+        return min(count for count in (*REFITS, warm_up) if count > version)
+    return (version // REVIEW + 1) * REVIEW
+
+
+@dataclass
+class FirstRecords:
+    records: list[Fields] = field(default_factory=list)
+    classes: list[int] = field(default_factory=list)
+
+    def add(self, records: Sequence[Record], y: Ints, schema: Schema) -> None:
+        for row in np.flatnonzero(y != UNLABELLED).tolist():
+            fields = flatten(records[row])
+            names = sorted(fields)
+            values = map(fields.__getitem__, names)
+            has_text = str in set(map(type, fields.values()))
+            kept = map(schema.kept, values) if has_text else values
+            self.records.append(dict(zip(names, kept, strict=True)))
+            self.classes.append(int(y[row]))
+
+    def encode_afresh(self, old: Schema) -> tuple[Schema, Encoded]:
+        """A new schema with the old one's settings, fitted to these records, and their encoding."""
+        schema = Schema(old.terms, old.folds, old.types)
+        fit(schema, self.records)
+        drop_doubtful_codes(schema, self.records, self.classes)
+        encoded = Encoder(schema).encode(self.records)
+        is_enough = schema.terms and len(self.records) >= _ENOUGH_FOR_CONTRASTS
+        if is_enough and add_contrasts(schema, encoded.x):
+            schema.clear_tallies()
+            encoded = Encoder(schema).encode(self.records)
+        return schema, encoded
