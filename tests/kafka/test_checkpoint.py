@@ -31,7 +31,9 @@ def test_show_and_export_while_the_worker_runs(app, tmp_path):
     facts = json.loads(app.checkpoint("show", "--json"))
     assert (facts["partition"], facts["offset"], facts["units"]) == (0, 1000, expected.units)
     assert sorted(facts["classes"]) == list("abcdef")
+    assert facts["fields"] == expected.fields
     text = app.checkpoint("show")
+    assert "read as number: " in text
     assert all(word in text for word in ("age", "size", next(iter(expected.relevance()))))
 
     app.checkpoint("export", tmp_path / "exported")

@@ -13,7 +13,7 @@ def warnings(caplog):
         partition = Partition(0, PartitionSettings(**settings))
         for at in range(0, len(records), 100):
             feed(partition, records[at : at + 100])
-        return [message for message in caplog.messages if "ignores the field" not in message]
+        return caplog.messages
 
     return run
 
@@ -41,6 +41,13 @@ def test_a_late_label_with_one_more_field(warnings):
 def test_the_cure_and_a_whole_record_sent_again_get_no_warning(warnings):
     assert warnings(late_labels(checked_by="desk"), ignore=("checked_by",)) == []
     assert warnings(late_labels(x=1, y=2, z=1)) == []
+
+
+def test_labels_that_differ_only_in_case(warnings):
+    [warning] = warnings(
+        [{"x": n % 3, "label": ["spam", "Spam", "ham"][n % 3]} for n in range(300)]
+    )
+    assert "'spam' and 'Spam' differ only in case" in warning
 
 
 def test_a_list_named_features_that_hides_other_fields(warnings):

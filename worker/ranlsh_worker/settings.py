@@ -7,6 +7,7 @@ from typing import Any
 
 FORMATS = ("json", "msgpack", "avro", "protobuf")
 ENVELOPES = ("debezium", "connect", "cloudevents")
+FIELD_TYPES = ("text", "categorical", "numeric")
 OUTPUT_FORMATS = ("json", "msgpack", "connect", "avro")
 
 
@@ -29,6 +30,9 @@ class PartitionSettings:
     """None takes the checkpoint's model, or the default one for a new partition."""
     model_settings: Mapping[str, Any] = field(default_factory=dict)
     """Only those that the user gave; the model has its own defaults."""
+    text: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
 
     format: str = "json"
     schema_registry: RegistryAccess | None = None
@@ -82,6 +86,11 @@ class PartitionSettings:
     """One model serves all partitions."""
 
     @property
+    def types(self) -> dict[str, str]:
+        """What the user has said that each of these fields is."""
+        return {name: kind for kind in FIELD_TYPES for name in getattr(self, kind)}
+
+    @property
     def embeddings(self) -> dict[str, str]:
         """For each embedded field, the field of its vector."""
         return {name: f"{name}@{self.embedder_fingerprint}" for name in self.embed}
@@ -90,6 +99,15 @@ class PartitionSettings:
     def max_chunk(self) -> int | None:
         """Embedding is slow, and a chunk must take far less time than a transaction may."""
         return max(_TEXTS_IN_CHUNK // len(self.embed), 1) if self.embed else None
+
+    def is_feature(self, name: str) -> bool:
+        """Whether the options let this field, or a part of it, reach the model."""
+        parts = name.split(".")
+        holders = {".".join(parts[:end]) for end in range(1, len(parts) + 1)}
+        if not holders.isdisjoint((self.id_field, self.label_field, *self.ignore)):
+            return False
+        chosen = (each in holders or each.startswith(f"{name}.") for each in self.features)
+        return not self.features or any(chosen)
 
     def option(self, setting: str) -> str:
         """The option that sets something for this kind of topic."""

@@ -20,6 +20,7 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka import models
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.state import Checkpoint
+from ranlsh_worker.offline.report import readings
 from ranlsh_worker.state.snapshot import has_model, saved_model
 
 _FEATURES_SHOWN = 5
@@ -110,6 +111,7 @@ def _facts(saved: Checkpoint) -> dict[str, Any]:
             "units": model.units,
             "classes": list(model.classes),
             "features": dict(islice(model.relevance().items(), _FEATURES_SHOWN)),
+            "fields": model.fields,
         }
     return facts
 
@@ -135,4 +137,5 @@ def _lines(facts: dict[str, Any]) -> list[str]:
             ),
         }
     title = "shared" if facts["partition"] == "shared" else f"partition {facts['partition']}"
-    return [title, *(f"  {k:<9}{v}" for k, v in rows.items())]
+    lines = [f"{name:<9}{value}" for name, value in rows.items()]
+    return [title, *(f"  {line}" for line in lines + readings(facts.get("fields", {})))]

@@ -97,7 +97,7 @@ def evaluate(
         scored = _run(last, chunk_size, predictions)
         seconds += scored.model_seconds
 
-    if model.version and not model.units:
+    if model.pending and not model.units:
         log.warning("nothing is learned yet: the model needs more rows, or fewer --initial-records")
     if save:
         model.save(save)
@@ -113,7 +113,7 @@ def evaluate(
         "units": model.units,
         "model_seconds": seconds,
     }
-    click.echo(json.dumps(report) if as_json else as_text(report, scored))
+    click.echo(json.dumps(report) if as_json else as_text(report, scored, model.fields))
 
 
 def _run(over: Pass, chunk_size: int, predictions: Path | None) -> Score:

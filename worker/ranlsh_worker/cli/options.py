@@ -61,6 +61,9 @@ model_options = options(
     option("--similarity", help="takagi-sugeno, kmeans: euclidean, mahalanobis or incremental."),
     option("--ignore", metavar="A,B", callback=names, help="Fields that are not features."),
     option("--features", metavar="A,B", callback=names, help="Use only these fields."),
+    option("--text", metavar="A,B", callback=names, help="Read these fields as free text."),
+    option("--categorical", metavar="A,B", callback=names, help="Read these as names or ids."),
+    option("--numeric", metavar="A,B", callback=names, help="Read these as quantities."),
 )
 """Those that a backtest can try."""
 
@@ -121,8 +124,7 @@ def _with_embedder(settings: PartitionSettings) -> PartitionSettings:
             raise UserError("--embedder needs --embed, which names the text fields.")
         return settings
     for name in settings.embed:
-        unused = name in (settings.id_field, settings.label_field, *settings.ignore)
-        if unused or (settings.features and not {name, name.split(".")[0]} & {*settings.features}):
+        if not settings.is_feature(name):
             raise UserError(f"--embed {name} is not a feature. Check --features and --ignore.")
     settings = replace(settings, embedder_fingerprint=embedder.load(settings.embedder).fingerprint)
     vectors = settings.embeddings.values() if settings.features else ()

@@ -31,7 +31,7 @@ class Pass:
     ) -> Score:
         settings = self.partition.settings
         score = Score(self.label_delay, settings)
-        names = [settings.label_field, *settings.ignore, *self.columns]
+        names = [settings.label_field, *settings.ignore, *settings.types, *self.columns]
         rows = self._counted(self.file.rows(settings.id_field, names))
         apart = settings.id_field, settings.label_field, settings.only_asked
         records = with_late_labels(rows, self.label_delay, *apart)
@@ -62,7 +62,7 @@ class Pass:
                         f"{self.file.path} lacks the --time-field {settings.time_field!r}."
                     )
                 expected = dict.fromkeys([*settings.ignore, *self.columns])
-                expected |= dict.fromkeys(settings.embed)
+                expected |= dict.fromkeys([*settings.embed, *settings.types])
                 if lacking := [name for name in expected if self.file.lacks(name, row)]:
                     log.warning("%s lacks the columns %.500r", self.file.path, lacking)
                 self.columns = list(row)

@@ -15,6 +15,7 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.log import chunks
+from ranlsh_worker.processing.hints import advice_on
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.shared.examples import Example, read_examples
 from ranlsh_worker.processing.shared.join import LEAST_MEMORY, Cursor, Join
@@ -81,6 +82,8 @@ class JoinedPass:
             log.warning("%d labels found no record with their id", lost)
         if late := events["too_late"]:
             log.warning("%d labels came after the --label-wait of their records", late)
+        for text in advice_on(self._model):
+            log.warning("the model %s", text)
         if len(self._model.classes) == 1:
             log.warning("all labels are of one class. Say what silence means with --default-label")
 

@@ -1,6 +1,9 @@
 """Figures, for people to read."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from ranlsh_worker.offline.score import Score
@@ -9,19 +12,21 @@ Report = Mapping[str, float | None]
 
 _PLAIN = {"model_seconds": ".2f", "log_loss": ".4f", "calibration_error": ".4f"}
 _MOST_CLASSES = 20
+_MOST_FIELDS = 40
 _LONGEST_NAME = 40
+_POSITION = re.compile(r"\.\d+$")
 
 
-def as_text(report: Report, score: Score) -> str:
+def as_text(report: Report, score: Score, fields: Mapping[str, str]) -> str:
     figures = [
         f"{name.replace('_', ' '):<20}{_shown(value, _PLAIN.get(name)):>12}"
         for name, value in report.items()
     ]
-    parts = [figures, _by_class(score)]
+    parts = [figures, readings(fields), _by_class(score)]
     if score.positive:
         rows = [(f"{at:g}", *rest) for at, *rest in score.positive.by_threshold()]
         parts.append(table(("threshold", "flagged", "precision", "recall"), rows))
-    return "\n\n".join("\n".join(lines) for lines in parts)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def _by_class(score: Score) -> list[str]:
@@ -32,6 +37,20 @@ def _by_class(score: Score) -> list[str]:
     lines = table(("class", "rows", "precision", "recall"), shown)
     if len(rows) > len(shown):
         lines.append(f"and {len(rows) - len(shown):,} classes with fewer mistakes")
+    return lines
+
+
+def readings(fields: Mapping[str, str]) -> list[str]:
+    """`Model.fields`, with those that are read alike together, and a vector's members as one."""
+    alike: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, reading in fields.items():
+        alike[reading][_printable(_POSITION.sub(".*", name), None)] = None
+    lines = []
+    for reading, names in alike.items():
+        listed = ", ".join(islice(names, _MOST_FIELDS))
+        if len(names) > _MOST_FIELDS:
+            listed += f" and {len(names) - _MOST_FIELDS:,} more"
+        lines.append(f"read as {_printable(reading, None)}: {listed}")
     return lines
 
 
@@ -54,8 +73,8 @@ def comparison(reports: Mapping[str, Report]) -> list[str]:
     return table(["", *reports], rows)
 
 
-def _printable(name: str) -> str:
-    return (name if name.isprintable() else repr(name))[:_LONGEST_NAME]
+def _printable(name: str, longest: int | None = _LONGEST_NAME) -> str:
+    return (name if name.isprintable() else repr(name))[:longest]
 
 
 def _shown(value: float | str | None, style: str | None = None) -> str:

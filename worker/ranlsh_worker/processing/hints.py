@@ -4,7 +4,7 @@ import logging
 from difflib import get_close_matches
 from typing import Any
 
-from ranlsh import Model, class_name
+from ranlsh import MODELS, Model, class_name
 from ranlsh_worker.serde.batch import Batch
 from ranlsh_worker.serde.features import Features, plain
 from ranlsh_worker.serde.selection import Selection
@@ -19,6 +19,17 @@ _LABELS_WITHOUT_POSITIVE = 1000
 _RECORDS_WITHOUT_TEXT = 100
 
 
+def advice_on(model: Model) -> list[str]:
+    """What to tell of a model, each as a predicate whose subject is the model."""
+    advice = [f"ignores the field {name!r}: {why}" for name, why in model.ignored_fields.items()]
+    if advice and model.kind == MODELS[0]:
+        advice.append(
+            "reads fields as the release that made it did. A new model would read these too: "
+            "make one with `evaluate --save` or `backtest --afresh --save`, and import it"
+        )
+    return advice + [f"warns: {text}" for text in model.warnings]
+
+
 class Hints:
     def __init__(self, number: int, settings: PartitionSettings) -> None:
         self._number = number
@@ -31,8 +42,8 @@ class Hints:
         self._unlabelled: dict[Any, Features] = {}
 
     def about_model(self, model: Model) -> None:
-        for name, reason in model.ignored_fields.items():
-            self.tell(f"field {name}", "ignores the field %r: %s", name, reason)
+        for text in advice_on(model):
+            self.tell(text, "%s", text)
         if self._positive is not None and model.version >= _LABELS_WITHOUT_POSITIVE:
             if self._positive not in (names := list(map(class_name, model.classes))):
                 message = "has learned no class %r, so every score is 0. Its classes are %.300r"

@@ -5,16 +5,30 @@ import numpy as np
 from ranlsh import MODELS, Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.processing.embed import check_embeddings
-from ranlsh_worker.settings import PartitionSettings, option_for
+from ranlsh_worker.settings import FIELD_TYPES, PartitionSettings, option_for
 
 
 def new_model(settings: PartitionSettings) -> Model:
+    kind = settings.model or MODELS[0]
+    _check_types(settings, kind)
     try:
-        types = dict.fromkeys(settings.embeddings.values(), "numeric")
-        return Model(settings.model or MODELS[0], types=types, **settings.model_settings)
+        types = settings.types | dict.fromkeys(settings.embeddings.values(), "numeric")
+        return Model(kind, types=types, **settings.model_settings)
     except ValueError as error:
         given = " ".join(f"{option_for(n)} {v}" for n, v in settings.model_settings.items())
         raise UserError(f"Cannot make a model with {given}: {error}") from None
+
+
+def _check_types(settings: PartitionSettings, kind: str) -> None:
+    for declared in FIELD_TYPES:
+        for name in getattr(settings, declared):
+            given = f"--{declared} {name}"
+            if settings.types[name] != declared:
+                raise UserError(f"{given} contradicts --{settings.types[name]} {name}. Keep one.")
+            if not settings.is_feature(name):
+                raise UserError(f"{given} is not a feature. Check --features and --ignore.")
+            if declared != "numeric" and kind != MODELS[0]:
+                raise UserError(f"{given} needs --model {MODELS[0]}, not {kind}.")
 
 
 def check_model(settings: PartitionSettings, model: Model) -> None:
@@ -27,6 +41,13 @@ def check_model(settings: PartitionSettings, model: Model) -> None:
             raise UserError(
                 f"{option} {wanted} contradicts the checkpoint, which has {saved.get(name)}. "
                 f"Pass {option} {saved.get(name)}, or use another --name to start afresh."
+            )
+    for name, declared in settings.types.items():
+        if (known := model.types.get(name)) != declared:
+            then = f"--{known} {name}" if known else "no type for that field"
+            raise UserError(
+                f"--{declared} {name} contradicts the checkpoint, which has {then}. Leave it out, "
+                "or make a model with it (`evaluate --save`, `backtest --save`) and import that."
             )
 
 

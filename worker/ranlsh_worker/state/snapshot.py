@@ -108,7 +108,9 @@ def with_model(data: bytes | None, model: Model) -> bytes:
     snapshot = _read(data)
     if snapshot.model is None:
         raise UserError("A follower serves its learner's model. Give the learner's --name.")
-    snapshot.settings = replace(snapshot.settings, model=None, model_settings={})
+    snapshot.settings = replace(
+        snapshot.settings, model=None, model_settings={}, text=(), categorical=(), numeric=()
+    )
     snapshot.model, snapshot.profile = model.to_bytes(), Profile()
     return msgspec.msgpack.encode(snapshot)
 

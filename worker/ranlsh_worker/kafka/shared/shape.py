@@ -27,6 +27,7 @@ from ranlsh_worker.kafka.state import SHARED_FORMAT
 from ranlsh_worker.kafka.takeover import Stored, Takeover
 from ranlsh_worker.kafka.task import Task
 from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.processing.hints import advice_on
 from ranlsh_worker.processing.models import check_model
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.processing.shared.history import Origin
@@ -143,16 +144,14 @@ class Shared(Shape):
 
     def _advise(self) -> None:
         model = self._replica.copy.model
-        advice = [
-            f"the model ignores the field {n!r}: {why}" for n, why in model.ignored_fields.items()
-        ]
+        advice = [f"the model {text}" for text in advice_on(model)]
         if len(model.classes) == 1 and model.version >= _EXAMPLES_OF_ONE_CLASS:
             advice.append(
                 f"every label so far is {class_name(model.classes[0])!r}, so predictions say "
                 "warming_up. If only positives are labelled, say what silence means with "
                 "--default-label, and after how long with --label-wait"
             )
-        for text in [*advice, *model.warnings]:
+        for text in advice:
             if text not in self._told and len(self._told) < 100:
                 self._told.add(text)
                 log.warning("%s", text)

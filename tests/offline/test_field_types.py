@@ -1,0 +1,97 @@
+"""`--text`, `--categorical` and `--numeric`, and how a user sees what a field is read as."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from ranlsh import Model
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.state.snapshot import saved_settings, with_model
+from tests.support.offline import feed, write_csv
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def tickets(count):
+    rng = random.Random(0)
+    return [
+        {
+            "desk": (desk := rng.randrange(6)),
+            "subject": rng.choice(["card lost", "new card", "top up"]),
+            "wait": rng.choice([1.5, 2.5, 7.5, "soon"]),
+            "label": desk % 2,
+        }
+        for _ in range(count)
+    ]
+
+
+@pytest.fixture
+def file(tmp_path):
+    return write_csv(tmp_path / "tickets.csv", tickets(600))
+
+
+def readings(output):
+    return {line for line in output.splitlines() if line.startswith("read as ")}
+
+
+def test_evaluate_says_how_each_field_is_read_and_can_be_overruled(cli, file, tmp_path):
+    assert readings(cli("evaluate", file)[1]) == {
+        "read as number: desk",
+        "read as category: subject",
+        "read as number, absence, category: wait",
+    }
+    declared = "--categorical", "desk", "--text", "subject", "--numeric", "wait"
+    assert readings(cli("evaluate", file, *declared, "--save", tmp_path / "model")[1]) == {
+        "read as category: desk",
+        "read as text: subject",
+        "read as number, absence: wait",
+    }
+    types = {"desk": "categorical", "subject": "text", "wait": "numeric"}
+    assert Model.load(tmp_path / "model").types == types
+
+
+def test_a_model_of_text_alone_has_no_units_and_that_is_no_fault(cli, file):
+    status, _, errors = cli("evaluate", file, "--features", "subject", "--text", "subject")
+    assert (status, errors) == (0, "")
+
+
+def test_a_misspelt_field_is_named(cli, file):
+    assert "lacks the columns ['subjcet']" in cli("evaluate", file, "--text", "subjcet")[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--text desk --numeric desk", "--text desk contradicts --numeric desk"),
+        ("--categorical label", "--categorical label is not a feature"),
+        ("--text note.body --ignore note", "--text note.body is not a feature"),
+        ("--text subject --features desk", "--text subject is not a feature"),
+        ("--text subject --model paper", "needs --model adaptive"),
+    ],
+)
+def test_types_that_cannot_hold_are_refused(refusal, file, options, words):
+    assert words in refusal("evaluate", file, *options.split())
+
+
+def test_a_checkpoint_keeps_its_types_unless_contradicted():
+    plain = PartitionSettings()
+    data = Partition(0, replace(plain, text=("subject",))).to_bytes()
+    assert Partition.from_bytes(0, plain, data).model.types == {"subject": "text"}
+    with pytest.raises(UserError, match="contradicts the checkpoint, which has --text subject"):
+        Partition.from_bytes(0, replace(plain, categorical=("subject",)), data)
+    with pytest.raises(UserError, match="which has no type for that field"):
+        Partition.from_bytes(0, replace(plain, numeric=("wait",)), data)
+    imported = with_model(data, Model())
+    assert Partition.from_bytes(0, saved_settings(imported), imported).model.types == {}
+
+
+def test_a_model_of_the_release_says_how_to_gain_the_fields_that_it_ignores(caplog):
+    model = Model.load(FIXTURES / "models-v1/adaptive-ready.model")
+    records = [{"note": f"parcel number {n}", "label": model.classes[n % 2]} for n in range(600)]
+    feed(Partition(0, PartitionSettings(), model), records)
+    assert any("ignores the field 'note'" in message for message in caplog.messages)
+    assert "A new model would read these too" in caplog.messages[-1]
