@@ -15,9 +15,10 @@ from ranlsh._features.schema import check_types
 from ranlsh._features.values import Record
 from ranlsh._learners.catalogue import build_learner, complete_settings
 from ranlsh._pipeline.pipeline import Pipeline
-from ranlsh._relevance import relevance_by_field
 from ranlsh._results import Explanation, Prediction, Predictions, Reasons, Unit
 from ranlsh._storage import modelfile
+from ranlsh._why.explainer import checked
+from ranlsh._why.relevance import relevance_by_field
 
 Records = Sequence[Record] | NDArray[Any]
 Labels = Sequence[Label | None] | NDArray[Any]
@@ -64,16 +65,39 @@ class Model:
         asked: ArrayLike = False,
         reasons: int | Reasons = 0,
     ) -> Predictions:
-        """Predict each record, and then learn it before the next."""
+        """Predict each record, and then learn it before the next.
+
+        `delay` and `asked` are as for `learn`. `reasons` is how many to give for each record, or
+        `Reasons`. A record whose label has a delay has had its answer, and gets none.
+        """
         return self._pipeline.run(
-            as_records(records), as_labels(labels), strict=strict, predict=True
+            as_records(records),
+            as_labels(labels),
+            strict=strict,
+            predict=True,
+            delay=delay,
+            asked=asked,
+            reasons=None if reasons == 0 else checked(reasons),
         )
 
     def learn(
         self, records: Records, labels: Labels, *, delay: ArrayLike = 0, asked: ArrayLike = False
     ) -> None:
-        """Learn the records in order. One whose label is None is passed over."""
-        self._pipeline.run(as_records(records), as_labels(labels), strict=True, predict=False)
+        """Learn the records in order. One whose label is None is passed over.
+
+        `delay` is how many labels the model has learned since it predicted the record: its
+        `version` now, less that of the prediction. Give it, or late labels make it too sure.
+        `asked` marks a label that came because the model was in doubt. It is learned, but does
+        not count towards the confidence. Each is one value, or one for each record.
+        """
+        self._pipeline.run(
+            as_records(records),
+            as_labels(labels),
+            strict=True,
+            predict=False,
+            delay=delay,
+            asked=asked,
+        )
 
     def predict_one(self, record: Record) -> Prediction:
         """Predict one record, and change nothing."""
@@ -83,9 +107,11 @@ class Model:
         """Predict one record, and then learn it unless its label is None."""
         return self.predict_learn([record], [label])[0]
 
-    def learn_one(self, record: Record, label: Label) -> None:
+    def learn_one(
+        self, record: Record, label: Label, *, delay: int = 0, asked: bool = False
+    ) -> None:
         """Learn one record."""
-        self.learn([record], [label])
+        self.learn([record], [label], delay=delay, asked=asked)
 
     def flush(self) -> None:
         """Learn the `pending` records now. Only models that learn in blocks have any."""
@@ -105,7 +131,7 @@ class Model:
         return Explanation(prediction, sorted(units, key=lambda u: -u.share), self.relevance())
 
     def relevance(self) -> dict[str, float]:
-        """Each field's share of the weight that the model gives to all, largest first."""
+        """Each field's share in what the fields contribute to right answers, largest first."""
         return relevance_by_field(self._pipeline.schema, self._pipeline.learner)
 
     def to_bytes(self) -> bytes:

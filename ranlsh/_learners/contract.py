@@ -30,6 +30,21 @@ class Terms(NamedTuple):
         return Terms(self.starts[first : end + 1], self.items)
 
 
+ARRIVAL = np.dtype([("delay", np.int64), ("asked", np.bool_)])
+"""How a label came: after how many other labels, and whether the model had picked its record."""
+Arrivals = NDArray[np.void]
+
+
+class Watch(NamedTuple):
+    """The answers that a caller wants to look into before the learner changes."""
+
+    rows: NDArray[np.bool_]
+    label: int
+    """`UNLABELLED` stands for each row's likeliest."""
+    least: np.float32
+    """Of these rows, those count that give the label at least this probability."""
+
+
 class Scores(NamedTuple):
     probabilities: Floats
     """A row per record, a column per class. All zero while nothing is learned."""

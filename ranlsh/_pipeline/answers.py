@@ -9,7 +9,7 @@ from ranlsh._features.labels import Label, class_name
 from ranlsh._features.values import RecordError
 from ranlsh._learners.contract import UNLABELLED, Ints, Scores
 from ranlsh._native.compiler import kernel
-from ranlsh._results import Predictions
+from ranlsh._results import Predictions, Reason
 
 
 class _Part(NamedTuple):
@@ -23,9 +23,19 @@ class Answers:
         self.errors = errors
         self.versions = np.empty(count, np.int64)
         self.foreign: list[int] = []
+        self.reasons: list[list[Reason]] | None = None
         self._parts: list[_Part] = []
 
-    def add(self, start: int, classes: tuple[Label, ...], scores: Scores) -> None:
+    def add(
+        self,
+        start: int,
+        classes: tuple[Label, ...],
+        scores: Scores,
+        reasons: dict[int, list[Reason]],
+    ) -> None:
+        if self.reasons:
+            for row, found in reasons.items():
+                self.reasons[start + row] = found
         self._parts.append(_Part(start, classes, scores))
 
     def raise_first_error(self) -> None:
@@ -44,8 +54,12 @@ class Answers:
             similarity[self.foreign] = 0
         for row in self.errors:
             probabilities[row] = similarity[row] = 0
+            if self.reasons:
+                self.reasons[row] = []
         ready = self.versions >= warm_up
-        return Predictions(classes, probabilities, similarity, self.versions, ready, self.errors)
+        return Predictions(
+            classes, probabilities, similarity, self.versions, ready, self.errors, self.reasons
+        )
 
     def _joined(self, last: tuple[Label, ...]) -> tuple[tuple[Label, ...], Scores]:
         """A class that was dropped on the way keeps its column in this batch."""

@@ -2,23 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ranlsh._features.encoder import Encoded, Encoder
-from ranlsh._features.labels import MAX_CLASSES, class_names
+from ranlsh._features.labels import MAX_CLASSES, class_name, class_names
 from ranlsh._features.review import retire_idle, review
 from ranlsh._features.schema import Schema
 from ranlsh._features.stored import meaning_of, schema_from
 from ranlsh._features.values import Record, RecordError
 from ranlsh._learners.adaptive.learner import AdaptiveLearner
-from ranlsh._learners.contract import UNLABELLED, Ints, Learner, Scores, State
+from ranlsh._learners.contract import UNLABELLED, Arrivals, Ints, Learner, Scores, State
 from ranlsh._pipeline.answers import Answers, count_versions
+from ranlsh._pipeline.arrivals import arrivals_of
 from ranlsh._pipeline.classes import NEW_CLASS, Classes, kept_at_review, kept_to_make_room
 from ranlsh._pipeline.notices import Notices
 from ranlsh._pipeline.vectors import Vectors
 from ranlsh._pipeline.warmup import REVIEW, FirstRecords, next_milestone
-from ranlsh._results import Predictions
+from ranlsh._results import Predictions, Reasons
+from ranlsh._why.explainer import Explainer
+
+
+class Stretch(NamedTuple):
+    """Records of which only the last can change the model's shape."""
+
+    records: Sequence[Record]
+    encoded: Encoded
+    arrivals: Arrivals | None
+    explainer: Explainer | None = None
 
 
 class Pipeline:
@@ -39,28 +52,48 @@ class Pipeline:
         return self._selected_before + self.learner.selected
 
     def run(
-        self, records: Sequence[Record], labels: Sequence[object], *, strict: bool, predict: bool
+        self,
+        records: Sequence[Record],
+        labels: Sequence[object],
+        *,
+        strict: bool,
+        predict: bool,
+        delay: ArrayLike,
+        asked: ArrayLike,
+        reasons: Reasons | None = None,
     ) -> Predictions:
         if len(records) != len(labels):
             raise ValueError(f"there are {len(records)} records but {len(labels)} labels")
         names, errors = class_names(labels)
         answers, start = Answers(len(labels), errors), 0
+        arrivals = arrivals_of(names, delay, asked)
+        answers.reasons = [[] for _ in labels] if reasons else None
         while start < len(labels):
             numbers = self._next_stretch(names[start : start + REVIEW])
             end = start + len(numbers)
-            stretch = records if len(numbers) == len(labels) else records[start:end]
-            encoded, y = self._encode(stretch, numbers, names[end - 1])
+            part = records if len(numbers) == len(labels) else records[start:end]
+            encoded, y = self._encode(part, numbers, names[end - 1])
             if encoded.errors or encoded.foreign:
                 errors.update({start + row: error for row, error in encoded.errors.items()})
                 answers.foreign += [start + row for row in encoded.foreign]
             classes, version = self.classes.labels, self.version
             self.version = count_versions(y, version, answers.versions[start:end])
-            if scores := self._advance(stretch, labels[end - 1], encoded, y, version, predict):
-                answers.add(start, classes, scores)
+            explainer = self._explainer(reasons, part) if reasons else None
+            came = None if arrivals is None else arrivals[start:end]
+            stretch = Stretch(part, encoded, came, explainer)
+            if scores := self._advance(stretch, labels[end - 1], y, version, predict):
+                answers.add(start, classes, scores, explainer.found if explainer else {})
             start = end
         if strict:
             answers.raise_first_error()
         return answers.predictions(self.classes.labels if predict else (), self.learner.warm_up)
+
+    def _explainer(self, reasons: Reasons, records: Sequence[Record]) -> Explainer | None:
+        """None while the model knows no two classes, or not the one to explain."""
+        (label,) = self.classes.numbers([class_name(reasons.of)])
+        if label == NEW_CLASS or len(self.classes) < 2:
+            return None
+        return Explainer(reasons, label, self.learner, self.encoder, records)
 
     def _next_stretch(self, names: list[str | None]) -> list[int]:
         """Number the labels, up to the next milestone or the first of a new class."""
@@ -98,15 +131,8 @@ class Pipeline:
         return {0: RecordError("too_many_classes", message)}
 
     def _advance(
-        self,
-        records: Sequence[Record],
-        last_label: object,
-        encoded: Encoded,
-        y: Ints,
-        version: int,
-        predict: bool,
+        self, stretch: Stretch, last_label: object, y: Ints, version: int, predict: bool
     ) -> Scores | None:
-        """Take in a stretch, of which only the last record can change the model's shape."""
         warming = version < self.learner.warm_up
         milestone = self.version == next_milestone(version, self.learner.warm_up)
 
@@ -115,28 +141,32 @@ class Pipeline:
         held_back = last == NEW_CLASS or (warming and milestone)
         if held_back:
             y[-1] = UNLABELLED
-        scores = self._feed(encoded, y, 0, predict) if self.classes.labels else None
+        scores = self._feed(stretch, y, 0, predict) if self.classes.labels else None
         if held_back:
             y[-1] = self._add_class(last_label) if last == NEW_CLASS else last
 
         if warming:
-            self._first.add(records, y, self.schema)
+            self._first.add(stretch.records, y, stretch.arrivals, self.schema)
         if warming and milestone:
-            self._start_afresh(records[-1])
+            self._start_afresh(stretch.records[-1])
         elif held_back:
             self._resize()
-            self._feed(encoded, y, len(y) - 1, predict=False)
+            self._feed(stretch, y, len(y) - 1, predict=False)
         if milestone and not warming:
             self._review(self.version - max(self.version - REVIEW, self.learner.warm_up))
         return scores
 
-    def _feed(self, encoded: Encoded, y: Ints, first: int, predict: bool) -> Scores | None:
+    def _feed(self, stretch: Stretch, y: Ints, first: int, predict: bool) -> Scores | None:
         """Give the learner the rows from `first` up to the end of `y`."""
+        _, encoded, arrivals, explainer = stretch
+        if explainer and predict:
+            return explainer.predict_learn(encoded, y, arrivals)
         x, terms = encoded.x, encoded.terms
         if first or len(y) < len(x):
+            arrivals = None if arrivals is None else arrivals[first : len(y)]
             x, terms, y = x[first : len(y)], terms.rows(first, len(y)), y[first:]
         if isinstance(self.learner, AdaptiveLearner):
-            scores = self.learner.predict_learn(x, y, terms)
+            scores = self.learner.predict_learn(x, y, terms, arrivals)
             return scores if predict else None
         if predict:
             return self.learner.predict_learn(x, y)
@@ -161,14 +191,15 @@ class Pipeline:
         if self.version == 1:
             self._vectors.start_with(newest)
         schema, encoded = self._first.encode_afresh(self.schema)
+        stretch = Stretch(self._first.records, encoded, self._first.all_arrivals())
         y, selected = np.array(self._first.classes, np.int32), self.selected
         self.learner = self._new_learner()
         self._read_by(schema)
         self._resize()
         if len(y) > 1:
-            self._feed(encoded, y[:-1], 0, predict=False)
+            self._feed(stretch, y[:-1], 0, predict=False)
         self._selected_before = selected - self.learner.selected
-        self._feed(encoded, y, len(y) - 1, predict=False)
+        self._feed(stretch, y, len(y) - 1, predict=False)
         if self.version == self.learner.warm_up:
             self._first = FirstRecords()
 
@@ -214,6 +245,7 @@ class Pipeline:
             "vectors": asdict(self._vectors),
             "first_records": self._first.records,
             "first_classes": self._first.classes,
+            "first_arrivals": self._first.arrivals,
             "learner": self.learner.state() if self.classes else None,
         }
 
@@ -221,7 +253,9 @@ class Pipeline:
         self.classes = Classes(state["classes"], state["refused_classes"])
         self.warnings = Notices(state["warnings"])
         self._vectors = Vectors(**state["vectors"])
-        self._first = FirstRecords(state["first_records"], state["first_classes"])
+        self._first = FirstRecords(
+            state["first_records"], state["first_classes"], state.get("first_arrivals", [])
+        )
         self._read_by(schema_from(state["schema"]))
         if self.classes:
             self.learner.restore(state["learner"])

@@ -11,7 +11,7 @@ from ranlsh._features.encoder import Encoded, Encoder
 from ranlsh._features.review import fit
 from ranlsh._features.schema import Schema
 from ranlsh._features.values import Fields, Record, flatten
-from ranlsh._learners.contract import UNLABELLED, Ints
+from ranlsh._learners.contract import ARRIVAL, UNLABELLED, Arrivals, Ints
 
 REFITS = (1, 2, 8, 32, 128, 512, 2048)
 """At these counts of labelled records, while it warms up, a model starts afresh."""
@@ -30,8 +30,12 @@ def next_milestone(version: int, warm_up: int) -> int:
 class FirstRecords:
     records: list[Fields] = field(default_factory=list)
     classes: list[int] = field(default_factory=list)
+    arrivals: list[tuple[int, int, bool]] = field(default_factory=list)
+    """The place, delay and `asked` of each label that did not come at once and unasked."""
 
-    def add(self, records: Sequence[Record], y: Ints, schema: Schema) -> None:
+    def add(
+        self, records: Sequence[Record], y: Ints, arrivals: Arrivals | None, schema: Schema
+    ) -> None:
         for row in np.flatnonzero(y != UNLABELLED).tolist():
             fields = flatten(records[row])
             names = sorted(fields)
@@ -39,7 +43,16 @@ class FirstRecords:
             has_text = str in set(map(type, fields.values()))
             kept = map(schema.kept, values) if has_text else values
             self.records.append(dict(zip(names, kept, strict=True)))
+            if arrivals is not None and any(arrivals[row].item()):
+                delay, asked = arrivals[row].item()
+                self.arrivals.append((len(self.classes), delay, asked))
             self.classes.append(int(y[row]))
+
+    def all_arrivals(self) -> Arrivals:
+        arrivals = np.zeros(len(self.classes), ARRIVAL)
+        for place, delay, asked in self.arrivals:
+            arrivals[place] = delay, asked
+        return arrivals
 
     def encode_afresh(self, old: Schema) -> tuple[Schema, Encoded]:
         """A new schema with the old one's settings, fitted to these records, and their encoding."""

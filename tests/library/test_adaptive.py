@@ -76,7 +76,7 @@ def test_keeps_a_class_of_one_in_a_thousand_while_noise_fills_the_budget():
     rare = rng.random(len(x)) < 0.001
     x[rare], y[rare] = 0.5 * x[rare] + [0, 0, 3, -3, 3, 0], 2
     model = Model(max_units=512)
-    alarms = (np.array(model.predict_learn(x, y).labels) == 2)[30_000:]
+    alarms = model.predict_learn(x, y).probabilities[30_000:, model.classes.index(2)] > 0.3
     assert model.units == 512
     assert alarms[rare[30_000:]].mean() > 0.85
     assert rare[30_000:][alarms].mean() > 0.85

@@ -144,7 +144,9 @@ def test_unused_fields_are_not_stored(settings, record, chunks):
         feed(direct, [{**record, "label": "a"}])
     assert b"example.com" not in late.to_bytes()
     feed(late, [{"id": n, "label": "a"} for n in range(chunks)])
-    assert late.model.to_bytes() == direct.model.to_bytes()
+    assert b"example.com" not in late.to_bytes()
+    assert late.model.version == direct.model.version
+    assert late.model.relevance() == direct.model.relevance()
 
 
 def test_a_field_that_is_ignored_from_now_on_leaves_the_store():

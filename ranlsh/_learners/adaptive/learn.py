@@ -28,11 +28,17 @@ RELEVANCE_RATES = (0.025, 0.008)
 """It falls from the first to the second, half way after `SETTLING` selected records."""
 SETTLING = 2000
 AGE_RATE = 0.08
+LATE_AGE_RATE = 0.012
+"""Under late labels the newest units were not there to answer, so they say little of age."""
 SHARPNESS_RATE = 0.01
 GAIN_RATE = 0.005
 TRUST_RATE = 0.02
 CALIBRATION_RATE = 0.002
 NOISE_RATE = 0.002
+ASKED_RATE = 0.0005
+FEWEST_FAIR = 0.1
+HASTE, HASTE_RECORDS = 5, 500
+"""Labels that are asked for are few in all, so at first the fair ones take larger steps."""
 LEAST_CREDIT = 0.45
 """A label that looks like noise still counts this much, for it may be the start of a change."""
 
@@ -46,15 +52,24 @@ NOISE_BOUNDS = (0.001, 0.3)
 
 
 @step
-def calibrate(net: Network, work: Work, label: int) -> float:
-    """Fit the probabilities given out to the labels. Returns the chance that this is no noise."""
+def calibrate(net: Network, work: Work, label: int, asked: bool) -> float:
+    """Fit the probabilities given out to the labels. Returns the chance that this is no noise.
+
+    A label that the model asked for is no fair sample. The others count for it as well.
+    """
     s = net.scalars[0]
     genuine = (1 - s.noise) * work.probabilities[label]
     credit = genuine / (genuine + s.noise * share_of_noise(net, label))
-    s.noise += NOISE_RATE * (1 - credit - s.noise)
+    s.asked += max(ASKED_RATE, 1 / (s.clock + 1)) * (asked - s.asked)
+    s.asked *= s.asked > 1e-3
+    if asked:
+        return float(credit)
+    weight = (1 + s.asked * HASTE / (1 + s.clock / HASTE_RECORDS)) / max(1 - s.asked, FEWEST_FAIR)
+    s.noise += weight * NOISE_RATE * (1 - credit - s.noise)
     s.noise = min(max(s.noise, NOISE_BOUNDS[0]), NOISE_BOUNDS[1])
     surprise = credit * (work.logits[label] - dot(work.probabilities, work.logits))
-    s.calibration = _nudge(s.calibration, CALIBRATION_RATE * clip(surprise, 3), CALIBRATION_BOUNDS)
+    change = weight * CALIBRATION_RATE * clip(surprise, 3)
+    s.calibration = nudge(s.calibration, change, CALIBRATION_BOUNDS)
     return float(credit)
 
 
@@ -78,16 +93,16 @@ def tune_scales(net: Network, work: Work, spread: float) -> None:
     """These learn from skipped records too, as the selected ones are the hard ones."""
     s = net.scalars[0]
     help_given = s.gain * dot(work.error, work.local)
-    s.gain = _nudge(s.gain, GAIN_RATE * clip(help_given, 3), GAIN_BOUNDS)
+    s.gain = nudge(s.gain, GAIN_RATE * clip(help_given, 3), GAIN_BOUNDS)
     if not s.is_format_1:
         help_given = s.slope_trust * dot(work.error, work.additive)
-        s.slope_trust = _nudge(s.slope_trust, TRUST_RATE * clip(help_given, 3), TRUST_BOUNDS)
+        s.slope_trust = nudge(s.slope_trust, TRUST_RATE * clip(help_given, 3), TRUST_BOUNDS)
     capped = min(spread, 10 * s.usual_spread) if s.usual_spread > 1e-6 else spread
     s.usual_spread += max(0.002, 4 / (s.clock + 4)) * (capped - s.usual_spread)
 
 
 @step
-def learn_locally(net: Network, work: Work) -> None:
+def learn_locally(net: Network, work: Work, is_late: bool) -> None:
     """Teach the active units, and then the distance that chose them."""
     s, units, error = net.scalars[0], net.units, work.error
     size, baseline = dot(error, error), dot(error, work.local)
@@ -115,9 +130,10 @@ def learn_locally(net: Network, work: Work) -> None:
         age_gradient -= pull * (s.clock - units.born[unit])
         sharpness_gradient -= merit * work.log_distances[position] / LOG2_E
     _learn_relevance(net, work)
-    _learn_age_weight(net, age_gradient * s.sharpness * s.age_weight)
+    age_rate = LATE_AGE_RATE if is_late else AGE_RATE
+    _learn_age_weight(net, age_gradient * s.sharpness * s.age_weight, age_rate)
     change = SHARPNESS_RATE * clip(s.sharpness * sharpness_gradient, 1)
-    s.sharpness = _nudge(s.sharpness, change, SHARPNESS_BOUNDS)
+    s.sharpness = nudge(s.sharpness, change, SHARPNESS_BOUNDS)
 
 
 @step
@@ -138,12 +154,12 @@ def _learn_relevance(net: Network, work: Work) -> None:
 
 
 @step
-def _learn_age_weight(net: Network, gradient: float) -> None:
+def _learn_age_weight(net: Network, gradient: float, rate: float) -> None:
     """This is how the model finds out how fast its stream drifts."""
     s = net.scalars[0]
     s.age_square += _novelty(s.selected) * (gradient * gradient - s.age_square)
-    change = AGE_RATE * clip(gradient / math.sqrt(s.age_square + 1e-30), 3)
-    s.age_weight = _nudge(s.age_weight, change, AGE_BOUNDS)
+    change = rate * clip(gradient / math.sqrt(s.age_square + 1e-30), 3)
+    s.age_weight = nudge(s.age_weight, change, AGE_BOUNDS)
 
 
 @step
@@ -153,6 +169,6 @@ def _novelty(count: int) -> float:
 
 
 @step
-def _nudge(value: float, change: float, bounds: tuple[float, float]) -> float:
+def nudge(value: float, change: float, bounds: tuple[float, float]) -> float:
     """Add a small change to a positive value's logarithm."""
     return min(max(value * (1 + change + change * change / 2), bounds[0]), bounds[1])

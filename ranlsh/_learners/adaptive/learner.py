@@ -1,15 +1,16 @@
 """The adaptive learner: its shape, and the upkeep between runs of records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._learners.adaptive import stored, table
+from ranlsh._learners.adaptive import credit, stored, table
+from ranlsh._learners.adaptive.late import state as lateness
 from ranlsh._learners.adaptive.learn import FAINT
-from ranlsh._learners.adaptive.record import DONE, FIRST_REFIT, NEEDS_REFIT, run
+from ranlsh._learners.adaptive.record import DONE, FIRST_REFIT, HELD, NEEDS_REFIT, Mind, run
 from ranlsh._learners.adaptive.search import refit_hash
 from ranlsh._learners.adaptive.state import (
     GROUP,
@@ -20,20 +21,35 @@ from ranlsh._learners.adaptive.state import (
     padded,
 )
 from ranlsh._learners.contract import (
+    ARRIVAL,
     TERM,
     UNLABELLED,
     ActiveUnits,
+    Arrivals,
     Floats,
     Ints,
     Scores,
     State,
     Terms,
+    Watch,
 )
 from ranlsh._learners.settings import require_count
 from ranlsh._native.handle import handle_for
 from ranlsh._storage.records import from_columns, to_columns
 
 MOST_UNITS = 1_000_000
+FEWEST_SAMPLES = 32
+_AT_ONCE = np.empty(0, ARRIVAL)
+_NO_WATCH = (np.empty(0, np.bool_), UNLABELLED, np.float32(0))
+
+
+class Credits(NamedTuple):
+    """How far each feature, and each group of terms, lifts the true class's logit on average."""
+
+    additive: NDArray[np.floating]
+    units: NDArray[np.floating]
+    units_variance: NDArray[np.floating]
+    terms: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,7 @@ class AdaptiveLearner:
     def __init__(self, settings: AdaptiveSettings) -> None:
         self._max_units = settings.max_units
         self._net = new_network(self._max_units, 0, 0, table.empty_table(), table.new_groups([]))
+        self._is_ready_for_late = False
 
     @property
     def selected(self) -> int:
@@ -69,16 +86,35 @@ class AdaptiveLearner:
     def _count(self, name: str) -> int:
         return int(self._net.scalars[name][0])
 
-    def predict_learn(self, x: Floats, y: Ints, terms: Terms | None = None) -> Scores:
+    def predict_learn(
+        self,
+        x: Floats,
+        y: Ints,
+        terms: Terms | None = None,
+        arrivals: Arrivals | None = None,
+        held: tuple[Watch, Callable[[int, Floats], None]] | None = None,
+    ) -> Scores:
+        """`held` is a watch, and what to call before the learner changes after a watched answer.
+
+        That gets a row and the probabilities from there on, and must take them off the watch.
+        """
         starts, items = terms or (np.zeros(len(x) + 1, np.int32), np.empty(0, TERM))
         shape = (len(x), self._classes)
         scores = Scores(np.empty(shape, np.float32), np.empty(len(x), np.float32))
+        if arrivals is None or self._count("is_format_1"):
+            arrivals = _AT_ONCE
+        elif not self._is_ready_for_late and arrivals["delay"].any():
+            self._set_late({})
+        rows, watch = (x, y, starts, items, arrivals, *scores), (*held[0],) if held else _NO_WATCH
         row = 0
         while True:
-            row, stop = run(self._handle, (x, y, starts, items, *scores), row)
+            first = row
+            row, stop = run(self._handle, rows, watch, first)
             if stop == DONE:
                 return scores
-            if stop == NEEDS_REFIT:
+            if stop == HELD and held:
+                held[1](first, scores.probabilities[first : row + 1])
+            elif stop == NEEDS_REFIT:
                 self._refit_hash()
                 table.rest_useless_groups(self._net.groups, self._count("clock"))
                 self._net.scalars["margin"] = table.margin_for(self._net.groups)
@@ -100,7 +136,7 @@ class AdaptiveLearner:
         is_deeper = padded(classes) != padded(self._count("classes"))
         if features != self._count("features") or is_deeper or len(added):
             all_groups = np.concatenate([net.groups, added])
-            self._rebuild(stored.meaning_of(net), features, classes, net.terms, all_groups)
+            self._rebuild(self._meaning(), features, classes, net.terms, all_groups)
         if len(added):
             self._net.scalars["margin"] = table.margin_for(self._net.groups)
         self._set_shape(features, classes)
@@ -120,7 +156,9 @@ class AdaptiveLearner:
             terms.slots[:count] = table.renumbered(terms.slots[:count], classes, self._classes)
         features = range(self._count("features")) if features is None else features
         classes = range(self._classes) if classes is None else classes
-        state = stored.narrowed(stored.meaning_of(net), features, classes)
+        state = stored.narrowed(self._meaning(), features, classes)
+        if "late" in state:
+            state["late"] = lateness.narrowed(state["late"], features, classes)
         kept_groups = net.groups if groups is None else net.groups[groups]
         self._rebuild(state, max(len(features), 1), len(classes), terms, kept_groups)
         self._refit_hash()
@@ -134,9 +172,28 @@ class AdaptiveLearner:
     ) -> None:
         self._net = new_network(self._max_units, features, classes, terms, groups)
         self._work = new_work(features, classes)
-        self._handle = handle_for((self._net, self._work))
+        self._spare = new_work(features, classes)
         stored.fill(self._net, state)
         self._set_shape(features, classes)
+        self._set_late(state.get("late", {} if self._is_ready_for_late else None))
+
+    def _set_late(self, state: State | None) -> None:
+        """From None it gets no room, which a model whose labels come at once never needs."""
+        shape = (self._max_units, self._count("features"), self._classes)
+        self._is_ready_for_late = state is not None
+        self._late = lateness.new_late(self._net, *(shape if state is not None else (0, 0, 0)))
+        if state:
+            lateness.fill(self._late, state)
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        self._handle = handle_for(Mind(self._net, self._work, self._late, self._spare))
+
+    def _meaning(self) -> State:
+        state = stored.meaning_of(self._net)
+        if self._is_ready_for_late and self._late.past.scalars["clock"][0]:
+            state["late"] = lateness.meaning_of(self._late, self._classes)
+        return state
 
     def _set_shape(self, features: int, classes: int) -> None:
         self._net.scalars["features"], self._net.scalars["classes"] = features, classes
@@ -147,7 +204,8 @@ class AdaptiveLearner:
         terms, count = table.with_room(self._net.terms, self._count("terms"), width, spare)
         self._net.scalars["terms"] = count
         self._net = self._net._replace(terms=terms)
-        self._handle = handle_for((self._net, self._work))
+        self._late = self._late._replace(past=self._late.past._replace(terms=terms))
+        self._hand_over()
 
     def class_history(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each class's labelled records, and how many of other classes came since its last."""
@@ -157,9 +215,16 @@ class AdaptiveLearner:
     def resting_groups(self) -> list[int]:
         return np.flatnonzero(self._net.groups["wakes"] > self._count("clock")).tolist()
 
-    def group_effects(self) -> list[float]:
-        """How far each group has lately moved the true class's logit."""
-        return list(self._net.groups["effect"].tolist())
+    def credits(self) -> Credits | None:
+        """None while the sample is too small."""
+        if self._count("samples") < FEWEST_SAMPLES:
+            return None
+        sums, records = self._net.credits.T.astype(np.float64), self._net.scalars["credited"][0]
+        swapped = np.maximum(sums[credit.SWAP_WEIGHT], 1)
+        units = sums[credit.SWAPS] / swapped, sums[credit.SWAP_SQUARES] / swapped**2
+        return Credits(
+            sums[credit.ADDITIVE] / records, *units, self._net.groups["credit"] / records
+        )
 
     def active_units(self, x: Floats) -> ActiveUnits:
         self.predict_learn(x[None], np.array([UNLABELLED], np.int32))
@@ -173,7 +238,7 @@ class AdaptiveLearner:
 
     def state(self) -> State:
         terms = stored.meaning_of_terms(self._net.terms, self._count("terms"))
-        return stored.meaning_of(self._net) | {
+        return self._meaning() | {
             "terms": terms,
             "groups": to_columns(self._net.groups),
         }

@@ -76,13 +76,13 @@ def _count_absent_votes(net: Network, work: Work) -> float:
 
 
 @step
-def report(net: Network, work: Work, out: Floats) -> None:
+def report(net: Network, probabilities: Floats, noise: float, out: Floats) -> None:
     """No class is ever surer than the labels are clean."""
-    noise = np.float32(net.scalars[0].noise)
-    clean = np.float32(1 - noise)
+    noisy = np.float32(noise)
+    clean = np.float32(1 - noisy)
     for label in range(len(out)):
-        floor = np.float32(noise * share_of_noise(net, label))
-        out[label] = clean * work.probabilities[label] + floor
+        floor = np.float32(noisy * share_of_noise(net, label))
+        out[label] = clean * probabilities[label] + floor
 
 
 @step

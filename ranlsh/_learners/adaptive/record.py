@@ -5,14 +5,27 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ranlsh._learners.adaptive.additive import learn_additive, list_basis
-from ranlsh._learners.adaptive.growth import add_unit, is_uncovered, needs_unit, note_class, tick
+from ranlsh._learners.adaptive.credit import give_credit, sample_weight
+from ranlsh._learners.adaptive.growth import (
+    CENSUS,
+    add_unit,
+    is_uncovered,
+    needs_unit,
+    note_class,
+    tick,
+)
+from ranlsh._learners.adaptive.late.blend import blend_parts
+from ranlsh._learners.adaptive.late.past import is_as_served, is_late, keep_past, note_delay
+from ranlsh._learners.adaptive.late.served import learn_as_served
+from ranlsh._learners.adaptive.late.state import Late
 from ranlsh._learners.adaptive.learn import calibrate, learn_locally, measure_error, tune_scales
 from ranlsh._learners.adaptive.predict import activate, report, similarity, spread, weigh_classes
+from ranlsh._learners.adaptive.rare import correct_odds, find_rare_classes, learn_odds
 from ranlsh._learners.adaptive.search import find_active_units, hash_record
 from ranlsh._learners.adaptive.selection import is_selected, update_table
 from ranlsh._learners.adaptive.state import RECORD_TERMS, Network, Work
 from ranlsh._learners.adaptive.terms import learn_terms, weigh_terms
-from ranlsh._learners.contract import UNLABELLED, Floats, Ints
+from ranlsh._learners.contract import UNLABELLED, Floats, Ints, Watch
 from ranlsh._native.compiler import kernel, step
 from ranlsh._native.handle import Handle
 
@@ -22,7 +35,7 @@ REFIT_PERIOD = 8192
 CERTAIN = 0.99
 """Terms learn from every record. Up to this belief the additive model keeps pace with them."""
 
-DONE, NEEDS_REFIT, NEEDS_ROOM = range(3)
+DONE, NEEDS_REFIT, NEEDS_ROOM, HELD = range(4)
 
 
 class Rows(NamedTuple):
@@ -32,32 +45,72 @@ class Rows(NamedTuple):
     y: Ints
     starts: Ints
     terms: NDArray[Any]
+    arrivals: NDArray[Any]
+    """Empty if all labels came at once, and unasked."""
     probabilities: Floats
     similarity: Floats
 
 
+class Mind(NamedTuple):
+    """All that the kernel works on."""
+
+    net: Network
+    work: Work
+    late: Late
+    spare: Work
+    """For a second answer to the same record."""
+
+
+class Seen(NamedTuple):
+    """What answering a record leaves for learning it, beside `Work`."""
+
+    nonzero: int
+    basis: int
+    novelty: float
+    distance: float
+
+
 @step
-def _take_record(
-    net: Network, work: Work, x: Floats, terms: NDArray[Any], label: int, out: Floats
-) -> float:
-    """Predict into `out`, then learn. Returns the record's similarity."""
-    s = net.scalars[0]
+def _answer(mind: Mind, x: Floats, terms: NDArray[Any], out: Floats) -> Seen:
+    net, work, late, _ = mind
     nonzero = hash_record(net, work, x)
     basis = list_basis(work, nonzero)
     novelty = weigh_terms(net, work, terms)
     distance = 0.0
-    if s.has_columns:
+    if net.scalars[0].has_columns:
         find_active_units(net, work)
         distance = spread(net, work)
         activate(net, work)
-    familiar = similarity(net, distance, novelty)
     weigh_classes(net, work, basis)
-    report(net, work, out)
-    if label == UNLABELLED:
-        return familiar
+    probabilities, noise = work.probabilities, net.scalars[0].noise
+    if is_late(net):
+        blend_parts(net, work, late, late.shifts.curves, late.shifts.level)
+        probabilities, noise = late.probabilities, late.scalars[0].noise
+    correct_odds(net, probabilities)
+    report(net, probabilities, noise, out)
+    return Seen(nonzero, basis, novelty, distance)
 
+
+@step
+def _judge(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, stated: Floats) -> None:
+    """Hold the answer against a label that is a fair sample."""
+    net, work, late, spare = mind
+    weight = sample_weight(net, label)
+    if weight:
+        give_credit(net, work, spare, terms, label, seen.nonzero, weight)
+    if not is_late(net):
+        learn_odds(net, stated, label)
+    elif is_as_served(net, late):
+        learn_as_served(net, work, late, spare, terms, label)
+
+
+@step
+def _learn(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, asked: bool) -> None:
+    net, work, _, _ = mind
+    nonzero, basis, novelty, distance = seen
+    s = net.scalars[0]
     note_class(net, label)
-    belief = measure_error(net, work, label, calibrate(net, work, label))
+    belief = measure_error(net, work, label, calibrate(net, work, label, asked))
     tune_scales(net, work, distance)
     if len(terms):
         learn_terms(net, work, terms, label, novelty)
@@ -66,30 +119,61 @@ def _take_record(
         learn_additive(net, work, label, nonzero, basis)
         s.selected += is_selected(False, belief)
     elif is_selected(update_table(net, work, belief), belief) or uncovered:
-        learn_locally(net, work)
+        learn_locally(net, work, is_late(net))
         if uncovered or needs_unit(net, label, belief):
             add_unit(net, work, label)
         learn_additive(net, work, label, nonzero, basis)
         s.selected += 1
     elif len(terms) and belief < CERTAIN:
         learn_additive(net, work, label, nonzero, basis)
-    tick(net)
-    return familiar
 
 
 @step
-def _take_records(net: Network, work: Work, rows: Rows, first: int) -> tuple[int, int]:
+def _move_on(mind: Mind, label: int, delay: int) -> None:
+    net, work, late, _ = mind
+    note_delay(net, delay)
+    tick(net)
+    if net.scalars[0].clock % CENSUS == 0 or net.classes.records[label] == 1:
+        find_rare_classes(net)
+    if is_late(net):
+        keep_past(net, late, work.x)
+
+
+@step
+def _take_records(mind: Mind, rows: Rows, watch: Watch, first: int) -> tuple[int, int]:
+    net, is_held = mind.net, False
     s = net.scalars[0]
     for row in range(first, len(rows.x)):
-        start, label = rows.starts[row], rows.y[row]
+        start, label, out = rows.starts[row], rows.y[row], rows.probabilities[row]
         terms = rows.terms[start : min(rows.starts[row + 1], start + RECORD_TERMS)]
-        if label != UNLABELLED and s.terms + len(terms) > len(net.terms.rows):
+        seen = _answer(mind, rows.x[row], terms, out)
+        rows.similarity[row] = similarity(net, seen.distance, seen.novelty)
+        is_held = is_held or _is_watched(watch, row, out)
+        if label == UNLABELLED:
+            continue
+        if is_held:
+            return row, HELD
+        if s.terms + len(terms) > len(net.terms.rows):
             return row, NEEDS_ROOM
-        out = rows.probabilities[row]
-        rows.similarity[row] = _take_record(net, work, rows.x[row], terms, label, out)
-        if label != UNLABELLED and _is_refit_due(s.clock):
+        delay, asked = 0, False
+        if len(rows.arrivals):
+            delay, asked = rows.arrivals[row].delay, rows.arrivals[row].asked
+        if not asked:
+            _judge(mind, seen, terms, label, out)
+        _learn(mind, seen, terms, label, asked)
+        _move_on(mind, label, delay)
+        if _is_refit_due(s.clock):
             return row + 1, NEEDS_REFIT
-    return len(rows.x), DONE
+    return len(rows.x), HELD if is_held else DONE
+
+
+@step
+def _is_watched(watch: Watch, row: int, stated: Floats) -> bool:
+    if len(watch.rows) and watch.rows[row]:
+        for label in range(len(stated)):
+            if stated[label] >= watch.least and (watch.label == UNLABELLED or watch.label == label):
+                return True
+    return False
 
 
 @step
@@ -99,7 +183,11 @@ def _is_refit_due(clock: int) -> bool:
 
 
 @kernel
-def run(state: Handle[tuple[Network, Work]], rows: tuple[Any, ...], first: int) -> tuple[int, int]:
-    """Take rows from `first` on. Returns the next row, and why it stopped there."""
-    net, work = state.value
-    return _take_records(net, work, Rows(*rows), first)
+def run(
+    state: Handle[Mind], rows: tuple[Any, ...], watch: tuple[Any, ...], first: int
+) -> tuple[int, int]:
+    """Take rows from `first` on. Returns the next row, and why it stopped there.
+
+    A row at which it is `HELD` has its answer, and is not learned yet.
+    """
+    return _take_records(state.value, Rows(*rows), Watch(*watch), first)

@@ -50,6 +50,11 @@ SCALARS: dict[str, float] = {
     "margin": 0.0,  # by which a label should win
     "terms": 0,  # rows of the table in use
     "usual_novelty": 1.0,  # the share of a record's words and ids that are new
+    "delay": 0.0,  # how many labelled records late the labels usually are
+    "asked": 0.0,  # the share of the labels that the model asked for
+    "rare_classes": 0,
+    "samples": 0,  # records for which credit was given
+    "credited": 0.0,  # the records that they stand for
 }
 _SCALAR_TYPES = np.dtype([(name, type(value)) for name, value in SCALARS.items()])
 
@@ -89,17 +94,24 @@ class Classes(NamedTuple):
     stays away for much longer than is usual for it."""
     absence: Floats
     """Rises to 1 while a class stays away, and fades as it is learned again."""
+    rarity: Floats
+    """0 unless it is rare, and near 1 for the rarest."""
+    odds: Floats
+    """What a rare class's odds are multiplied by."""
+    information: Floats
+    mix: Floats
+    """Its share of the latest labels."""
 
 
 ROW = np.dtype([("key", np.uint32), ("uses", np.float32), ("born", np.int64)])
 SLOT = np.dtype([("label", np.int32), ("weight", np.float32), ("square", np.float32)])
 FREE = -1
 GROUP = np.dtype(
-    [(name, float) for name in ("rate", "damping", "trust", "square", "effect")]
+    [(name, float) for name in ("rate", "damping", "trust", "square", "credit")]
     + [(name, np.int64) for name in ("is_name", "is_text", "met", "known", "wakes")]
 )
 """`met` and `known` count its terms since the last refit. Until the clock `wakes` it is not used.
-`effect` is how much it has lately moved the logits."""
+`credit` is how much it has lately lifted the true classes."""
 
 
 class TermTable(NamedTuple):
@@ -120,6 +132,8 @@ class Network(NamedTuple):
     classes: Classes
     terms: TermTable
     groups: NDArray[Any]
+    credits: Floats
+    """For each feature, the sums from which its contribution is reckoned."""
 
 
 class Work(NamedTuple):
@@ -198,13 +212,13 @@ def new_network(
             allocate(depth, np.int64),
             allocate(depth, np.int64),
             allocate(depth, np.int64),
-            allocate(depth),
-            allocate(depth),
+            *(allocate(depth) for _ in range(6)),
         ),
         terms,
         groups,
+        allocate((features, 4)),
     )
-    network.relevance[:] = 1
+    network.relevance[:] = network.classes.odds[:] = 1
     network.hash.codes[:, AGE_ROW] = 255  # An empty place is as far as can be.
     return network
 

@@ -104,5 +104,5 @@ def rest_useless_groups(groups: NDArray[Any], clock: int) -> None:
     useless = (groups["met"] > 0) & (never_again | (groups["trust"] < USELESS))
     useless[:1] = False  # There a new field has its first chance.
     groups["wakes"][useless] = clock + min(3 * clock, LONGEST_REST)
-    groups["effect"][useless] = 0
+    groups["credit"][useless] = 0
     groups["met"] = groups["known"] = 0

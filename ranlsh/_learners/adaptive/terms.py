@@ -65,7 +65,7 @@ def learn_terms(net: Network, work: Work, terms: NDArray[Any], label: int, novel
     if novelty != NO_NAMES:
         s.usual_novelty += max(0.005, 4 / (s.clock + 4)) * (novelty - s.usual_novelty)
     claimants = work.claimants[: _list_claimants(net, work, label)]
-    merit = effect = 0.0
+    merit = 0.0
     for i in range(len(terms)):
         row, term = work.term_rows[i], terms[i]
         if row == RESTING:
@@ -76,12 +76,10 @@ def learn_terms(net: Network, work: Work, terms: NDArray[Any], label: int, novel
         if row == ABSENT:
             row = _row_for(net, term.key)
         table.rows[row].uses += 1
-        gained, own = _learn_row(net, work, table.slots[row], group, term.value, claimants)
-        merit += gained
-        effect += own
+        merit += _learn_row(net, work, table.slots[row], group, term.value, claimants)
         if i + 1 == len(terms) or terms[i + 1].group != term.group:
-            _learn_trust(group, merit, effect)
-            merit = effect = 0.0
+            _learn_trust(group, merit)
+            merit = 0.0
 
 
 @step
@@ -112,10 +110,10 @@ def _row_for(net: Network, key: int) -> int:
 @step
 def _learn_row(
     net: Network, work: Work, slots: NDArray[Any], group: Any, value: float, claimants: Ints
-) -> tuple[Any, Any]:
-    """Returns what its old weights did for the log-likelihood, and for the label's logit."""
+) -> Any:
+    """Returns what its old weights did for the log-likelihood."""
     rate, damping = np.float32(group.rate), np.float32(group.damping)
-    merit = own = np.float32(0)
+    merit = np.float32(0)
     served = 0
     for slot in slots:
         if slot.label == FREE:
@@ -125,7 +123,6 @@ def _learn_row(
             continue
         gradient = error * value
         merit += gradient * slot.weight
-        own += (slot.label == claimants[0]) * slot.weight * value
         for i in range(len(claimants)):
             served |= (slot.label == claimants[i]) << i
         slot.square = MEMORY * slot.square + gradient * gradient
@@ -134,7 +131,7 @@ def _learn_row(
         error = work.error[np.uint32(claimants[i])]
         if not served >> i & 1 and abs(error) >= NEGLIGIBLE:
             _claim_slot(slots, claimants[i], error * value, rate, damping)
-    return merit, own
+    return merit
 
 
 @step
@@ -154,9 +151,8 @@ def _claim_slot(slots: NDArray[Any], label: int, gradient: float, rate: Any, dam
 
 
 @step
-def _learn_trust(group: Any, merit: float, effect: float) -> None:
+def _learn_trust(group: Any, merit: float) -> None:
     """This is how the labels decide between the readings of a field."""
     group.square = TRUST_MEMORY * group.square + merit * merit
     change = TRUST_RATE * merit / math.sqrt(group.square + 0.1)
     group.trust = min(max(group.trust + clip(change, 0.1), 0.0), MOST_TRUST)
-    group.effect += 0.002 * (group.trust * abs(effect) - group.effect)
