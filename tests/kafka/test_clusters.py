@@ -8,11 +8,20 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from ranlsh_worker.kafka.shared import trimmer
+from tests.support.check import check
 from tests.support.checker import assert_exactly_once, published
 from tests.support.registry import ACCOUNT, avro, running_registry
 from tests.support.secure_broker import SecureKafka, make_certificate
+from tests.support.shared import examples, settle, violations
+from tests.support.waiting import wait_for
 
 PASSWORD = "correct-horse-battery"
+
+
+class QuickTrimming:
+    def install(self):
+        trimmer._SECONDS_BETWEEN_ROUNDS = 0.2
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +80,10 @@ def make_topics(app):
 def test_an_account_that_cannot_create_topics_runs_on_those_made_for_it(secured):
     grant(secured, least_rights(secured))
     assert f"{secured.predictions} has no partitions" in secured.start().error()
+    assert "cannot be created" in check(secured)["lines"]["error"]
     make_topics(secured)
     secured.send(2000)
+    assert check(secured)["ok"]
     worker = secured.start("--log-level", "debug")
     assert_exactly_once(secured)
     assert "cannot check that it is compacted" in worker.output
@@ -83,6 +94,7 @@ def test_an_account_that_may_create_topics_needs_no_preparation(secured):
     managing = ("TOPIC", f"{secured.name}.", "CREATE", "ALTER", "DESCRIBE_CONFIGS")
     grant(secured, [*least_rights(secured), managing])
     secured.send(500)
+    assert check(secured)["ok"]
     secured.start()
     assert_exactly_once(secured)
 
@@ -90,17 +102,66 @@ def test_an_account_that_may_create_topics_needs_no_preparation(secured):
 @pytest.mark.parametrize("withheld", range(5))
 def test_each_listed_right_is_needed_and_its_lack_is_named(secured, withheld):
     rights = least_rights(secured)
-    kind, name, _ = rights.pop(withheld)
+    kind, name, operation = rights.pop(withheld)
     grant(secured, [*rights, (kind, name, "DESCRIBE")])
     make_topics(secured)
     secured.send(100)
+    assert f"needs {operation.title()} on" in check(secured)["lines"]["error"]
     assert f"{kind}_AUTHORIZATION_FAILED" in secured.start().error()
+
+
+def shared_rights(app):
+    """With the least rights, as listed in docs/clusters.md."""
+    read = (*app.label_topics, app.pending, app.examples, f"{app.name}.history")
+    return [("TOPIC", topic, "READ") for topic in read]
+
+
+def make_shared_topics(app):
+    make_topics(app)
+    app.create(app.pending, 2, {"retention.ms": -1})
+    app.create(app.examples, 1, {"retention.ms": -1})
+    app.create(f"{app.name}.history", 2, {"cleanup.policy": "compact"})
+
+
+@pytest.mark.slow
+def test_a_shared_model_runs_on_its_listed_rights_and_needs_delete_only_to_trim(secured):
+    app, labels = secured, ("--labels", secured.add_label_topic(1))
+    grant(app, least_rights(app) + shared_rights(app))
+    make_shared_topics(app)
+    app.send(500)
+    report = check(app, *labels)
+    assert report["ok"]
+    assert f"without Delete on {app.pending}" in report["lines"]["warning"]
+    trimming = (*labels, "--history", "0s")
+    app.start(*trimming, fault=QuickTrimming()).await_log("allow DELETE")
+    settle(app)
+    assert not violations(app)
+    app.workers[-1].stop()
+
+    grant(app, [("TOPIC", topic, "DELETE") for topic in (app.pending, app.examples)])
+    assert "Delete" not in check(app, *labels)["lines"]["warning"]
+    app.start(*trimming, fault=QuickTrimming())
+    wait_for(lambda: next(app.read(app.examples), None) is None or examples(app)[0][0], "trimming")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("withheld", range(4))
+def test_each_right_of_a_shared_model_is_needed_and_its_lack_is_named(secured, withheld):
+    labels = ("--labels", secured.add_label_topic(1))
+    rights = shared_rights(secured)
+    _, topic, _ = rights.pop(withheld)
+    grant(secured, [*least_rights(secured), *rights, ("TOPIC", topic, "DESCRIBE")])
+    make_shared_topics(secured)
+    secured.send(100)
+    assert f"needs Read on the topic {topic}" in check(secured, *labels)["lines"]["error"]
+    assert "TOPIC_AUTHORIZATION_FAILED" in secured.start(*labels).error()
 
 
 def test_a_wrong_password(secured):
     worker = secured.start("-X", "sasl.password=wrong-donkey")
     assert "Check sasl.mechanism, sasl.username and sasl.password" in worker.error()
     assert "donkey" not in worker.output
+    assert "sasl.password" in check(secured, "-X", "sasl.password=wrong")["lines"]["error"]
 
 
 def test_a_wrong_certificate(secured, tmp_path):

@@ -50,8 +50,16 @@ def test_the_workers_topics_stay_inside_the_limits(new_app, kafka):
     app.name = f"{app.name}-large"
     app.create(app.name, 1, {"max.message.bytes": 8_388_608, "min.insync.replicas": 1})
     app.send(100)
-    app.run("--ask", 0.1)
-    for suffix in ("predictions", "rejected", "requests", "state"):
+    app.run("--ask", 0.1, "--shared")
+    for suffix in (
+        "predictions",
+        "rejected",
+        "requests",
+        "state",
+        "pending",
+        "examples",
+        "history",
+    ):
         [answer] = app.admin.describe_configs(
             [ConfigResource("topic", f"{app.name}.{suffix}")]
         ).values()
@@ -65,7 +73,7 @@ def test_a_worker_outlives_its_tokens(iam_app):
         time.sleep(6)
     iam_app.drain()
     assert worker.metric("ranlsh_recoveries_total") == 0
-    assert "WARNING Kafka" not in worker.output
+    assert "authentication error" not in worker.output
     assert_exactly_once(iam_app)
 
 

@@ -20,6 +20,8 @@ class JoinSettings:
     wait: int = 7 * DAY
     default_label: Label | None = None
     state_dir: Path | None = None
+    records_are_versions: bool = False
+    """Of a table's rows. One that has been replaced waits no longer, and gets no default label."""
 
     @property
     def memory(self) -> int:

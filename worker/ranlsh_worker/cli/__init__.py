@@ -11,6 +11,7 @@ from ranlsh_worker.errors import UserError
 
 _COMMANDS = {
     "demo": "Watch a worker learn, on an embedded broker.",
+    "check": "Say whether `run` would work, and how it would read the records.",
     "run": "Classify a topic's records, and learn from the labelled ones.",
     "schema": "Print the schema of a prediction.",
     "produce": "Send a file's rows to a topic.",

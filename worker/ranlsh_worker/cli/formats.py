@@ -17,6 +17,7 @@ from ranlsh_worker.settings import (
     OUTPUT_FORMATS,
     PartitionSettings,
     RegistryAccess,
+    option_for,
 )
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -102,8 +103,13 @@ def _resolve_for_file(given: dict[str, Any]) -> None:
         raise UserError("A file of predictions is JSON Lines. Use --output-format json or connect.")
     if given.get("id_from") == "key":
         given["id_from"] = None
-    if given.get("id_from") and given["envelope"] != "cloudevents":
-        raise UserError("A file's rows have no headers. Name the id's column with --id-field.")
+    if given.get("labels_id_from") == "key":
+        given["labels_id_from"] = "value"
+    for prefix in ("", "labels_"):
+        envelope = given.get(f"{prefix}envelope") or given["envelope"]
+        if str(given.get(f"{prefix}id_from")).startswith("header:") and envelope != "cloudevents":
+            instead = option_for(f"{prefix}id_field")
+            raise UserError(f"A file's rows have no headers. Name the id's column with {instead}.")
     if given.get("envelope") and given.get("label_delay"):
         raise UserError("--label-delay cannot take labels out of an --envelope. Leave one out.")
 

@@ -11,11 +11,12 @@ import msgspec
 
 from ranlsh import Label, RecordError, class_name
 from ranlsh_worker.cli.declare import Command, Decorator, option, options
+from ranlsh_worker.cli.formats import check_formats, id_source
 from ranlsh_worker.cli.times import duration
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.serde.records import RecordReader
-from ranlsh_worker.settings import PartitionSettings, option_for
+from ranlsh_worker.settings import ENVELOPES, PartitionSettings, option_for
 
 
 def label(context: click.Context, parameter: click.Parameter, text: str | None) -> Label | None:
@@ -34,6 +35,17 @@ def label(context: click.Context, parameter: click.Parameter, text: str | None) 
 _AS_INPUT = "  [default: as the input's]"
 _label_options = options(
     option("--shared", is_flag=True, help="One model for all partitions."),
+    option(
+        "--labels-envelope",
+        type=click.Choice([*ENVELOPES, "none"]),
+        help="What labels are wrapped in." + _AS_INPUT,
+    ),
+    option(
+        "--labels-id-from",
+        metavar="key|header:NAME|value",
+        callback=id_source,
+        help="Where a label has its record's id." + _AS_INPUT,
+    ),
     option("--labels-id-field", help="The field of a label that names its record." + _AS_INPUT),
     option("--labels-label-field", help="The field of a label that holds the class." + _AS_INPUT),
     option("--labels-time-field", help="The field of a label that holds its time." + _AS_INPUT),
@@ -87,6 +99,7 @@ def label_options(*own: Decorator) -> Decorator:
                 wait,
                 of_join["default_label"],
                 of_join["state_dir"],
+                records_are_versions=settings.envelope == "debezium",
             )
             _check(settings, join)
             return command(settings=settings, join=join, **given)
@@ -104,6 +117,12 @@ def _reading(settings: PartitionSettings, given: dict[str, Any]) -> PartitionSet
         chosen["label_value"] = chosen.pop("value")
     if "id_field" in chosen:
         chosen.setdefault("id_from", None)
+    if chosen.get("id_from") == "value":
+        chosen["id_from"] = None
+    if chosen.get("envelope") == "none":
+        chosen["envelope"] = None
+    if settings.envelope == "connect" and chosen.get("format", "json") != "json":
+        chosen.setdefault("envelope", None)
     return replace(settings, labels_only=True, copy=(), embed=(), **chosen)
 
 
@@ -124,4 +143,5 @@ def _check(settings: PartitionSettings, join: JoinSettings) -> None:
     ):
         raise UserError("--labels-value and --default-label are the same class. Change one.")
     if join.topics:
+        check_formats(labels)
         RecordReader(labels)  # refuses a format that lacks its registry or its extra

@@ -34,6 +34,11 @@ _worker_options = options(
             type=click.Choice(FORMATS),
             help="Their encoding.  [default: as the input's]",
         ),
+        option(
+            "--labels-proto-message",
+            metavar="NAME",
+            help="Their message in --proto-descriptor.  [default: as the input's]",
+        ),
     ),
     option("--no-learn", is_flag=True, help="Predict and score, but leave the model as it is."),
     option("--follow", metavar="NAME", help="Serve this learner's model, and send it the labels."),

@@ -66,10 +66,7 @@ class OwnModels(Shape):
 
     def task(self, stored: Stored) -> Task:
         settings = self._settings
-        if stored.progress and stored.progress.format == SHARED_FORMAT:
-            raise UserError(
-                f"{settings.name} has a shared model. Pass --shared, or another --name."
-            )
+        refuse_shared(stored, settings)
         start, checkpoint = restore_point(stored, settings, self._metrics)
         partition = load(stored.log.partition, checkpoint, start, settings.partition)
         processor = self._processor(stored, partition)
@@ -83,6 +80,11 @@ class OwnModels(Shape):
     def _processor(self, stored: Stored, partition: Partition) -> PartitionProcessor:
         out = Addresser(self._settings, stored.layout, stored.log)
         return PartitionProcessor(partition, self._settings.partition, out, self._metrics)
+
+
+def refuse_shared(stored: Stored, settings: WorkerSettings) -> None:
+    if stored.progress and stored.progress.format == SHARED_FORMAT:
+        raise UserError(f"{settings.name} has a shared model. Pass --shared, or another --name.")
 
 
 class FollowerProcessor(PartitionProcessor):

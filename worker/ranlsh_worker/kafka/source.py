@@ -77,7 +77,7 @@ class Source:
                 self._note(event, reading)
             messages = [message for message in messages if message.error() is None]
         for number, records in self._by_partition(messages).items():
-            reading.chunks[number] = _chunk(records)
+            reading.chunks[number] = chunk_of(records)
         self._watch(reading)
         return reading
 
@@ -165,7 +165,7 @@ def cut(chunk: Chunk, start: int, stop: int | None = None) -> Chunk:
     return Chunk(*(column[start:stop] for column in columns))
 
 
-def _chunk(messages: list[Any]) -> Chunk:
+def chunk_of(messages: list[Any]) -> Chunk:
     offsets: Any = range(messages[0].offset(), messages[-1].offset() + 1)
     if len(offsets) != len(messages):  # markers, aborted records and compaction leave gaps
         offsets = list(map(Message.offset, messages))

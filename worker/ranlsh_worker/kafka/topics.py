@@ -7,7 +7,13 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import (
+    AdminClient,
+    ClusterMetadata,
+    ConfigResource,
+    ResourceType,
+    TopicDescription,
+)
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from ranlsh_worker.errors import UserError
@@ -49,7 +55,7 @@ class Topics:
         partitions |= {each: self._count(each, "topic", "--labels") for each in settings.labels}
         cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
         replicas = len(cluster.topics[settings.input].partitions[0].replicas)
-        self._can_describe = cluster.controller_id in cluster.brokers  # the client asks no other
+        self._can_describe = names_controller(cluster)
         config = self._config(settings.input)
         if "compact" in config.get("cleanup.policy", ""):
             self._warn_once(
@@ -89,10 +95,7 @@ class Topics:
         asked = self._admin.describe_topics(
             TopicCollection(topics), request_timeout=REQUEST_SECONDS
         )
-        return lambda: {
-            topic: str(answer.result().topic_id).replace(_NO_ID, "")
-            for topic, answer in asked.items()
-        }
+        return lambda: {topic: id_of(answer.result()) for topic, answer in asked.items()}
 
     def _count(self, topic: str, role: str, option: str) -> int:
         if count := partition_count(self._admin, topic):
@@ -173,6 +176,15 @@ class Topics:
         if message not in self._warned:
             self._warned.add(message)
             log.warning("%s", message)
+
+
+def names_controller(cluster: ClusterMetadata) -> bool:
+    """The client asks no other broker to describe a topic."""
+    return cluster.controller_id in cluster.brokers
+
+
+def id_of(topic: TopicDescription) -> str:
+    return str(topic.topic_id).replace(_NO_ID, "")
 
 
 def is_another_topic(known_id: str, found_id: str) -> bool:

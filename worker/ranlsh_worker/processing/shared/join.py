@@ -150,10 +150,17 @@ class Join:
                         self._harvest.add(records, row, lessons(labels, self._default))
                     continue
             self._waiting -= 1
-            if by_default:
+            if self._is_replaced(key, first + row, read):
+                self._harvest.events["repeated_id"] += 1
+            elif by_default:
                 self._harvest.add(records, row, by_default)
             else:
                 self._harvest.events["expired"] += 1
+
+    def _is_replaced(self, key: bytes | None, record: int, read: int) -> bool:
+        if not (key and self._settings.records_are_versions):
+            return False
+        return (self._store.following(key, record) or read) < read
 
     def _labels(self, record: int, records: Served, before: int) -> list[Heard]:
         """A label is for the last record of its id before it, or else for the first after it."""

@@ -1,0 +1,1 @@
+"""`ranlsh check`: whether a worker would run. Nothing here changes anything on a cluster."""
