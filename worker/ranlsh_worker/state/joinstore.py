@@ -109,6 +109,7 @@ class JoinStore:
 
     def close(self) -> None:
         self.message.cache_clear()
+        self._transaction.abort()  # or closing would wait for the thread that began it
         self._environment.close()
         self._lock.close()
 
