@@ -10,7 +10,7 @@ from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
-from tests.support.offline import answers, feed, pendigits
+from tests.support.offline import answers, feed, pendigits, write_csv
 
 
 def asking(share, learned=0, **settings):
@@ -105,6 +105,21 @@ def test_evaluate_learns_only_what_it_asked_for_and_scores_every_row(evaluated, 
     random = [hit for hit, each in zip(hits, outputs, strict=True) if each["random"]]
     figures = [report[name] for name in ("accuracy", "asked", "random_accuracy")]
     assert figures == pytest.approx([fmean(hits), fmean(asked), fmean(random)])
+
+
+@pytest.mark.parametrize("in_a_file", [False, True], ids=["labels in the rows", "file of labels"])
+def test_so_does_a_shared_model(evaluated, tmp_path, in_a_file):
+    rows, saved = [row | {"id": n} for n, row in enumerate(pendigits(1200))], tmp_path / "model"
+    labels = [{"id": row["id"], "label": row["label"]} for row in rows]
+    options = ["--shared"]
+    if in_a_file:
+        options = ["--labels", write_csv(tmp_path / "labels.csv", labels)]
+        rows = [row | {"label": None} for row in rows]
+    report, outputs = evaluated(rows, *options, "--ask", 0.1, "--save", saved)
+    hits = [each["prediction"] == row["label"] for each, row in zip(outputs, labels, strict=True)]
+    assert Model.load(saved).version == sum(each["ask"] for each in outputs)
+    assert [report["accuracy"], report["asked"]] == pytest.approx([fmean(hits), 0.1], abs=0.009)
+    assert fmean(hits[600:]) > 0.6
 
 
 def test_asking_beats_as_many_labels_at_random(evaluated):

@@ -54,6 +54,7 @@ class JoinedPass:
         self._join_settings, self._model = join, model
         self.has_label_files = bool(join.topics)
         self._server = Server(0, settings, join, lag=_NOW)
+        self._only_asked = settings.only_asked
         self._is_timed = bool(settings.time_field)
         files = [replace(like, path=Path(name)) for name in join.topics]
         labels = [label for file in files for label in self._read_labels(file)]
@@ -114,10 +115,13 @@ class JoinedPass:
     def _learn(self) -> Iterator[Outcome]:
         harvest = self._join.take_harvest()
         yield harvest.outcome()
-        if harvest.examples:
-            offsets = range(self._examples, self._examples + len(harvest.examples))
+        chunk = Chunk(harvest.examples, range(len(harvest.examples)), ())
+        examples = read_examples(chunk, Example) if harvest.examples else []
+        if self._only_asked:
+            examples = [each for each in examples if each.served and each.served.ask]
+        if examples:
+            offsets = range(self._examples, self._examples + len(examples))
             self._examples = offsets.stop
-            examples = read_examples(Chunk(harvest.examples, offsets, ()), Example)
             yield learn(self._model, offsets, examples)
 
     def _read_labels(self, file: DataFile) -> Iterator[_Label]:
