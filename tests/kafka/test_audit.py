@@ -118,7 +118,12 @@ def test_explain_recomputes_a_prediction_from_before_or_after_a_command(audited,
     assert facts["served"] == facts["recomputed"] == served
     assert not facts["notes"]
     if number == 1099:
-        assert "it matches" in ranlsh(audited, "explain", *place)
+        first, second = facts["reasons"]
+        assert (first["field"], first["value"]) == ("x", record(number)["x"])
+        assert abs(first["effect"]) > abs(second["effect"])
+        text = ranlsh(audited, "explain", *place)
+        assert "it matches" in text
+        assert f"{first['effect']:+.4f}" in text
 
 
 @pytest.mark.parametrize("options", [(), ("--afresh",), ("--ignore", "no such field")])

@@ -1,10 +1,16 @@
-"""Requests for labels, and embeddings, on a real broker."""
+"""Requests for labels, embeddings and the watch on fields, on a real broker."""
 
 import json
+from itertools import islice
+
+import pytest
 
 from ranlsh_worker.settings import PartitionSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import violations
+from tests.support.shared import await_examples, predictions, settle
+from tests.support.traffic import orders
+from tests.support.waiting import wait_for
 
 
 def test_each_request_is_sent_once_through_a_kill(app):
@@ -19,11 +25,11 @@ def test_each_request_is_sent_once_through_a_kill(app):
     second.stop()
     assert not violations(app, PartitionSettings(ask=0.1, positive="a", threshold=0.3, reasons=2))
 
-    predictions = [(each.key(), json.loads(each.value())) for each in app.read(app.predictions)]
+    served = [(each.key(), json.loads(each.value())) for each in app.read(app.predictions)]
     requests = [(each.key(), json.loads(each.value())) for each in app.read(f"{app.name}.requests")]
     assert all(len(request.pop("features")) == 8 for _, request in requests)
     assert len(requests) == len(dict(requests))
-    assert dict(requests) == {key: each for key, each in predictions if each["ask"]}
+    assert dict(requests) == {key: each for key, each in served if each["ask"]}
 
 
 def test_a_backlog_of_long_texts_is_committed_in_small_steps(narrow_app, embedding):
@@ -36,3 +42,47 @@ def test_a_backlog_of_long_texts_is_committed_in_small_steps(narrow_app, embeddi
     worker.stop()
     assert not violations(app, embedding)
     assert "--embedder" in app.start().error()
+
+
+def test_a_shared_model_learns_the_answers_and_is_judged_by_the_random_ones(app):
+    rows, topic = list(islice(orders(0), 1000)), app.add_label_topic(1)
+    worker = app.start("--labels", topic, "--ask", 0.2, "--positive", "fraud", "--reasons", 2)
+    for start in (0, 500):
+        for n in range(start, start + 500):
+            app.producer.produce(app.name, json.dumps(rows[n] | {"id": n, "label": None}), str(n))
+        app.producer.flush()
+        app.drain()
+        requests = [json.loads(each.value()) for each in app.read(f"{app.name}.requests")]
+        for each in requests:
+            if each["id"] >= start:
+                app.producer.produce(topic, json.dumps(each | {"label": rows[each["id"]]["label"]}))
+        app.producer.flush()
+        learned = await_examples(app, len(requests))
+        worker.await_metric("ranlsh_model_offset", len(requests))
+    assert len(learned) == len(requests) == pytest.approx(200, abs=50)
+    worker.await_metric("ranlsh_labelled_records_total", len(requests))
+    random = sum(each["random"] for each in requests)
+    assert worker.metric("ranlsh_scored_predictions_total") == random
+    assert all(each["reasons"] for each in predictions(app) if each["id"] >= 500)
+
+
+@pytest.mark.parametrize("first", [(), ("--shared",)], ids=["on moving", "at a restart"])
+def test_a_shared_model_does_not_take_a_broken_field_for_sound(narrow_app, first):
+    app, stream = narrow_app, orders(0)
+
+    def send(count, **changes):
+        app.send((None, json.dumps(row | changes)) for row in islice(stream, count))
+
+    def shown(name):
+        send(150, label=None, account=None, country="de")
+        app.drain()
+        return {each.labels["field"]: each.value for each in worker.series(f"ranlsh_field_{name}")}
+
+    send(1000)
+    worker = app.start(*first).await_ready()
+    settle(app) if first else app.drain()
+    worker.stop()
+    worker = app.start("--shared").await_ready()
+    assert wait_for(lambda: shown("shift"), "the gauges")["country"] > 0.5
+    assert shown("missing_ratio")["account.age"] == 1
+    assert shown("learned_missing_ratio")["account.age"] < 0.1

@@ -1,16 +1,20 @@
 """A broken field shows in the metrics, with no label to tell of it."""
 
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
+from ranlsh import Model
 from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.state.snapshot import unpack_profile
 from tests.support.offline import feed
 from tests.support.traffic import orders
 
 ALERT = 0.3
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +91,22 @@ def test_a_change_shows_until_the_model_has_learned_it(partition):
     restarted = Partition.from_bytes(0, partition.settings, partition.to_bytes())
     assert ("shifted", "amount") in troubles(gauges(restarted, in_cents))
     assert troubles(gauges(restarted, in_cents, count=40_000, labelled=True)) == set()
+
+
+def test_the_profile_moves_on_when_a_younger_model_takes_over(partition):
+    def in_cents(row):
+        return row | {"amount": row["amount"] * 100}
+
+    gauges(partition, dict, count=10_000, labelled=True)
+    partition.model = Model()
+    assert troubles(gauges(partition, in_cents, count=5000, labelled=True)) == set()
+
+
+def test_a_stored_profile_still_opens(partition):
+    partition.watch.profile = unpack_profile((FIXTURES / "profile-v1.msgpack").read_bytes())
+    assert troubles(gauges(partition, dict)) == set()
+    shown = gauges(partition, lambda row: row | {"amount": None, "country": "de"})
+    assert troubles(shown) == {("missing", "amount"), ("shifted", "country")}
 
 
 def test_junk_keys_are_counted_and_make_no_series(partition):

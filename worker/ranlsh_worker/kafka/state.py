@@ -3,6 +3,7 @@
     <task>/head                  its progress, written in each of its transactions
     <task>/<slot>/part/<n>       a checkpoint's bytes, in pieces that any broker accepts
     <task>/<slot>/manifest       what those pieces must add up to
+    <task>/profile/...           under --shared, the profile of its fields, in the same form
 
 A task of the input is named by its partition's number, any other as <topic>/<partition>.
 Checkpoints alternate between slots 0 and 1. The keys are few, so compaction bounds the topic, and
@@ -35,6 +36,9 @@ class Place(NamedTuple):
 
     def key(self, *path: object) -> bytes:
         return "/".join(map(str, (self.task, *path))).encode()
+
+    def within(self, name: str) -> "Place":
+        return self._replace(task=f"{self.task}/{name}")
 
 
 def input_place(partition: int) -> Place:

@@ -56,6 +56,8 @@ class FieldWatch:
     ) -> None:
         """For a batch, with the model's version at each row, and after the last."""
         profile = self.profile
+        if features:  # a command may have set the version back
+            profile.due = min(profile.due, _next_due(int(versions[0])))
         if profile.taken >= SAMPLES:
             self.recent.extend(compress(features[-_TAIL:], served[-_TAIL:]))
             if latest < profile.due:
@@ -97,9 +99,8 @@ class FieldWatch:
             samples.numbers[4 * place : 4 * place + 4] = array("f", (number,)).tobytes()
             if kind == _MISSING and samples.kinds.count(_MISSING) == SAMPLES:
                 del fields[name]
-        fewest, most = _LABELS_PER_SAMPLE
         profile.taken += 1
-        profile.due = version + min(max(version // 64, fewest), most)
+        profile.due = _next_due(version)
 
     def health(self, name: str, rows: Sequence[Row]) -> FieldHealth:
         """How one field of these records differs from the profile."""
@@ -112,6 +113,11 @@ class FieldWatch:
         with np.errstate(over="ignore"):
             shift = _shift(then, now.astype(np.float32))
         return FieldHealth(missing, 1 - len(then) / SAMPLES, shift)
+
+
+def _next_due(version: int) -> int:
+    fewest, most = _LABELS_PER_SAMPLE
+    return version + min(max(version // 64, fewest), most)
 
 
 def _shift(then: NDArray[Any], now: NDArray[Any]) -> float:

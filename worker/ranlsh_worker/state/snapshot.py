@@ -43,6 +43,10 @@ class _Header(msgspec.Struct):
     version: int
 
 
+class _LoneProfile(_Header):
+    profile: Profile
+
+
 class Snapshot(_Header, rename={"rejections": "brake"}):
     settings: PartitionSettings
     model: bytes | None
@@ -115,8 +119,21 @@ def with_model(data: bytes | None, model: Model) -> bytes:
     return msgspec.msgpack.encode(snapshot)
 
 
+def pack_profile(profile: Profile) -> bytes:
+    return msgspec.msgpack.encode(_LoneProfile(_VERSION, profile))
+
+
+def unpack_profile(data: bytes) -> Profile:
+    _check_version(data)
+    return msgspec.msgpack.decode(data, type=_LoneProfile).profile
+
+
 def _read(data: bytes) -> Snapshot:
+    _check_version(data)
+    return msgspec.msgpack.decode(data, type=Snapshot)
+
+
+def _check_version(data: bytes) -> None:
     version = msgspec.msgpack.decode(data, type=_Header).version
     if version > _VERSION:
         raise UserError(f"The checkpoint has format {version}, from a newer ranlsh. Upgrade.")
-    return msgspec.msgpack.decode(data, type=Snapshot)

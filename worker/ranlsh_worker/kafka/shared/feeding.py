@@ -8,6 +8,7 @@ from ranlsh_worker.kafka.outbox import Addresser, Outbox, Records
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.shared.marker import Marker, now_ms
 from ranlsh_worker.kafka.shared.migration import Migration
+from ranlsh_worker.kafka.shared.profiles import ProfileKeeper
 from ranlsh_worker.kafka.shared.replica import Replica
 from ranlsh_worker.kafka.state import Progress
 from ranlsh_worker.kafka.takeover import Stored
@@ -81,6 +82,8 @@ class ServeProcessor(_Feeding):
     def __init__(self, commons: Commons, stored: Stored, migration: Migration | None) -> None:
         super().__init__(commons, stored)
         self.server = Server(stored.log.partition, commons.settings.partition, commons.join)
+        self._profiles = ProfileKeeper(commons.settings, stored.state)
+        self.server.watch.profile = self._profiles.load()
         self._migration = migration
         [self._served] = (stored.progress and stored.progress.note) or [0]
 
@@ -93,6 +96,7 @@ class ServeProcessor(_Feeding):
         if migration := self._migration:
             self._scatter(migration.waiting(self._commons.settings.partition, now_ms()), outbox)
             outbox.add(migration.tombstones)
+            self.server.watch.profile = self._profiles.in_use(migration.partition.watch.profile)
             self._migration = None
 
     def quota(self, wanted: int) -> int:
@@ -107,6 +111,8 @@ class ServeProcessor(_Feeding):
 
     def punctuate(self, task: Task) -> None:
         self._commons.slow_start.add(self._log.partition)
+        if not task.replaying:
+            self._profiles.save_if_due(self.server.watch.profile, task.outbox)
         super().punctuate(task)
 
     def note(self) -> tuple[int, ...]:
