@@ -12,6 +12,7 @@ from signal import SIGKILL, SIGTERM
 
 from rich.progress import track
 
+from tests.support import shared
 from tests.support.application import QUICK_TAKEOVER, Application
 from tests.support.broker import LocalKafka
 from tests.support.checker import finish, violations
@@ -21,9 +22,12 @@ OPTIONS = (*QUICK_TAKEOVER, "-X", "transaction.timeout.ms=8000", "--checkpoint-i
 
 
 class Soak:
-    def __init__(self, kafka, app, seed):
+    steps = STEPS
+
+    def __init__(self, kafka, app, seed, *options):
         self.kafka, self.app, self.rng = kafka, app, random.Random(seed)
-        self.workers = [app.start(*OPTIONS) for _ in range(3)]
+        self.options = (*OPTIONS, *options)
+        self.workers = [app.start(*self.options) for _ in range(3)]
         self.weights = {
             self.kill: 7,
             self.kill_after_a_step: 5,
@@ -44,15 +48,15 @@ class Soak:
 
     def kill(self):
         self.workers[0].kill()
-        self.workers[0] = self.app.start(*OPTIONS)
+        self.workers[0] = self.app.start(*self.options)
 
     def kill_after_a_step(self):
-        doomed = self.app.start(*OPTIONS, fault=After(self.rng.choice(STEPS), SIGKILL))
+        doomed = self.app.start(*self.options, fault=After(self.rng.choice(self.steps), SIGKILL))
         assert doomed.wait() == -SIGKILL, doomed.output
 
     def leave_and_join(self):
         self.workers[0].stop()
-        self.workers[0] = self.app.start(*OPTIONS)
+        self.workers[0] = self.app.start(*self.options)
 
     def freeze(self):
         with self.workers[0].frozen():
@@ -72,12 +76,43 @@ class Soak:
         self.kafka.start()
         self.app.drain()
 
+    def violations(self):
+        finish(self.app)
+        return violations(self.app)
+
+
+class SharedSoak(Soak):
+    """Most late labels come on a topic of their own, and now and then some are forgotten."""
+
+    steps = ("begin", "prediction", "rejection", "pending", "example", "head", "offsets", "commit")
+
+    def __init__(self, kafka, app, seed):
+        super().__init__(kafka, app, seed, "--labels", app.add_label_topic(2))
+        self.weights[self.kill_during_a_forget] = 1
+        self.workers[0].await_ready()
+
+    def kill_during_a_forget(self):
+        shared.settle(self.app)
+        [end] = self.app.ends(self.app.examples)
+        start = max(end - self.rng.randint(100, 20_000), 0)
+        offsets = f"{start}:{(start + end) // 2}"
+        command = self.app.command("forget", "--name", self.app.name, "--offsets", offsets)
+        command.await_log("The command is at offset")
+        self.kill()
+        assert command.wait() == 0, command.output
+
+    def violations(self):
+        shared.settle(self.app)
+        return shared.violations(self.app)
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--records", type=int, default=2_000_000)
+    parser.add_argument("--rate", type=int, default=20_000, help="records a second, at most")
+    parser.add_argument("--shared", action="store_true", help="one model for all partitions")
     wanted = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="ranlsh-soak-"))
     print(f"Logs and data are kept in {folder}", flush=True)
@@ -85,13 +120,12 @@ def main():
         LocalKafka(folder) as kafka,
         closing(Application(kafka.address, folder, partitions=6, seed=wanted.seed)) as app,
     ):
-        soak = Soak(kafka, app, wanted.seed)
-        with app.under_load(rate=20_000):
+        soak = (SharedSoak if wanted.shared else Soak)(kafka, app, wanted.seed)
+        with app.under_load(wanted.rate):
             faults = Counter(soak.strike() for _ in track(range(wanted.faults), "Faults"))
             while sum(app.ends(app.name)) < wanted.records:
                 faults[soak.strike()] += 1
-        finish(app)
-        found = violations(app)
+        found = soak.violations()
         print(f"{sum(app.ends(app.name)):,} records, {faults.total()} faults: {dict(faults)}")
     print(f"Violations: {dict(found) or 'none'}")
     sys.exit(bool(found))

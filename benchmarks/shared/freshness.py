@@ -28,7 +28,7 @@ def delays(app: Application, rows: Rows, rate: int, seconds: int) -> list[float]
     """One record in ten gets its label two seconds later. A `read_committed` reader times it."""
     sent_at: dict[bytes, float] = {}
     served: dict[int, list[tuple[int, float]]] = defaultdict(list)
-    numbered = zip(range(rate * (seconds + 5)), cycle(rows.records))
+    numbered = zip(range(rate * (seconds + 10)), cycle(rows.records))
     with closing(Consumer(app.config | READER)) as reader:
         topic = app.predictions
         reader.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])

@@ -22,6 +22,7 @@ from ranlsh_worker.serde.codecs import JSON
 from tests.connect.jars import fetch
 from tests.support.application import Application
 from tests.support.broker import JARS
+from tests.support.waiting import wait_for
 
 HERE = Path(__file__).parent
 WAIT_MS = 20_000
@@ -73,7 +74,13 @@ def streams(app: Application, name: str) -> float:
     app.create(f"{name}.joined", 1)
     arguments = [app.broker, app.name, *app.label_topics, name, WAIT_MS, app.state_dir / name]
     command = ["java", "-cp", f"{jars}/*", HERE / "LeftJoin.java", *arguments]
-    return rig.drain(app, name, command, float("inf")).per_cpu_second
+    with rig.Program(command) as program:
+        [joined] = wait_for(lambda: list(filter(None, app.committed(name))), "a commit")
+        before = program.cpu_seconds()
+        for topic in (app.name, *app.label_topics):
+            while app.committed(name, topic) < app.ends(topic) and program.running:
+                time.sleep(0.2)
+        return (app.ends(app.name)[0] - joined) / (program.cpu_seconds() - before)
 
 
 def print_second_opinion(app: Application, ours: str, theirs: str) -> None:

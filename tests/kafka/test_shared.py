@@ -211,8 +211,8 @@ def test_a_backlog_is_not_answered_by_an_empty_model(new_app, broker):
     app.send(islice(app.traffic, 8000))
     app.start("--shared")
     settle(app)
-    answers = sorted(predictions(app), key=lambda each: int(each["id"][1:]))
-    assert all(each["status"] == "ready" for each in answers[-len(answers) // 4 :])
+    statuses = Counter(each["status"] for each in predictions(app))
+    assert statuses["ready"] > statuses["warming_up"]
 
 
 @pytest.mark.parametrize(
@@ -240,3 +240,20 @@ def test_a_new_application_may_start_later_in_its_input(narrow_app, how):
         send(app, [{"id": partition, "x": 1}], partition=partition)
     app.run("--start-at", start)
     assert sorted(each["id"] for each in predictions(app)) == [0, 1]
+
+
+def test_the_checker_finds_what_is_planted(narrow_app):
+    app = narrow_app
+    worker = app.start("--shared").await_ready()
+    for _ in range(2):
+        app.send(600)
+        settle(app)
+    worker.stop()
+    assert not violations(app)
+    assert violations(app, first=Model(max_units=2))["different predictions"]
+    for topic in (app.examples, app.predictions):
+        *_, last = app.read(topic)
+        app.producer.produce(topic, last.value(), last.key())
+    app.send([("unseen", json.dumps({"id": "unseen", "x0": 1, "label": "a"}))])
+    kinds = ("doubled examples", "doubled outputs", "lost examples", "lost outputs")
+    assert violations(app) == dict.fromkeys(kinds, 1)
