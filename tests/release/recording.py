@@ -8,17 +8,21 @@ import msgpack
 from confluent_kafka import Consumer, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-FOLDER = Path(__file__).parents[1] / "fixtures" / "applications-v1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TIMESTAMP = 1_700_000_000_000
 """Of every input record, then and now, so that none gets too old to await its label."""
 
 
-def save(name, recording):
-    (FOLDER / f"{name}.msgpack.xz").write_bytes(lzma.compress(msgpack.packb(recording)))
+def save(name, recording, version=1):
+    _file(name, version).write_bytes(lzma.compress(msgpack.packb(recording)))
 
 
-def load(name):
-    return msgpack.unpackb(lzma.decompress((FOLDER / f"{name}.msgpack.xz").read_bytes()))
+def load(name, version=1):
+    return msgpack.unpackb(lzma.decompress(_file(name, version).read_bytes()))
+
+
+def _file(name, version):
+    return FIXTURES / f"applications-v{version}" / f"{name}.msgpack.xz"
 
 
 def record(app):
@@ -29,7 +33,7 @@ def record(app):
 
     return {
         "name": app.name,
-        "input_id": _input_id(app),
+        "input_id": topic_id(app, app.name),
         "progress": app.committed(),
         "input": messages(app.name),
         **{kind: messages(getattr(app, kind)) for kind in ("predictions", "rejected", "state")},
@@ -39,22 +43,26 @@ def record(app):
 def restore(app, recording):
     """Everything is as recorded, except for the input's name and id, which progress cites."""
     keep_input(app)
-    _restore_input(app, recording["input"], recording["progress"])
+    restore_log(app, app.name, recording["input"], recording["progress"])
     for kind in ("predictions", "rejected", "state"):
         topic, policy = getattr(app, kind), "compact" if kind == "state" else "delete"
         app.create(topic, len(recording["progress"]), {"cleanup.policy": policy})
-        renamed = {recording["name"]: app.name, recording["input_id"]: _input_id(app)}
+        renamed = {recording["name"]: app.name, recording["input_id"]: topic_id(app, app.name)}
         for partition, _, key, value, headers in recording[kind]:
             if kind == "state" and key.endswith(b"/head"):
                 for old, new in renamed.items():
                     value = value.replace(old.encode(), new.encode())
             app.producer.produce(topic, value, key, partition, headers=dict(headers or ()))
     assert app.producer.flush() == 0
+    commit(app, app.name, recording["progress"])
+
+
+def commit(app, topic, offsets):
     app.committed()  # waits for the group's coordinator
     with closing(Consumer(app.config | {"group.id": app.name})) as consumer:
-        consumer.list_topics(app.name)
-        offsets = [TopicPartition(app.name, *place) for place in enumerate(recording["progress"])]
-        consumer.commit(offsets=offsets, asynchronous=False)
+        consumer.list_topics(topic)
+        places = [TopicPartition(topic, *place) for place in enumerate(offsets)]
+        consumer.commit(offsets=places, asynchronous=False)
 
 
 def keep_input(app):
@@ -70,41 +78,41 @@ def send(app, records):
     assert app.producer.flush() == 0
 
 
-def _restore_input(app, messages, ends):
-    """Each record gets its own offset again. In a learner's input, markers have left gaps."""
+def restore_log(app, topic, messages, ends):
+    """Each record gets its own offset again, where markers have left gaps too."""
     filler = Producer(app.config | {"transactional.id": f"{app.name}-filler"})
-    filler.list_topics(app.name)
+    filler.list_topics(topic)
     filler.init_transactions()
     for partition, end in enumerate(ends):
         own = [message for message in messages if message[0] == partition]
-        following = [*(message[1] for message in own[1:]), end]
-        for (_, offset, key, value, _), next_offset in zip(own, following, strict=True):
-            if next_offset == offset + 1:
-                app.producer.produce(app.name, value, key, partition, timestamp=TIMESTAMP)
-            else:
-                _send_with_gap(app, filler, partition, key, value, next_offset - offset - 1)
+        for (_, offset, key, value, headers), after in zip(own, [*own[1:], [0, end]], strict=False):
+            message = {"value": value, "key": key, "headers": dict(headers or ())}
+            _send(app, filler, topic, partition, message, gap=after[1] - offset - 1)
     assert app.producer.flush() == 0
-    found = sorted([m.partition(), m.offset(), m.key()] for m in app.read(app.name))
+    found = sorted([m.partition(), m.offset(), m.key()] for m in app.read(topic))
     assert found == [message[:3] for message in messages]
 
 
-def _send_with_gap(app, filler, partition, key, value, gap):
+def _send(app, filler, topic, partition, message, gap):
     """A gap of one is the record's own commit marker. A longer one is an aborted transaction."""
+    message |= {"partition": partition, "timestamp": TIMESTAMP}
+    if gap != 1:
+        app.producer.produce(topic, **message)
+    if gap == 0:
+        return
     app.producer.flush()
     filler.begin_transaction()
     if gap == 1:
-        filler.produce(app.name, value, key, partition, timestamp=TIMESTAMP)
+        filler.produce(topic, **message)
         filler.commit_transaction()
     else:
-        app.producer.produce(app.name, value, key, partition, timestamp=TIMESTAMP)
-        app.producer.flush()
         for _ in range(gap - 1):
-            filler.produce(app.name, b"", partition=partition)
+            filler.produce(topic, b"", b"filler", partition)
         filler.flush()
         filler.abort_transaction()
     # The call returns before the marker is written.
-    list(app.read(app.name, partition))
+    list(app.read(topic, partition))
 
 
-def _input_id(app):
-    return str(app.admin.describe_topics(TopicCollection([app.name]))[app.name].result().topic_id)
+def topic_id(app, topic):
+    return str(app.admin.describe_topics(TopicCollection([topic]))[topic].result().topic_id)
