@@ -120,3 +120,19 @@ def test_options_that_do_not_go_together(refusal, options, advice):
     line = refusal("run", "--brokers", "127.0.0.1:1", "--input", "a", *options)
     assert advice in line
     assert "s3cret" not in line
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"top": 1}, {"positive": "1", "threshold": 0.3, "min_confidence": 0.6, "reasons": 2}],
+)
+def test_a_prediction_has_the_same_bytes_alone_as_among_many(options):
+    ids = [None, 7, -1.5, 2**70, 'a "b",\n', "ü\U0001f600"]
+    classes = [1, False, 2.5, 'say "a",\\', "größer", None]
+    rows = [
+        row | {"id": ids[n % len(ids)], "label": classes[row["label"] % len(classes)]}
+        for n, row in enumerate(pendigits(300))
+    ]
+    alone = partition_for(**options)
+    each = [feed(alone, [row], start=n).predictions.values for n, row in enumerate(rows)]
+    assert [[value] for value in feed(partition_for(**options), rows).predictions.values] == each

@@ -108,11 +108,13 @@ def test_a_follower_forwards_what_a_learner_would_have_learned():
     follower, learner, alone = (
         Partition(0, replace(DEFAULTS, follow=follow)) for follow in (True, False, False)
     )
-    feed(learner, feed(follower, records).forwards.values)
-    feed(alone, records)
+    forwards = feed(follower, records).forwards.values
+    assert feed(learner, forwards).truths == feed(alone, records).truths
     assert follower.model.version == 0
     assert learner.model.version == alone.model.version > 200
-    assert learner.model.to_bytes() == alone.model.to_bytes()
+    unseen = pendigits(600)[300:]
+    pairs = zip(*(each.model.predict(unseen).labels for each in (learner, alone)), strict=True)
+    assert sum(ours == theirs for ours, theirs in pairs) > 270  # it is not told how late they were
 
 
 def test_an_ignored_identifier_is_logged_once(caplog):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
+from numpy.typing import NDArray
 
 from ranlsh import Predictions
 from ranlsh_worker.processing.asking import RANDOM, Asker
@@ -16,7 +17,7 @@ from ranlsh_worker.serde.batch import Batch, Chunk, Encoded, Headers, Rejection
 from ranlsh_worker.serde.carried import carried_headers, copied_fields
 from ranlsh_worker.serde.codecs import output_codec
 from ranlsh_worker.serde.features import plain
-from ranlsh_worker.serde.outputs import Output, OutputWriter
+from ranlsh_worker.serde.outputs import Columns, OutputWriter
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state.snapshot import RecentDoubts
 
@@ -27,7 +28,7 @@ _UNFAMILIAR_BELOW = 0.49995
 class Answers(NamedTuple):
     """Beside the rows of a batch."""
 
-    outputs: list[Output]
+    outputs: Columns
     classes: list[str | None]
     """The names of those predicted."""
     usable: list[bool]
@@ -37,6 +38,7 @@ class Answers(NamedTuple):
     asked: list[str | None] | None = None
     """Why its label is asked for, under --ask."""
     headers: list[Headers | None] | None = None
+    unsure: NDArray[np.bool_] | None = None
 
 
 class Answerer:
@@ -83,11 +85,13 @@ class Answerer:
             decisions.columns["random"] = [why == RANDOM for why in asked]
         if self._settings.copy:
             decisions.columns["fields"] = copied_fields(batch.values, self._settings)
-        outputs, classes = self.writer.outputs(
-            predictions, batch.ids, offsets, model_offset, decisions
+        outputs, classes = self.writer.columns(
+            predictions, decisions, batch.ids, offsets, model_offset
         )
         headers = carried_headers(chunk, batch.rows, self._settings)
-        return Answers(outputs, classes, usable, stated, predictions, asked, headers)
+        return Answers(
+            outputs, classes, usable, stated, predictions, asked, headers, decisions.unsure
+        )
 
     def publish(
         self, batch: Batch, answers: Answers, wanted: Sequence[bool], outcome: Outcome
@@ -99,21 +103,21 @@ class Answerer:
         if not all(wanted):
             headers = headers and list(compress(headers, wanted))
             outcome.predicted = list(compress(answers.classes, wanted))
-            rows, outputs = list(compress(rows, wanted)), list(compress(outputs, wanted))
+            rows = list(compress(rows, wanted))
             unfamiliar &= np.frombuffer(bytes(wanted), np.bool_)
-        outcome.predictions = Encoded(rows, self.writer.encode(outputs), headers)
+        outcome.predictions = Encoded(rows, self.writer.encode(outputs, wanted), headers)
         outcome.unfamiliar = int(np.count_nonzero(unfamiliar))
         outcome.answered = (Answered(wanted, answers.classes, answers.stated, predictions),)
-        if self._settings.min_confidence is not None:
-            outcome.unsure = sum(output.status == "unsure" for output in outputs)
+        if answers.unsure is not None:
+            outcome.unsure = sum(compress(answers.unsure.tolist(), wanted))
         if answers.asked:
             asked = [why if ok else None for why, ok in zip(answers.asked, wanted, strict=True)]
             outcome.asked = list(filter(None, asked))
-            pairs = compress(zip(answers.outputs, batch.features, strict=True), asked)
-            requests = [self._request(output, features) for output, features in pairs]
+            features = compress(batch.features, asked)
+            requests = list(map(self._request, self.writer.structs(outputs, asked), features))
             outcome.requests = Encoded(list(compress(batch.rows, asked)), requests)
 
-    def _request(self, output: Output, features: Any) -> bytes:
+    def _request(self, output: Any, features: Any) -> bytes:
         """The prediction, with what someone needs to label its record."""
         fields, vectors = plain(features), self._settings.embeddings.values()
         if isinstance(fields, dict):

@@ -40,9 +40,7 @@ def decide(
             stated = predictions.probabilities[np.arange(len(chosen)), chosen] * (chosen >= 0)
             decisions = decisions._replace(chosen=chosen, confidence=rounded(stated))
     if settings.min_confidence is not None:
-        status = np.where(predictions.ready, "ready", "warming_up")
-        status[decisions.confidence < settings.min_confidence] = "unsure"
-        decisions.columns["status"] = status.tolist()
+        decisions = decisions._replace(unsure=decisions.confidence < settings.min_confidence)
     if settings.reasons:
         due = [True] * len(predictions)
         if scores is not None and settings.threshold is not None:

@@ -1,7 +1,7 @@
 """Records out: a batch of predictions as the records of the predictions topic."""
 
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,80 +9,110 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh import Label, Predictions, class_name
+from ranlsh_worker.serde.columns import (
+    Choices,
+    Column,
+    Listed,
+    Picked,
+    Positions,
+    Same,
+    Shares,
+    json_objects,
+)
 from ranlsh_worker.serde.schemas import output_fields
 from ranlsh_worker.serde.typed import output_encoder
 from ranlsh_worker.settings import PartitionSettings
 
 _STEPS = 10_000
 """Probabilities are rounded to four decimals."""
+_DECIMALS = Choices([step / _STEPS for step in range(_STEPS + 1)])
+_STATUSES = Choices(["warming_up", "ready", "unsure"])
+_UNSURE = 2
+_NOT_JSON = ("msgpack", "connect", "avro")
+_FEWEST_BY_COLUMN = 32
+"""Fewer rows are written sooner one by one."""
 
-Output = Any
-"""A struct with the `output_fields` of the writer's settings."""
+Columns = dict[str, Column]
+"""Under the names of the `output_fields`, in their order."""
 
 
 class Decisions(NamedTuple):
     """What is made of a batch's probabilities. Positions are among its classes, or -1 for none."""
 
     listed: NDArray[np.int32]
-    probabilities: NDArray[np.float64]
+    probabilities: NDArray[np.float32]
     """Of those listed, with a row for each rank."""
     chosen: NDArray[np.int32]
     confidence: NDArray[np.float64]
-    columns: dict[str, Iterable[Any]]
-    """The fields that options add or change."""
+    """Rounded."""
+    columns: dict[str, list[Any]]
+    """The fields that options add."""
+    unsure: NDArray[np.bool_] | None = None
 
 
 def likeliest(predictions: Predictions, top: int) -> Decisions:
     positions, probabilities = predictions.top(top)
-    by_rank = rounded(probabilities.T)
-    return Decisions(positions.T, by_rank, positions[:, 0], by_rank[0], {})
+    confidence = rounded(probabilities[:, 0])
+    return Decisions(positions.T, probabilities.T, positions[:, 0], confidence, {})
 
 
 class OutputWriter:
     """For the predictions of one partition."""
 
     def __init__(self, settings: PartitionSettings, partition: int) -> None:
-        self._top = settings.top
-        self._partition = partition
-        self.encode = output_encoder(settings)
+        self._partition = Same(partition)
+        is_json = (settings.output_format or settings.format) not in _NOT_JSON
+        self._by_column = is_json and not settings.copy  # a copy may have to be made portable
+        self._encode = output_encoder(settings)
         self._fields = [field.name for field in output_fields(settings)]
         self._struct = msgspec.defstruct("Output", self._fields, gc=False)
         self._know(())
 
-    def outputs(
+    def columns(
         self,
         predictions: Predictions,
-        ids: Iterable[Any],
-        offsets: Iterable[int],
-        model_offset: int | None = None,
-        decisions: Decisions | None = None,
-    ) -> tuple[list[Output], list[str | None]]:
-        """Each row's output, and the name of the class that it predicts."""
+        decided: Decisions,
+        ids: list[Any],
+        offsets: Sequence[int],
+        model_offset: int | None,
+    ) -> tuple[Columns, list[str | None]]:
+        """Also gives the name of the class that each row predicts."""
         if predictions.classes != self._classes or _types(predictions.classes) != self._types:
             self._know(predictions.classes)
-        decided = decisions or likeliest(predictions, self._top)
-        names_by_rank = self._names.take(decided.listed).tolist()
-        columns: dict[str, Iterable[Any]] = {
-            "id": ids,
-            "partition": repeat(self._partition),
-            "offset": offsets,
-            "prediction": self._labels.take(decided.chosen).tolist(),
-            "confidence": decided.confidence.tolist(),
-            "probabilities": _by_class(names_by_rank, decided.probabilities.tolist()),
-            "similarity": rounded(predictions.similarity).tolist(),
-            "status": ["ready" if ready else "warming_up" for ready in predictions.ready.tolist()],
-            "model_version": predictions.versions.tolist(),
-            "model_offset": repeat(model_offset),
-            **decided.columns,
+        status: Positions = predictions.ready.view(np.int8)
+        if decided.unsure is not None:
+            status = np.where(decided.unsure, _UNSURE, status)
+        listed = Picked(self._names, decided.listed)
+        columns: Columns = {
+            "id": Listed(ids),
+            "partition": self._partition,
+            "offset": Listed(offsets),
+            "prediction": Picked(self._labels, decided.chosen),
+            "confidence": _decimals(decided.confidence),
+            "probabilities": Shares(listed, _decimals(decided.probabilities)),
+            "similarity": _decimals(predictions.similarity),
+            "status": Picked(_STATUSES, status),
+            "model_version": Listed(predictions.versions.tolist()),
+            "model_offset": Same(model_offset),
+            **{name: Listed(each) for name, each in decided.columns.items()},
         }
-        outputs = list(map(self._struct, *(columns[name] for name in self._fields)))
-        return outputs, self._names.take(decided.chosen).tolist()
+        names = Picked(self._names, decided.chosen).values()
+        return {name: columns[name] for name in self._fields}, names
+
+    def encode(self, columns: Columns, wanted: Sequence[object]) -> list[bytes]:
+        if self._by_column and len(wanted) >= _FEWEST_BY_COLUMN:
+            return list(compress(json_objects(columns), wanted))
+        return self._encode(self.structs(columns, wanted))
+
+    def structs(self, columns: Columns, wanted: Sequence[object]) -> list[Any]:
+        rows = map(self._struct, *(column.values() for column in columns.values()))
+        return list(compress(rows, wanted))
 
     def _know(self, classes: tuple[Label, ...]) -> None:
         """Position -1 stands for no class."""
         self._classes, self._types = classes, _types(classes)
-        self._labels = np.array([*classes, None], object)
-        self._names = np.array([*map(class_name, classes), None], object)
+        self._labels = Choices([*classes, None])
+        self._names = Choices([*map(class_name, classes), None])
 
 
 def _types(classes: tuple[Label, ...]) -> list[type]:
@@ -91,15 +121,13 @@ def _types(classes: tuple[Label, ...]) -> list[type]:
 
 
 def rounded(probabilities: NDArray[Any]) -> NDArray[np.float64]:
-    steps: NDArray[np.float64] = np.rint(probabilities * _STEPS).astype(float)
-    return steps / _STEPS
+    return _steps(probabilities) / _STEPS
 
 
-def _by_class(names: list[list[str]], probabilities: list[list[float]]) -> list[dict[str, float]]:
-    """Turn ranks into rows. A class of probability 0 is left out: it may not have come yet."""
-    rows: list[dict[str, float]] = [{} for _ in names[0]]
-    for rank in zip(names, probabilities, strict=True):
-        for row, name, probability in zip(rows, *rank, strict=True):
-            if probability:
-                row[name] = probability
-    return rows
+def _decimals(probabilities: NDArray[Any]) -> Picked:
+    return Picked(_DECIMALS, _steps(probabilities))
+
+
+def _steps(probabilities: NDArray[Any]) -> Positions:
+    steps: Positions = np.rint(np.fmin(probabilities, 1) * _STEPS).astype(np.intp)
+    return steps

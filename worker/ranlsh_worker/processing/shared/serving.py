@@ -134,7 +134,7 @@ class Server(_Reading):
         is_as_published = self._settings.output_format in (None, "json", "msgpack")
         outputs = list(outcome.predictions.values)
         if not is_as_published or len(outputs) != sum(keep):
-            outputs = codec.encode_all(kept(answers.outputs))
+            outputs = codec.encode_all(self._answerer.writer.structs(answers.outputs, keep))
         batch = batch.where(keep)
         return Served(
             at=now,
