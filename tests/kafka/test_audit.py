@@ -134,6 +134,7 @@ def test_a_backtest_of_the_same_model_gives_the_served_figures(audited, options)
     assert facts["served"]["accuracy"] == right / len(kept)
     assert facts["candidate"] == facts["served"]
     assert facts["served"]["roc_auc"] > 0.5
+    assert ("'no such field'" in str(facts["notes"])) == ("--ignore" in options)
 
 
 def test_a_backtest_shows_a_worse_candidate_in_a_table_and_a_plot(audited, tmp_path):

@@ -135,9 +135,11 @@ def test_positives_alone_are_warming_up_and_unused_fields_stay_in_the_input(app)
     send(app, ({"id": n, "x": n, "email": "secret@example.com"} for n in range(300)))
     send(app, ({"id": n, "by": "secret"} for n in range(300)), installs)
     worker.await_log("--default-label")
-    send(app, [{"id": "last", "x": 1}])
+    send(app, [{"id": "last", "x": 1}, {"id": [], "email": "secret"}, {"id": [], "x": 1}])
     settle(app)
     worker.stop()
+    rejected = {m.value(): dict(m.headers()).get("withheld") for m in app.read(app.rejected)}
+    assert rejected == {b"": b"true", b'{"id": [], "x": 1}': None}
     assert {each["status"] for each in predictions(app)} == {"warming_up"}
     for topic in (app.state, app.pending, app.examples, f"{app.name}.history", app.predictions):
         assert not any(b"secret" in (message.value() or b"") for message in app.read(topic))

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ranlsh import Model
 from ranlsh_worker.audit import backtest as backtesting
 from ranlsh_worker.audit.past import Past, past_of
 from ranlsh_worker.audit.promotion import newcomer_for, remember
@@ -13,6 +14,7 @@ from ranlsh_worker.cli.files import OUTPUT_FILE, check_outputs, check_plot
 from ranlsh_worker.cli.options import model_options, option, take_settings
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.offline.report import comparison
+from ranlsh_worker.settings import PartitionSettings
 
 
 @click.command()
@@ -40,7 +42,8 @@ def backtest(
     if plot:
         check_plot(plot)
     past = past_of(cluster, name)
-    newcomer = newcomer_for(past, take_settings(given), afresh)
+    chosen = take_settings(given)
+    newcomer = newcomer_for(past, chosen, afresh)
     with progress_over("Replaying", range(1)) as report:
         result = backtesting.backtest(past, newcomer, report)
     served, candidate = result.served, result.candidate
@@ -59,7 +62,7 @@ def backtest(
         "candidate": backtesting.figures(candidate.whole),
         "second_half": {side: backtesting.figures(score) for side, score in halves.items()},
         "units": {"served": past.latest.model.units, "candidate": result.model.units},
-        "notes": _notes(past, is_new=newcomer is not None),
+        "notes": _notes(past, is_new=newcomer is not None) + _unknown(chosen, past, result.model),
     }
     columns = {side: facts[side] | {"units": facts["units"][side]} for side in halves}
     columns |= {f"{side}, 2nd half": figures for side, figures in facts["second_half"].items()}
@@ -74,3 +77,13 @@ def _notes(past: Past, is_new: bool) -> list[str]:
     elif past.lineage.load(past.points).model.version:
         notes.append("The candidate began empty and the served model did not: see the second half.")
     return notes
+
+
+def _unknown(chosen: PartitionSettings, past: Past, candidate: Model) -> list[str]:
+    """A name may stand for a map, whose members are the fields."""
+    known = {*past.latest.model.fields, *candidate.fields}
+    return [
+        f"Neither model has met a field {name!r}. Check its spelling."
+        for name in dict.fromkeys([*chosen.ignore, *chosen.features, *candidate.types])
+        if not any(f"{field}.".startswith(f"{name}.") for field in known)
+    ]

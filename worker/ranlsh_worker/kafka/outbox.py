@@ -10,6 +10,7 @@ from ranlsh_worker.kafka.topics import Layout
 from ranlsh_worker.kafka.watermarks import Log
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.serde.batch import Chunk, Encoded, Headers, Rejection
+from ranlsh_worker.serde.unwrap import may_hold_unused
 
 _MAX_HEADER_TEXT = 1000
 _MAX_KEY_BYTES = 256 << 10
@@ -50,6 +51,9 @@ class Addresser:
             return Log(topic, source.partition % layout.partitions.get(topic, 1))
 
         self._source = source
+        self._reading = settings.partition
+        if settings.join and source.topic in settings.join.topics:
+            self._reading = settings.join.labels
         self._room = layout.rejected_bytes
         self._predictions = beside(settings.predictions)
         self._requests = beside(settings.requests)
@@ -78,6 +82,9 @@ class Addresser:
             ("partition", str(self._source.partition)),
             ("offset", str(chunk.offsets[rejection.row])),
         ]
+        if value and may_hold_unused(value, self._reading):
+            headers.append(("withheld", "true"))
+            value = b""
         if len(key or b"") + len(value or b"") > self._room:  # as a compressed record can be
             headers.append(("truncated", "true"))
             key, value = key and key[: self._room // 2], value and value[: self._room // 2]

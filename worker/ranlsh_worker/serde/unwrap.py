@@ -1,5 +1,6 @@
 """From a record as its producer wrapped it to a plain one, which can be read without help."""
 
+import re
 from enum import Enum
 from typing import Any
 
@@ -26,9 +27,18 @@ Value = bytes | Unusable | Skip | None
 """A record's plain bytes, the reason why it has none, or None for a tombstone."""
 NamedHeaders = dict[str, bytes]
 
+_NEVER_ESCAPED = re.compile(r"[\w -]+", re.ASCII)
+
 
 def is_plain(settings: PartitionSettings) -> bool:
     return settings.format in ("json", "msgpack") and not (settings.envelope or settings.id_from)
+
+
+def may_hold_unused(value: bytes, settings: PartitionSettings) -> bool:
+    """Whether bytes, readable or not, may have a field that --ignore or --features leaves out."""
+    names = [name.rpartition(".")[2] for name in settings.ignore]
+    spelled_out = is_plain(settings) and all(_NEVER_ESCAPED.fullmatch(name) for name in names)
+    return bool(settings.features) or any(not spelled_out or n.encode() in value for n in names)
 
 
 def by_name(headers: Headers | None) -> NamedHeaders:

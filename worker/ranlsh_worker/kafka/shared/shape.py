@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 from msgspec.structs import replace
 
-from ranlsh import class_name
+from ranlsh import Label, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.kafka.cluster import while_unknown
@@ -146,11 +146,7 @@ class Shared(Shape):
         model = self._replica.copy.model
         advice = [f"the model {text}" for text in advice_on(model)]
         if len(model.classes) == 1 and model.version >= _EXAMPLES_OF_ONE_CLASS:
-            advice.append(
-                f"every label so far is {class_name(model.classes[0])!r}, so predictions say "
-                "warming_up. If only positives are labelled, say what silence means with "
-                "--default-label, and after how long with --label-wait"
-            )
+            advice.append(_on_one_class(model.classes[0], self._commons.join))
         for text in advice:
             if text not in self._told and len(self._told) < 100:
                 self._told.add(text)
@@ -162,6 +158,21 @@ class Shared(Shape):
             f"{self._settings.title(stored.log)}. Save the model with `ranlsh checkpoint export`, "
             "import it under another --name, and give that one --start-at."
         )
+
+
+def _on_one_class(label: Label, join: JoinSettings) -> str:
+    finding = f"every label so far is {class_name(label)!r}, so predictions say warming_up"
+    if class_name(label) == class_name(join.default_label):
+        return (
+            f"{finding}. That is the --default-label. If other labels have been sent, check "
+            "--labels-id-field and --label-wait"
+        )
+    if join.default_label is not None:
+        return f"{finding}. No record has had the --default-label yet"
+    return (
+        f"{finding}. If only positives are labelled, say what silence means with "
+        "--default-label, and after how long with --label-wait"
+    )
 
 
 def _as_shared(start: Start) -> Start:
