@@ -106,8 +106,6 @@ def test_the_worker_outlives_the_broker(new_app, local_kafka, how, away):
     worker = app.start("-X", "transaction.timeout.ms=4000", fault=After("prediction", stall=1.5))
     with app.under_load():
         worker.await_log("fault struck")
-        # Let the other partitions' commits end: a crash between markers is past the guarantee.
-        time.sleep(0.5)
         local_kafka.stop(how)
         time.sleep(away)
         local_kafka.start()

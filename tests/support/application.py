@@ -77,8 +77,11 @@ class Application:
         assert process.wait() == 0, process.output
         return process.output
 
-    def create(self, topic, partitions, config=None):
-        self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
+    def create(self, topic, partitions, config=None, only_on=None):
+        """`only_on` is the id of a broker."""
+        where = {"replica_assignment": [[only_on]] * partitions} if only_on else {}
+        new = NewTopic(topic, partitions, config=config or {}, **where)
+        self.admin.create_topics([new])[topic].result()
         wait_for(lambda: len(self.partitions(topic)) == partitions, f"the topic {topic}")
 
     def add_label_topic(self, partitions):

@@ -125,6 +125,61 @@ class TornCommit:
         cluster.Producer = Torn
 
 
+@dataclass
+class LostMarkers:
+    """One commit that writes to all of `among` ends as aborted on the topics `lost`.
+
+    That is what remains when a broker drops their markers. Topics go by their names' endings, and
+    "offsets" is the group's. With `mixed`, another aborted record lies among the lost ones.
+    """
+
+    lost: tuple[str, ...]
+    among: tuple[str, ...] = ("predictions", "rejected")
+    mixed: bool = False
+
+    def install(self):
+        fault = self
+
+        class Split(confluent_kafka.Producer):
+            def __init__(self, config):
+                super().__init__(config)
+                other = {"transactional.id": f"{config.get('transactional.id')}.lost"}
+                self.config, self.other = config | other, None
+                self.held, self.endings, self.commits = [], set(), 0
+
+            def produce(self, topic, *more, **named):
+                if self.commits < 3:  # nor is any other producer than the worker's touched
+                    return super().produce(topic, *more, **named)
+                self.held.append((topic, more, named))
+                self.endings.add(topic.rpartition(".")[2])
+
+            def flush(self, seconds):
+                if self.endings >= set(fault.among) and self.other is None:
+                    self.other = confluent_kafka.Producer(self.config)
+                    self.other.init_transactions()
+                    self.other.begin_transaction()
+                for topic, more, named in self.held:
+                    is_lost = self.other is not None and topic.endswith(fault.lost)
+                    (self.other if is_lost else super()).produce(topic, *more, **named)
+                    if is_lost and fault.mixed:
+                        self.other.produce(topic, b"another's", None, more[2])
+                self.held, self.endings = [], set()
+                return super().flush(seconds) + (self.other is not None and self.other.flush())
+
+            def send_offsets_to_transaction(self, *arguments):
+                if self.other is None or "offsets" not in fault.lost:
+                    super().send_offsets_to_transaction(*arguments)
+
+            def commit_transaction(self, seconds):
+                super().commit_transaction(seconds)
+                self.commits += 1
+                if self.other is not None:
+                    self.other.abort_transaction()
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        cluster.Producer = Split
+
+
 class StalledFetch:
     """The first consumer of the input never delivers, as may happen after a broker's restart."""
 

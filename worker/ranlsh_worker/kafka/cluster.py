@@ -162,6 +162,22 @@ def while_unknown(ask: Callable[[], Answer]) -> Answer:
         time.sleep(0.2)
 
 
+def flush(producer: Producer, seconds: float) -> None:
+    try:
+        left = producer.flush(seconds)
+    except SystemError as error:  # the client runs callbacks although it has raised already
+        raise _kafka_cause(error) from None
+    if left:
+        raise timed_out("the brokers did not take the records in time")
+
+
+def _kafka_cause(error: BaseException) -> BaseException:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, KafkaException):
+        cause = cause.__cause__
+    return cause or error
+
+
 def timed_out(message: str) -> KafkaException:
     return KafkaException(KafkaError(KafkaError._TIMED_OUT, message))
 

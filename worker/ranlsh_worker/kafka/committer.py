@@ -1,16 +1,21 @@
 """One transaction for all of a worker's tasks: their outputs, checkpoints and progress."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
+from msgspec.structs import replace
+
+from ranlsh_worker.kafka.cluster import timed_out
+from ranlsh_worker.kafka.lookout import Lookout
 from ranlsh_worker.kafka.outbox import Records
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.spans import Tally, latest
 from ranlsh_worker.kafka.state import PART_BYTES, Record
 from ranlsh_worker.kafka.task import Draft, Task
 from ranlsh_worker.kafka.topics import Topics
 from ranlsh_worker.kafka.watermarks import Log
-from ranlsh_worker.kafka.writer import Writer
+from ranlsh_worker.kafka.writer import Outdated, Writer
 from ranlsh_worker.metrics import Metrics
 
 _MOST_ROOM = 32 * PART_BYTES
@@ -28,17 +33,26 @@ class Committer:
         self._topics = topics
         self._metrics = metrics
         self._writer: Writer | None = None
+        self._lookout = Lookout(settings)
         self._room = 8 * PART_BYTES
         """How many bytes of checkpoints a transaction takes. It follows the link's speed."""
 
-    @property
-    def namesake(self) -> Log | None:
-        return self._writer.namesake if self._writer else None
-
     def give_up(self, task: Log) -> None:
         """Before another worker, or a restore, fences this task's id."""
-        if self.namesake == task:
+        if self._writer and self._writer.namesake == task:
             self._writer = None
+            self._lookout.insist()
+
+    def start_over(self) -> None:
+        """All tasks are about to be restored."""
+        self._writer = None
+        self._lookout.forget()
+
+    def check_markers(self) -> None:
+        """Raises a KafkaException if the last transaction has not ended on every log."""
+        if hanging := self._lookout.hanging():
+            topics = ", ".join(sorted({each.topic for each in hanging}))
+            raise timed_out(f"the one before stays open on {topics}")
 
     def drafts(self, tasks: Collection[Task], final: Collection[Log] = ()) -> dict[Task, Draft]:
         """The tasks in `final` are about to leave, and want a last checkpoint."""
@@ -54,10 +68,25 @@ class Committer:
         writer = self._writer = self._writer or Writer(self._settings, min(t.log for t in drafts))
         started = time.monotonic()
         check_topics = self._topics.begin_check()
-        writer.begin(self._records(drafts))
+        tallies = {task: Tally() for task in drafts}
+        writer.begin()
+        for task, draft in drafts.items():
+            for records in [*self._state(task, draft.checkpoint), *draft.outbox.records]:
+                writer.send(records, tallies[task])
         published = time.monotonic()
+        writer.flush()
+        drafts = {task: self._naming(draft, tallies[task]) for task, draft in drafts.items()}
+        for task, draft in drafts.items():
+            [head] = self._state(task, [draft.progress.record(self._settings.place(task.log))])
+            writer.send(head, tallies[task])
         check_topics({task.log.topic: task.progress.input_id for task in drafts})
-        writer.commit({task.log: draft.progress.offset for task, draft in drafts.items()}, group)
+        try:
+            writer.commit({task.log: each.progress.offset for task, each in drafts.items()}, group)
+        except Outdated:
+            self._lookout.insist()
+            raise
+        finally:
+            self._lookout.watch(span for tally in tallies.values() for span in tally.spans())
         ended = time.monotonic()
         self._metrics.stage_duration.labels("publish").observe(published - started)
         self._metrics.stage_duration.labels("commit").observe(ended - published)
@@ -68,15 +97,18 @@ class Committer:
             self._count(task, draft, ended)
             task.committed(draft)
 
-    def _records(self, drafts: dict[Task, Draft]) -> Iterator[Records]:
-        for task, draft in drafts.items():
-            place = self._settings.place(task.log)
-            state = Log(self._settings.state, place.partition)
-            for key, value in draft.checkpoint:
-                yield Records(state, [key], [value])
-            yield from draft.outbox.records
-            key, value = draft.progress.record(place)
-            yield Records(state, [key], [value])
+    def close(self) -> None:
+        self._lookout.close()
+
+    def _state(self, task: Task, records: list[Record]) -> list[Records]:
+        state = Log(self._settings.state, self._settings.place(task.log).partition)
+        return [Records(state, [key], [value]) for key, value in records]
+
+    def _naming(self, draft: Draft, tally: Tally) -> Draft:
+        """With a progress that names the outputs, which have been delivered."""
+        spans = [span for span in tally.spans() if span.topic != self._settings.state]
+        outputs = latest([*draft.progress.outputs, *spans])
+        return draft._replace(progress=replace(draft.progress, outputs=outputs))
 
     def _adjust_room(self, used: int, seconds: float) -> None:
         if used >= PART_BYTES:

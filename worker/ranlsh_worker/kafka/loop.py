@@ -58,7 +58,8 @@ class Worker:
             self._takeover = takeover = Takeover(settings)
             warm_up(settings.partition.model)  # before joining, so that no task waits for it
             self._shape = stack.enter_context(closing(self._chosen_shape()))
-            self._committer = Committer(settings, takeover.topics, metrics)
+            committer = Committer(settings, takeover.topics, metrics)
+            self._committer = stack.enter_context(closing(committer))
             self._sources = {
                 topic: stack.enter_context(closing(Source(settings, topic, size, self._stopping)))
                 for topic, size in settings.chunk_sizes.items()
@@ -94,7 +95,7 @@ class Worker:
         """Read what has come, and commit what came of it in one transaction."""
         with explained():
             self._group.poll()
-            self._tasks |= {task.log: task for task in self._restorer.finished()}
+            self._take_up(self._restorer.finished())
             wait = self._settings.chunk_wait if self._health.ready else _TRANSACTION_SECONDS
             for source in self._sources.values():
                 self._read(source, wait)
@@ -114,6 +115,13 @@ class Worker:
         if settings.join:
             return Shared(settings, settings.join, takeover, metrics, self._stopping)
         return (Follower if settings.follow else OwnModels)(settings, takeover, metrics)
+
+    def _take_up(self, tasks: list[Task]) -> None:
+        self._tasks |= {task.log: task for task in tasks}
+        for task in tasks:
+            if task.obstacle:
+                self._drop([task.log])
+                self._status.halted(task.log, task.obstacle)
 
     def _read(self, source: Source, wait: float) -> None:
         tasks = {n: task for (topic, n), task in self._tasks.items() if topic == source.topic}
@@ -156,14 +164,14 @@ class Worker:
         except TooManyRejected as reason:
             self._drop([task.log])
             self._halted[task.log] = reason
-            self._status.halted(task.log, reason)
+            self._status.halted(task.log, str(reason))
 
     def _commit(self, final: Collection[Log] = ()) -> bool:
         """Returns whether a task in `final` had something to commit, and has."""
-        if not (drafts := self._committer.drafts(self._tasks.values(), final)):
-            return False
-        involved = {task.log for task in drafts}
         try:
+            self._committer.check_markers()
+            if not (drafts := self._committer.drafts(self._tasks.values(), final)):
+                return False
             self._committer.commit(drafts, self._group.metadata())
         except Outdated:
             level = logging.WARNING if final else logging.DEBUG
@@ -173,15 +181,23 @@ class Worker:
         except KafkaException as error:
             stop_if_hopeless(error.args[0])
             log.warning("a transaction failed: %s", describe(error))
-            # Restoring the producer's namesake fences it, which settles the transaction.
-            failed = involved.union(filter(None, [self._committer.namesake]))
-            self._metrics.recoveries.inc(len(failed))
-            self._drop(failed)
-            if not self._stopping.is_set():
-                self._restore(failed.difference(final), RETRY_SECONDS)
+            self._recover(leaving=final)
             return False
+        involved = {task.log for task in drafts}
         self._status.changed(involved)
         return not involved.isdisjoint(final)
+
+    def _recover(self, leaving: Collection[Log]) -> None:
+        """Restoring the producer's namesake fences it, which settles its transaction.
+
+        That may abort what any task has written, so all are restored.
+        """
+        failed = set(self._tasks)
+        self._metrics.recoveries.inc(len(failed))
+        self._drop(failed)
+        self._committer.start_over()
+        if not self._stopping.is_set():
+            self._restore(failed.difference(leaving), RETRY_SECONDS)
 
     def _stop_if_all_is_junk(self) -> None:
         """Junk halts its own partition. If no other has any records, an option must be wrong."""
@@ -197,7 +213,10 @@ class Worker:
         self._restorer.start(logs, delay)
 
     def _restored(self, logs: list[Log], is_wanted: Callable[[Log], bool]) -> Iterator[Task]:
-        return map(self._shape.task, self._takeover.take(logs, is_wanted))
+        for stored in self._takeover.take(logs, is_wanted):
+            task = self._shape.task(stored)
+            task.inherit(stored.owed)
+            yield task
 
     def _hand_over(self, logs: Collection[Log]) -> None:
         """Leave a checkpoint, so that the next owner has nothing to replay."""

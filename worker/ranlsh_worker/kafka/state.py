@@ -49,6 +49,18 @@ class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
     format: int = 1
 
 
+class Span(msgspec.Struct, frozen=True, array_like=True):
+    """The records that one task wrote to one log in one transaction. Others may lie between."""
+
+    topic: str
+    partition: int
+    first: int
+    last: int
+    count: int
+    crc32: int
+    """Of the last one's value."""
+
+
 class Progress(_Versioned, frozen=True):
     input: str
     """The topic that the task reads."""
@@ -62,6 +74,8 @@ class Progress(_Versioned, frozen=True):
     """What else a task needs to go on from here, if that is too little for a checkpoint."""
     initial_partitions: int | UnsetType = UNSET
     """How many the topic had at first. Those that were added are read from their beginning."""
+    outputs: tuple[Span, ...] = ()
+    """The last on each log, by which a commit that landed only in part can be completed."""
 
     def record(self, place: Place) -> Record:
         return place.key("head"), msgspec.json.encode(self)

@@ -21,6 +21,7 @@ class StateReader:
 
     def __init__(self, cluster: Cluster, name: str, partitions: Iterable[int], group: str) -> None:
         self._values: dict[int, dict[bytes | None, bytes | None]] = {n: {} for n in partitions}
+        self._offsets: dict[tuple[int, bytes | None], int] = {}
         self._ends = dict.fromkeys(self._values, -1)
         self._consumer = cluster.consumer(group, _PROPERTIES)
         self._consumer.assign([TopicPartition(state_topic(name), n, 0) for n in self._values])
@@ -33,6 +34,10 @@ class StateReader:
     def state(self, place: Place) -> TaskState:
         return TaskState(place, self._values[place.partition])
 
+    def offset_of(self, partition: int, key: bytes) -> int:
+        """Of its last value, or -1."""
+        return self._offsets.get((partition, key), -1)
+
     def poll(self, seconds: float = 0) -> bool:
         """Take in what has arrived, and say whether anything had."""
         messages = self._consumer.consume(_RECORDS_AT_ONCE, seconds)
@@ -40,6 +45,7 @@ class StateReader:
             number = message.partition() or 0
             if (error := message.error()) is None:
                 self._values[number][message.key()] = message.value()
+                self._offsets[number, message.key()] = message.offset() or 0
             elif error.code() == KafkaError._PARTITION_EOF:
                 self._ends[number] = message.offset() or 0
             else:

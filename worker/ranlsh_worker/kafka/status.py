@@ -33,7 +33,7 @@ class Status:
         if task.topic == self._settings.input:
             self._metrics.restoring.labels(task.partition).set(1)
 
-    def halted(self, task: Log, reason: Exception) -> None:
+    def halted(self, task: Log, reason: str) -> None:
         log.error("%s is halted until the next start: %s", self._settings.title(task), reason)
         self._metrics.tasks.halted.labels(*task).set(1)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import timed_out, while_unknown
+from ranlsh_worker.kafka.mending import NOTHING_OWED, Owed, judge
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.state import Progress, TaskState
 from ranlsh_worker.kafka.statereader import StateReader, first_progress
@@ -38,6 +39,8 @@ class Stored(NamedTuple):
     held: range
     """The offsets that the task's log still holds."""
     has_output: bool
+    owed: Owed = NOTHING_OWED
+    """To be written before anything else."""
 
 
 class Takeover:
@@ -65,12 +68,15 @@ class Takeover:
         self._fence(tasks, is_wanted, [])
         written = [*layout.logs(settings.written), *self.also_written]
         held = watermarks(settings.cluster, settings.name, {*tasks, *written})
-        blocked = self._settle({each: held[each] for each in written}, tasks, is_wanted)
-        ready = [task for task in tasks if self._state_log(task) not in blocked]
+        open_from = self._settle({each: held[each] for each in written}, tasks, is_wanted)
+        ready = [task for task in tasks if self._state_log(task) not in open_from]
+        left = set(tasks)
         for start in range(0, len(ready), _STATES_AT_ONCE):
             if some := list(filter(is_wanted, ready[start : start + _STATES_AT_ONCE])):
-                yield from self._read(some, layout, held)
-        if len(ready) < len(tasks):
+                for stored in self._read(some, layout, held, open_from):
+                    left.remove(stored.log)
+                    yield stored
+        if any(map(is_wanted, left)):
             raise timed_out("a former owner's transaction is still open")
 
     def _fence(
@@ -89,8 +95,8 @@ class Takeover:
 
     def _settle(
         self, written: dict[Log, range], tasks: list[Log], is_wanted: Callable[[Log], bool]
-    ) -> set[Log]:
-        """Returns the logs on which a transaction stays open, under the id of another's task.
+    ) -> dict[Log, int]:
+        """Returns where a transaction begins that stays open, under the id of another's task.
 
         Fencing ends a transaction, unless a broker has lost the marker. Kafka 4 does that for a
         partition without a leader (KAFKA-20734). Readers would wait for good, or the next commit
@@ -104,7 +110,9 @@ class Takeover:
         self._fence(tasks, is_wanted, hanging)
         return unsettled(cluster, group, {each: written[each] for each in hanging}, 0.5)
 
-    def _read(self, tasks: list[Log], layout: Layout, held: dict[Log, range]) -> Iterator[Stored]:
+    def _read(
+        self, tasks: list[Log], layout: Layout, held: dict[Log, range], open_from: dict[Log, int]
+    ) -> Iterator[Stored]:
         settings = self._settings
         ends = {each.partition: held[each].stop for each in map(self._state_log, tasks)}
         with closing(StateReader(settings.cluster, settings.name, ends, settings.name)) as reader:
@@ -113,16 +121,20 @@ class Takeover:
         has_own_output = (
             layout.partitions[settings.predictions] >= layout.partitions[settings.input]
         )
-        for task in tasks:
-            state = reader.state(settings.place(task))
-            progress, has_output = state.progress(), False
+        for task, verdict in judge(settings, tasks, reader, held, open_from):
+            state, has_output = reader.state(settings.place(task)), False
             if task.topic == settings.input:
-                self._check_input(progress)
+                self._check_input(verdict.progress)
                 has_output = (
                     has_own_output and held[Log(settings.predictions, task.partition)].stop > 0
                 )
-            done = self._later(task, progress, committed.get(task))
-            yield Stored(task, layout, state, progress, done, held[task], has_output)
+            of_group = committed.get(task)
+            done = self._later(
+                task, verdict.offset, None if of_group in verdict.aborted_offsets else of_group
+            )
+            yield Stored(
+                task, layout, state, verdict.progress, done, held[task], has_output, verdict.owed
+            )
 
     def _state_log(self, task: Log) -> Log:
         return Log(self._settings.state, self._settings.place(task).partition)
@@ -135,13 +147,13 @@ class Takeover:
                 f"{settings.input}. Choose another --name."
             )
 
-    def _later(self, task: Log, progress: Progress | None, committed: int | None) -> int | None:
+    def _later(self, task: Log, stated: int | None, committed: int | None) -> int | None:
         """Both records of progress are written together. Trusting the later repeats nothing."""
-        if progress is None or committed is None:
-            return progress.offset if progress else committed
-        if progress.offset != committed:
+        if stated is None or committed is None:
+            return committed if stated is None else stated
+        if stated != committed:
             log.warning(
                 "%s: the group's offset is %d but the state topic's is %d; going on from the later",
-                *(self._settings.title(task), committed, progress.offset),
+                *(self._settings.title(task), committed, stated),
             )
-        return max(committed, progress.offset)
+        return max(committed, stated)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ranlsh_worker.errors import Pause
 from ranlsh_worker.kafka.checkpointer import Checkpointer
+from ranlsh_worker.kafka.mending import Owed
 from ranlsh_worker.kafka.outbox import Outbox
 from ranlsh_worker.kafka.source import cut
 from ranlsh_worker.kafka.start import Start
@@ -87,6 +88,8 @@ class Task:
         self._queue: deque[tuple[Chunk, float]] = deque()
         self.checkpointer = checkpointer
         self.outbox = Outbox()
+        self.obstacle: str | None = None
+        """Why it must not go on."""
         self._clock = clock
         self._paused_until = 0.0
         if not self.replaying:
@@ -98,11 +101,17 @@ class Task:
 
     @property
     def has_room(self) -> bool:
-        return not self._is_new and self.outbox.size < _MOST_UNSENT_RECORDS
+        return not self._is_new and (self.replaying or self.outbox.size < _MOST_UNSENT_RECORDS)
 
     def wants_records(self, is_reading: bool) -> bool:
         """Stopping discards what was fetched ahead, so it is not done for a moment's fullness."""
         return self.has_room and self.queued < _MOST_QUEUED_RECORDS // (1 if is_reading else 4)
+
+    def inherit(self, owed: Owed) -> None:
+        """What a former owner's commit left out goes with this one's first outputs."""
+        self.outbox.records[:0] = owed.records
+        self.outbox.size += sum(len(records.values) for records in owed.records)
+        self.obstacle = owed.obstacle
 
     def receive(self, chunk: Chunk, closed_at: float) -> None:
         self._queue.append((chunk, closed_at))

@@ -28,22 +28,28 @@ def watermarks(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log,
     return {log: range(low[log], high[log]) for log in logs}
 
 
-def unsettled(cluster: Cluster, group: str, held: dict[Log, range], seconds: float) -> set[Log]:
-    """Wait for the transactions that had begun within `held`. Returns where one is still open."""
+def unsettled(
+    cluster: Cluster, group: str, held: dict[Log, range], seconds: float
+) -> dict[Log, int]:
+    """Wait for the transactions that had begun within `held`. Returns where open ones begin."""
     deadline, logs = time.monotonic() + seconds, set(held)
     with closing(cluster.consumer(group)) as consumer:
         while True:
             stable = offsets_at(consumer, logs, OFFSET_END)
             logs = {log for log in logs if stable[log] < held[log].stop}
             if not logs or time.monotonic() > deadline:
-                return logs
+                return {log: stable[log] for log in logs}
             time.sleep(0.02)
 
 
 def stable_end(cluster: Cluster, group: str, log: Log) -> int:
+    return stable_ends(cluster, group, [log])[log]
+
+
+def stable_ends(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, int]:
     """Where the first open transaction begins, or else the log's end."""
     with closing(cluster.consumer(group)) as consumer:
-        return offsets_at(consumer, [log], OFFSET_END)[log]
+        return offsets_at(consumer, logs, OFFSET_END)
 
 
 def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dict[Log, int]:

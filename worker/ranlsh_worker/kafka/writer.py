@@ -9,9 +9,10 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, timed_out
+from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, flush, timed_out
 from ranlsh_worker.kafka.outbox import Records
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.spans import Tally
 from ranlsh_worker.kafka.watermarks import Log
 
 _ABORT_SECONDS = 2
@@ -36,7 +37,7 @@ class Writer:
         self._producer = settings.cluster.producer(
             {
                 "transactional.id": settings.transactional_id(namesake),
-                "delivery.report.only.error": True,
+                "delivery.report.only.error": False,  # whatever the user's properties say
             }
         )
         # Without a connection at hand, the client looks for its coordinator only twice a second.
@@ -44,11 +45,22 @@ class Writer:
             self._producer.list_topics(topic, timeout=REQUEST_SECONDS)
         _within(REQUEST_SECONDS, partial(self._producer.init_transactions, REQUEST_SECONDS))
 
-    def begin(self, records: Iterable[Records]) -> None:
+    def begin(self, records: Iterable[Records] = ()) -> None:
         self._deadline = time.monotonic() + self._seconds
         self._producer.begin_transaction()
         for each in records:
-            self._send(each)
+            self.send(each)
+
+    def send(self, records: Records, tally: Tally | None = None) -> None:
+        try:
+            self._send(records, tally)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._STATE:
+                self._producer.begin_transaction()  # which refuses too, but tells what has failed
+            raise
+
+    def flush(self) -> None:
+        flush(self._producer, self._time_left())
 
     def commit(self, offsets: Mapping[Log, int], group: Any) -> None:
         """The group's coordinator refuses the offsets of a former member, and so the whole.
@@ -58,7 +70,7 @@ class Writer:
         """
 
         def steps() -> None:
-            self._flush()
+            self.flush()
             positions = [TopicPartition(*log, offset) for log, offset in offsets.items()]
             self._producer.send_offsets_to_transaction(positions, group, self._time_left())
             self._producer.commit_transaction(self._time_left())
@@ -75,33 +87,43 @@ class Writer:
     def abort_on(self, logs: Iterable[Log]) -> None:
         """Have an abort marker written to these logs, which takes a record in each."""
         self.begin(Records(log, [b"abort"], [None]) for log in logs)
-        self._flush()
+        self.flush()
         seconds = self._time_left()
         _within(seconds, partial(self._producer.abort_transaction, seconds))
 
-    def _send(self, records: Records) -> None:
+    def _send(self, records: Records, tally: Tally | None) -> None:
         (topic, partition), keys, values, headers = records
         produce: Any = self._producer.produce
+        last, told = len(values) - 1, tally and tally.expect(records)
+
+        def send_one(row: int, **how: Any) -> None:
+            own = (headers and headers[row]) or None
+            self._insist(
+                partial(produce, topic, values[row], keys[row], partition, headers=own, **how)
+            )
+
+        send_one(0, on_delivery=told)
         if headers:
-            for key, value, own in zip(keys, values, headers, strict=True):
-                self._insist(partial(produce, topic, value, key, partition, headers=own or None))
-            return
-        for key, value in zip(keys, values, strict=True):
-            try:
-                produce(topic, value, key, partition)
-            except BufferError:
-                self._insist(partial(produce, topic, value, key, partition))
+            for row in range(1, last):
+                try:
+                    produce(topic, values[row], keys[row], partition, headers=headers[row] or None)
+                except BufferError:
+                    send_one(row)
+        else:
+            for key, value in zip(keys[1:last], values[1:last], strict=True):
+                try:
+                    produce(topic, value, key, partition)
+                except BufferError:
+                    self._insist(partial(produce, topic, value, key, partition))
+        if last:
+            send_one(last, on_delivery=told)
 
     def _insist(self, produce: Callable[[], None]) -> None:
         while True:
             try:
                 return produce()
             except BufferError:
-                self._flush()
-
-    def _flush(self) -> None:
-        if self._producer.flush(self._time_left()):
-            raise timed_out("the brokers did not take the records in time")
+                self.flush()
 
     def _abort(self) -> bool:
         try:

@@ -10,7 +10,7 @@ class TaskMetrics:
         def gauge(name: str, text: str) -> Gauge:
             return Gauge(f"ranlsh_{name}", text, ["topic", "partition"], registry=registry)
 
-        self.halted = gauge("halted", "1 for a partition of which nearly all records are rejected")
+        self.halted = gauge("halted", "1 for a partition that the worker has stopped reading")
         self.lag = gauge("task_lag_records", "The lag on a topic of labels, or on NAME.pending")
 
     def forget(self, topic: str, partition: int) -> None:

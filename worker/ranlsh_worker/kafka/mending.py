@@ -1,0 +1,158 @@
+"""Completing a commit of which only some markers landed.
+
+Kafka 4 drops the marker for a partition that has no leader (KAFKA-20734). The transaction stays
+open there until it is aborted, although the other partitions have committed it. So each progress
+names its task's last outputs on every log, and aborted records can still be read:
+
+- If the state topic committed, outputs that it names but that nobody can read are written again.
+- If it did not, but some outputs did, the aborted progress that names them is the true one.
+- If only the group's offset did, nothing has happened.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ranlsh_worker.kafka.excerpts import excerpts
+from ranlsh_worker.kafka.outbox import Records
+from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.source import chunk_of
+from ranlsh_worker.kafka.spans import checksum, log_of
+from ranlsh_worker.kafka.state import Progress, Span, TaskState
+from ranlsh_worker.kafka.statereader import StateReader
+from ranlsh_worker.kafka.watermarks import UNCOMMITTED, Log
+
+log = logging.getLogger(__name__)
+
+
+class Owed(NamedTuple):
+    """The outputs of a commit that are missing from their logs."""
+
+    records: tuple[Records, ...] = ()
+    obstacle: str | None = None
+    """Why some cannot be had."""
+
+
+NOTHING_OWED = Owed()
+
+
+class Verdict(NamedTuple):
+    progress: Progress | None
+    """To go on with. It names only outputs that are owed, and a checkpoint that is committed."""
+    offset: int | None
+    """Of the last transaction that committed on any log."""
+    aborted_offsets: set[int]
+    """Of those that came after."""
+    owed: Owed
+
+
+def judge(
+    settings: WorkerSettings,
+    tasks: list[Log],
+    reader: StateReader,
+    held: Mapping[Log, range],
+    open_from: Mapping[Log, int],
+) -> Iterator[tuple[Log, Verdict]]:
+    """Leaves out each task whose outputs lie where a transaction is still open."""
+    heads = _heads(settings, tasks, reader, held)
+    named = {task: _still_held(heads[task], held) for task in tasks}
+    tasks = [
+        task
+        for task in tasks
+        if all(span.last < open_from.get(log_of(span), span.last + 1) for span in named[task])
+    ]
+    landed = _committed(settings, {span for task in tasks for span in named[task]})
+    for task in tasks:
+        progress, at = heads[task][0], _last_landed(heads[task], landed)
+        last = heads[task][at]
+        missing = tuple(span for span in _outputs(last) if span in named[task] - landed)
+        owed = _recover(settings, task, missing)
+        if last:
+            outputs = missing if any(owed) else ()
+            progress = replace(
+                progress or last, format=last.format, note=last.note, outputs=outputs
+            )
+        aborted = {head.offset for head in heads[task][at + 1 :] if head}
+        yield task, Verdict(progress, last.offset if last else None, aborted, owed)
+
+
+def _last_landed(heads: list[Progress | None], landed: set[Span]) -> int:
+    """A progress also names what earlier ones did, which says nothing of its own transaction."""
+    found, earlier = 0, set[Span]()
+    for number, head in enumerate(heads):
+        if landed.intersection(_outputs(head)) - earlier:
+            found = number
+        earlier.update(_outputs(head))
+    return found
+
+
+def _heads(
+    settings: WorkerSettings, tasks: list[Log], reader: StateReader, held: Mapping[Log, range]
+) -> dict[Log, list[Progress | None]]:
+    """Each task's committed progress, and then those of its aborted transactions since."""
+    places = {task: settings.place(task) for task in tasks}
+    unread: dict[tuple[Log, bytes], range] = {}
+    for place in places.values():
+        where, key = Log(settings.state, place.partition), place.key("head")
+        start = max(reader.offset_of(place.partition, key) + 1, held[where].start)
+        unread[where, key] = range(start, held[where].stop)
+    values = defaultdict(list)
+    stretches = [(where, offsets) for (where, _), offsets in unread.items()]
+    for where, message in excerpts(settings, stretches, UNCOMMITTED):
+        if message.offset() in unread.get((where, message.key()), ()):
+            values[message.key()].append({message.key(): message.value()})
+    return {
+        task: [reader.state(place).progress()]
+        + [TaskState(place, value).progress() for value in values[place.key("head")]]
+        for task, place in places.items()
+    }
+
+
+def _outputs(head: Progress | None) -> tuple[Span, ...]:
+    return head.outputs if head else ()
+
+
+def _still_held(heads: list[Progress | None], held: Mapping[Log, range]) -> set[Span]:
+    return {
+        span
+        for head in heads
+        for span in _outputs(head)
+        if span.first in (offsets := held.get(log_of(span), ())) and span.last in offsets
+    }
+
+
+def _committed(settings: WorkerSettings, spans: set[Span]) -> set[Span]:
+    """One marker decides a whole span, so its first record tells."""
+    firsts = [(log_of(span), range(span.first, span.first + 1)) for span in spans]
+    found = {(where, message.offset()) for where, message in excerpts(settings, firsts)}
+    return {span for span in spans if (log_of(span), span.first) in found}
+
+
+def _recover(settings: WorkerSettings, task: Log, missing: Iterable[Span]) -> Owed:
+    records, obstacle = [], None
+    for span in missing:
+        stretch = [(log_of(span), range(span.first, span.last + 1))]
+        committed = {message.offset() for _, message in excerpts(settings, stretch)}
+        written = (message for _, message in excerpts(settings, stretch, UNCOMMITTED))
+        aborted = [message for message in written if message.offset() not in committed]
+        if len(aborted) < span.count or checksum(aborted[-1].value()) != span.crc32:
+            continue  # the topic was compacted, or made anew
+        loss = (
+            f"Kafka lost the commit of {span.count} records at offsets {span.first} to "
+            f"{span.last} of {span.topic} partition {span.partition}"
+        )
+        if len(aborted) == span.count:
+            log.warning("%s: %s; writing them again", settings.title(task), loss)
+            values, _, _, keys, headers = chunk_of(aborted)
+            records.append(Records(log_of(span), list(keys), values, list(headers)))
+        elif settings.skip_expired:
+            log.warning("%s: %s; going on without them", settings.title(task), loss)
+        else:
+            obstacle = (
+                f"{loss}, and they are mixed with another worker's aborted ones. "
+                "Pass --skip-expired to go on without them."
+            )
+    return Owed(tuple(records), obstacle)
