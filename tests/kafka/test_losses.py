@@ -72,7 +72,7 @@ def test_twenty_megabytes_are_restored_from_a_compacted_topic_of_bounded_size(na
         return json.loads(app.checkpoint("show", "--json"))["bytes"]
 
     def state_bytes():
-        return sum(len(message.value()) for message in app.read(app.state))
+        return sum(len(message.value() or b"") for message in app.read(app.state))
 
     send_wide_noise(900)
     worker = app.start("--checkpoint-interval", 0)

@@ -9,7 +9,7 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.state import TaskState, input_place
+from ranlsh_worker.kafka.state import Checkpoint, TaskState, Upload, input_place
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state import snapshot
@@ -162,11 +162,24 @@ def test_a_checkpoint_of_the_first_format_still_loads():
     assert outcome.scored[0] == ("b", "a")
 
 
-def test_a_state_topic_of_the_first_format_still_loads():
-    values = msgspec.msgpack.decode(FIXTURE.with_name("state-topic-v1.msgpack").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_state_topic_of_each_format_still_loads(version):
+    file = FIXTURE.with_name(f"state-topic-v{version}.msgpack")
+    values = msgspec.msgpack.decode(file.read_bytes())
     state = TaskState(input_place(0), values)
     head, checkpoint = state.progress(), state.checkpoint()
     assert (head.input, head.offset, checkpoint.offset) == ("shipments", 5, 3)
     partition = Partition.from_bytes(0, DEFAULTS, checkpoint.data)
     assert feed(partition, [{"id": "waits", "label": "b"}]).scored == [("b", "b")]
     assert (partition.model.kind, partition.model.version) == ("kmeans", 3)
+
+
+def test_a_checkpoint_is_compressed_and_leaves_no_part_of_a_larger_one_behind():
+    place, values = input_place(0), {}
+    for room, data in ((100, random.Random(0).randbytes(5000)), (1000, b"again " * 100_000)):
+        upload, records = Upload(Checkpoint(1, 7, 0.0, data), place, set(values)), []
+        while not upload.is_completed_by(records):
+            upload.advance(records := upload.next_records(room))
+            values.update(records)
+        assert TaskState(place, values).checkpoint().data == data
+    assert sum(len(value or b"") for value in values.values()) < 500

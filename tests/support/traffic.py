@@ -3,6 +3,7 @@
 import heapq
 import json
 import random
+from base64 import b85encode
 from itertools import count
 
 
@@ -29,6 +30,15 @@ def traffic(seed):
 
 def _encoded(key, label, features=None):
     return key.encode(), json.dumps({"id": key, **(features or {}), "label": label}).encode()
+
+
+def bulky(megabytes):
+    """Records that await their labels, and so make a checkpoint that does not compress."""
+    rng = random.Random(0)
+    for number in range(int(megabytes * 50)):
+        yield _encoded(
+            f"bulky{number}", None, {"x0": 0, "blob": b85encode(rng.randbytes(16_000)).decode()}
+        )
 
 
 def orders(seed):

@@ -1,4 +1,4 @@
-"""Produces what no client would: a record whose header has a name that is not UTF-8."""
+"""Requests that the client cannot make."""
 
 import socket
 import struct
@@ -6,18 +6,34 @@ import time
 
 
 def produce_raw(address, topic, value, header_name):
-    """To partition 0, by version 3 of the Produce request."""
+    """To partition 0, with a header whose name need not be UTF-8. Version 3 of Produce."""
     record = b"\0\0\0\1" + _sized(value) + b"\2" + _sized(header_name) + _sized(b"value")
     now = int(time.time() * 1000)
     body = struct.pack(">hiqqqhii", 0, 0, now, now, -1, -1, -1, 1) + _sized(record)
     batch = struct.pack(">qiibI", 0, len(body) + 9, -1, 2, _crc32c(body)) + body
     request = struct.pack(">hhihhhiih", 0, 3, 1, -1, -1, -1, 10_000, 1, len(topic)) + topic.encode()
     request += struct.pack(">iii", 1, 0, len(batch)) + batch
-    host, port = address.split(":")
+    _ask(address, request, error_at=22 + len(topic))
+
+
+def set_quota(address, client_id, bytes_a_second):
+    """On what that client produces. None lifts it. Version 0 of AlterClientQuotas."""
+    request = struct.pack(">hhihii", 49, 0, 1, -1, 1, 1) + _text("client-id") + _text(client_id)
+    request += struct.pack(">i", 1) + _text("producer_byte_rate")
+    request += struct.pack(">d??", bytes_a_second or 0, bytes_a_second is None, False)
+    _ask(address, request, error_at=16)
+
+
+def _ask(address, request, error_at):
+    host, port = address.split(",")[0].split(":")
     with socket.create_connection((host, port)) as connection:
         connection.sendall(len(request).to_bytes(4) + request)
-        answer = connection.makefile("rb").read(24 + len(topic))
-    assert answer[-2:] == b"\0\0", f"the broker answered with error {int.from_bytes(answer[-2:])}"
+        error = int.from_bytes(connection.makefile("rb").read(error_at + 2)[error_at:])
+    assert not error, f"the broker answered with error {error}"
+
+
+def _text(text):
+    return len(text).to_bytes(2) + text.encode()
 
 
 def _sized(data):

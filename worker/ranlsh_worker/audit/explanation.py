@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ranlsh_worker.audit.past import Past
+from ranlsh_worker.build import this_build
 from ranlsh_worker.errors import Unusable, UserError
 from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.kafka.scan import scan
-from ranlsh_worker.kafka.shared.history import this_build
 from ranlsh_worker.kafka.shared.lineage import Copy
 from ranlsh_worker.kafka.topics import partition_count
 from ranlsh_worker.kafka.watermarks import Log, stable_end, watermarks

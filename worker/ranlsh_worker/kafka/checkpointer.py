@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable
 
-from ranlsh_worker.kafka.state import Checkpoint, Place, Record
+from ranlsh_worker.kafka.state import Checkpoint, Record, TaskState, Upload
 from ranlsh_worker.processing.outcome import Clock
 
 _REPLAY_SECONDS = 2.0
@@ -17,8 +17,9 @@ class Checkpointer:
 
     def __init__(
         self,
-        place: Place,
+        stored: TaskState,
         newest: Checkpoint,
+        maker: str,
         snapshot: Callable[[], bytes],
         interval: float,
         clock: Clock,
@@ -27,48 +28,50 @@ class Checkpointer:
         self.size = len(newest.data)
         self.seconds = 0.0
         """What the last snapshot took."""
-        self.is_first = True
-        """The release or the settings may be new, and a later replay must not span the change."""
-        self._place = place
+        self._place, self._keys = stored.place, set(stored.keys())
+        self._maker = maker
         self._snapshot = snapshot
         self._interval = interval
         self._clock = clock
         self._due_at = self._work_left = 0.0
-        self._begun = self.newest
-        self._unsent: list[Record] = []
+        self._upload: Upload | None = None
+
+    @property
+    def is_first(self) -> bool:
+        """The release or the settings are new, and a later replay must not span the change."""
+        return self.newest.maker != self._maker
 
     def worked(self, seconds: float) -> None:
         self._work_left -= seconds
 
     def is_due(self, position: int, final: bool) -> bool:
-        if self._unsent:
+        if self._upload:
             return True
         is_time = final or self._work_left <= 0 or self._clock() >= self._due_at
         return is_time and position != self.newest.offset
 
     def next_records(self, position: int, room: int) -> tuple[list[Record], int | None]:
         """About `room` bytes of them, and the checkpoint's generation if they complete it."""
-        if room > 0 and not self._unsent:
-            self._begin(position)
-        records: list[Record] = []
-        for key, value in self._unsent:
-            if room <= 0:
-                return records, None
-            records.append((key, value))
-            room -= len(value or b"")
-        return records, self._begun.generation if records else None
+        if room <= 0:
+            return [], None
+        upload = self._upload = self._upload or self._begin(position)
+        records = upload.next_records(room)
+        return records, upload.checkpoint.generation if upload.is_completed_by(records) else None
 
-    def sent(self, count: int) -> None:
-        del self._unsent[:count]
-        if count and not self._unsent:
-            self.newest, self.size = self._begun._replace(data=b""), len(self._begun.data)
-            self._begun, self.is_first = self.newest, False
+    def sent(self, records: list[Record]) -> None:
+        for key, value in records:
+            (self._keys.add if value else self._keys.discard)(key)
+        if upload := self._upload:
+            upload.advance(records)
+            if upload.is_completed_by(records):
+                self.newest, self.size, self._upload = upload.checkpoint, upload.size, None
 
-    def _begin(self, position: int) -> None:
+    def _begin(self, position: int) -> Upload:
         started = self._clock()
-        self._begun = self.newest.successor(position, self._snapshot())
-        self._unsent = list(self._begun.records(self._place))
+        checkpoint = self.newest.successor(position, self._snapshot(), self._maker)
+        upload = Upload(checkpoint, self._place, self._keys)
         self.seconds = self._clock() - started
         self._work_left = max(_REPLAY_SECONDS, _WORK_PER_CHECKPOINT * self.seconds)
         stagger = random.uniform(0.8, 1)  # so that a worker's tasks take turns
         self._due_at = started + stagger * self._interval
+        return upload

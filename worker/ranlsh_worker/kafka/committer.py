@@ -4,22 +4,21 @@ import time
 from collections.abc import Collection
 from typing import Any
 
+from confluent_kafka import KafkaException
 from msgspec.structs import replace
 
 from ranlsh_worker.kafka.cluster import timed_out
 from ranlsh_worker.kafka.lookout import Lookout
 from ranlsh_worker.kafka.outbox import Records
+from ranlsh_worker.kafka.room import Room
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.spans import Tally, latest
-from ranlsh_worker.kafka.state import PART_BYTES, Record
+from ranlsh_worker.kafka.state import Record
 from ranlsh_worker.kafka.task import Draft, Task
 from ranlsh_worker.kafka.topics import Topics
 from ranlsh_worker.kafka.watermarks import Log
 from ranlsh_worker.kafka.writer import Outdated, Writer
 from ranlsh_worker.metrics import Metrics
-
-_MOST_ROOM = 32 * PART_BYTES
-_BRISK_SECONDS = 0.5
 
 
 class Committer:
@@ -34,8 +33,7 @@ class Committer:
         self._metrics = metrics
         self._writer: Writer | None = None
         self._lookout = Lookout(settings)
-        self._room = 8 * PART_BYTES
-        """How many bytes of checkpoints a transaction takes. It follows the link's speed."""
+        self._room = Room()
 
     def give_up(self, task: Log) -> None:
         """Before another worker, or a restore, fences this task's id."""
@@ -56,7 +54,8 @@ class Committer:
 
     def drafts(self, tasks: Collection[Task], final: Collection[Log] = ()) -> dict[Task, Draft]:
         """The tasks in `final` are about to leave, and want a last checkpoint."""
-        drafts, room = {}, self._room
+        is_awaited = bool(final) or any(map(_waits_for_checkpoint, tasks))
+        drafts, room = {}, self._room.allowed(is_awaited)
         for task in sorted(tasks, key=_can_wait_for_room):
             if draft := task.draft(room, task.log in final):
                 drafts[task] = draft
@@ -66,9 +65,33 @@ class Committer:
     def commit(self, drafts: dict[Task, Draft], group: Any) -> None:
         """All or nothing. After a KafkaException but `Outdated`, nobody knows which."""
         writer = self._writer = self._writer or Writer(self._settings, min(t.log for t in drafts))
-        started = time.monotonic()
-        check_topics = self._topics.begin_check()
+        started, used = time.monotonic(), sum(_size(each.checkpoint) for each in drafts.values())
         tallies = {task: Tally() for task in drafts}
+        try:
+            drafts = self._transact(writer, drafts, tallies, group)
+        except Outdated:
+            self._lookout.insist()
+            raise
+        except KafkaException:
+            self._room.failed(used)
+            raise
+        finally:
+            self._lookout.watch(span for tally in tallies.values() for span in tally.spans())
+        ended = time.monotonic()
+        self._room.took(used, ended - started)
+        for task, draft in drafts.items():
+            self._count(task, draft, ended)
+            task.committed(draft)
+
+    def close(self) -> None:
+        self._lookout.close()
+
+    def _transact(
+        self, writer: Writer, drafts: dict[Task, Draft], tallies: dict[Task, Tally], group: Any
+    ) -> dict[Task, Draft]:
+        """Returns the drafts with the progress that was stored."""
+        started, stage = time.monotonic(), self._metrics.stage_duration.labels
+        check_topics = self._topics.begin_check()
         writer.begin()
         for task, draft in drafts.items():
             for records in [*self._state(task, draft.checkpoint), *draft.outbox.records]:
@@ -80,25 +103,10 @@ class Committer:
             [head] = self._state(task, [draft.progress.record(self._settings.place(task.log))])
             writer.send(head, tallies[task])
         check_topics({task.log.topic: task.progress.input_id for task in drafts})
-        try:
-            writer.commit({task.log: each.progress.offset for task, each in drafts.items()}, group)
-        except Outdated:
-            self._lookout.insist()
-            raise
-        finally:
-            self._lookout.watch(span for tally in tallies.values() for span in tally.spans())
-        ended = time.monotonic()
-        self._metrics.stage_duration.labels("publish").observe(published - started)
-        self._metrics.stage_duration.labels("commit").observe(ended - published)
-        self._adjust_room(
-            sum(_size(draft.checkpoint) for draft in drafts.values()), ended - started
-        )
-        for task, draft in drafts.items():
-            self._count(task, draft, ended)
-            task.committed(draft)
-
-    def close(self) -> None:
-        self._lookout.close()
+        writer.commit({task.log: draft.progress.offset for task, draft in drafts.items()}, group)
+        stage("publish").observe(published - started)
+        stage("commit").observe(time.monotonic() - published)
+        return drafts
 
     def _state(self, task: Task, records: list[Record]) -> list[Records]:
         state = Log(self._settings.state, self._settings.place(task.log).partition)
@@ -110,11 +118,6 @@ class Committer:
         outputs = latest([*draft.progress.outputs, *spans])
         return draft._replace(progress=replace(draft.progress, outputs=outputs))
 
-    def _adjust_room(self, used: int, seconds: float) -> None:
-        if used >= PART_BYTES:
-            at_that_pace = int(used * _BRISK_SECONDS / seconds)
-            self._room = max(PART_BYTES, min(at_that_pace, 2 * self._room, _MOST_ROOM))
-
     def _count(self, task: Task, draft: Draft, now: float) -> None:
         metrics = self._metrics
         for outcome in draft.outbox.outcomes:
@@ -125,6 +128,10 @@ class Committer:
         if task.checkpointer and draft.progress.generation > task.progress.generation:
             metrics.checkpoints.inc()
             metrics.stage_duration.labels("checkpoint").observe(task.checkpointer.seconds)
+
+
+def _waits_for_checkpoint(task: Task) -> bool:
+    return bool(task.checkpointer and task.checkpointer.is_first and task.outbox.size)
 
 
 def _can_wait_for_room(task: Task) -> tuple[bool, float]:

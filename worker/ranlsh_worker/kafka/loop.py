@@ -36,6 +36,8 @@ _TRANSACTION_SECONDS = 0.1
 """While a topic's chunks come full, this long a run of them shares a transaction."""
 _FOLLOW_UP_SECONDS = 0.01
 """After a full chunk, outputs are waiting, so the next one gets only this long to fill."""
+_SECONDS_TO_HAND_OVER, _SECONDS_TO_STOP = 5, 20
+"""For last checkpoints. Over a link that needs longer, the next owner had better replay."""
 
 
 class Worker:
@@ -79,7 +81,7 @@ class Worker:
             try:
                 if exception is None:
                     self._shape.finish()
-                    self._hand_over(list(self._tasks))
+                    self._hand_over(list(self._tasks), _SECONDS_TO_STOP)
             finally:
                 self._drop(list(self._tasks))
 
@@ -218,12 +220,15 @@ class Worker:
             task.inherit(stored.owed)
             yield task
 
-    def _hand_over(self, logs: Collection[Log]) -> None:
+    def _hand_over(self, logs: Collection[Log], seconds: float = _SECONDS_TO_HAND_OVER) -> None:
         """Leave a checkpoint, so that the next owner has nothing to replay."""
         for each in logs:
             self._restorer.cancel(each)
+        deadline = time.monotonic() + seconds
         while self._commit(final=logs):
-            pass
+            if time.monotonic() > deadline:
+                log.warning("no time is left for checkpoints; the next owners may have to replay")
+                break
         self._drop(logs)
 
     def _drop(self, logs: Collection[Log]) -> None:

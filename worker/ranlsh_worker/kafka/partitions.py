@@ -3,6 +3,7 @@
 import logging
 import time
 
+from ranlsh_worker.build import maker_of
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.checkpointer import Checkpointer
 from ranlsh_worker.kafka.follow import Learner
@@ -70,10 +71,11 @@ class OwnModels(Shape):
         start, checkpoint = restore_point(stored, settings, self._metrics)
         partition = load(stored.log.partition, checkpoint, start, settings.partition)
         processor = self._processor(stored, partition)
-        newest = checkpoint._replace(offset=-1) if start.is_new and checkpoint.data else checkpoint
-        interval = settings.checkpoint_interval
+        is_moved = start.is_new and checkpoint.data
+        newest = checkpoint._replace(offset=-1, maker="") if is_moved else checkpoint
+        maker, interval = maker_of(settings.partition), settings.checkpoint_interval
         saver = Checkpointer(
-            stored.state.place, newest, processor.snapshot, interval, time.monotonic
+            stored.state, newest, maker, processor.snapshot, interval, time.monotonic
         )
         return Task(stored.log, processor, start, checkpoint.offset, saver)
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from ranlsh_worker.kafka.cluster import Cluster, timed_out
+from ranlsh_worker.kafka.cluster import Cluster, flush
 from ranlsh_worker.kafka.state import Record
 from ranlsh_worker.kafka.watermarks import Log
 
 _SECONDS = 20
-_RECORDS_IN_FLIGHT = 4
-"""So that a large checkpoint may take as long as a slow link needs."""
+_LARGE_BYTES = 64 << 10
+"""Such records go one by one: a checkpoint then takes as long as a slow link needs, and a quota
+has little to hold against the worker's other producer."""
 
 
 def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> list[int]:
@@ -25,9 +26,8 @@ def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> l
         }
     )
 
-    def flush() -> None:
-        if producer.flush(_SECONDS + 2):
-            raise timed_out("the brokers did not take the records in time")
+    def deliver() -> None:
+        flush(producer, _SECONDS + 2)
         if error := next((error for error, _ in answers if error), None):
             raise KafkaException(error)
 
@@ -35,7 +35,7 @@ def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> l
         producer.list_topics(topic, timeout=_SECONDS)
         for key, value in records:
             producer.produce(topic, value, key, partition)
-            if value and len(producer) >= _RECORDS_IN_FLIGHT:
-                flush()
-        flush()
+            if value and len(value) > _LARGE_BYTES:
+                deliver()
+        deliver()
     return [message.offset() or 0 for _, message in answers]

@@ -1,7 +1,7 @@
 """What tasks keep on the state topic. No I/O.
 
     <task>/head                  its progress, written in each of its transactions
-    <task>/<slot>/part/<n>       a checkpoint's bytes, in pieces that any broker accepts
+    <task>/<slot>/part/<n>       a checkpoint, compressed, in pieces that any broker accepts
     <task>/<slot>/manifest       what those pieces must add up to
     <task>/profile/...           under --shared, the profile of its fields, in the same form
 
@@ -10,9 +10,11 @@ Checkpoints alternate between slots 0 and 1. The keys are few, so compaction bou
 the checkpoint before the newest always survives it.
 """
 
+import sys
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
+from itertools import count, takewhile
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -20,8 +22,17 @@ from msgspec import UNSET, UnsetType
 
 from ranlsh_worker.errors import UserError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 SHARED_FORMAT = 2
-"""Marks the progress of an application whose model is shared. All else has format 1."""
+"""Marks the progress of an application whose model is shared. Any other has format 1."""
+_COMPRESSED_FORMAT = 2
+"""Marks the manifest of parts that add up to a Zstandard frame."""
+_NEWEST_FORMAT = 2
+_FAST_LEVEL = -1
 PART_BYTES = 512 << 10
 
 Record = tuple[bytes, bytes | None]
@@ -87,6 +98,8 @@ class _Manifest(_Versioned, frozen=True):
     timestamp: float
     parts: int
     crc32: int
+    """Of the parts."""
+    maker: str = ""
 
 
 class Checkpoint(NamedTuple):
@@ -95,19 +108,57 @@ class Checkpoint(NamedTuple):
     """`data` is the state after every input record before this one."""
     timestamp: float
     data: bytes
+    maker: str = ""
+    """Stands for the release, the kind of CPU and the settings, where a worker has made it."""
 
-    def successor(self, offset: int, data: bytes) -> "Checkpoint":
-        return Checkpoint(self.generation + 1, offset, time.time(), data)
+    def successor(self, offset: int, data: bytes, maker: str = "") -> "Checkpoint":
+        return Checkpoint(self.generation + 1, offset, time.time(), data, maker)
 
-    def records(self, place: Place) -> Iterator[Record]:
-        slot = self.generation % 2
-        starts = range(0, len(self.data), PART_BYTES)
-        for index, start in enumerate(starts):
-            yield place.key(slot, "part", index), self.data[start : start + PART_BYTES]
+    def records(self, place: Place) -> list[Record]:
+        return Upload(self, place).next_records(sys.maxsize)
+
+
+class Upload:
+    """A checkpoint on its way, in parts that are cut to what the link takes."""
+
+    def __init__(self, checkpoint: Checkpoint, place: Place, known: Collection[bytes] = ()) -> None:
+        """Of the `known` keys, those of its slot that it does not need are deleted."""
+        self.checkpoint, self.size = checkpoint._replace(data=b""), len(checkpoint.data)
+        self._known, self._slot = known, place.within(str(checkpoint.generation % 2))
+        self._parts = 0
+        self._packed = zstd.compress(checkpoint.data, _FAST_LEVEL)
+        self._position = 0
+
+    def next_records(self, room: int) -> list[Record]:
+        """Up to `room` bytes of parts, and the manifest if those are the last."""
+        stop = min(self._position + room, len(self._packed))
+        starts = enumerate(range(self._position, stop, PART_BYTES), self._parts)
+        records: list[Record] = [
+            (self._slot.key("part", index), self._packed[start : min(start + PART_BYTES, stop)])
+            for index, start in starts
+        ]
+        if stop == len(self._packed):
+            parts = self._parts + len(records)
+            spare = (self._slot.key("part", index) for index in count(parts))
+            records += [(key, None) for key in takewhile(self._known.__contains__, spare)]
+            records.append(self._manifest(parts))
+        return records
+
+    def is_completed_by(self, records: list[Record]) -> bool:
+        return bool(records) and records[-1][0] == self._slot.key("manifest")
+
+    def advance(self, records: list[Record]) -> None:
+        """Those have been committed."""
+        self._parts += len(records)
+        self._position += sum(len(value or b"") for _, value in records)
+
+    def _manifest(self, parts: int) -> Record:
+        generation, offset, timestamp, _, maker = self.checkpoint
+        crc32 = zlib.crc32(self._packed)
         manifest = _Manifest(
-            self.generation, self.offset, self.timestamp, len(starts), zlib.crc32(self.data)
+            generation, offset, timestamp, parts, crc32, maker, format=_COMPRESSED_FORMAT
         )
-        yield place.key(slot, "manifest"), msgspec.json.encode(manifest)
+        return self._slot.key("manifest"), msgspec.json.encode(manifest)
 
 
 Stored = TypeVar("Stored", bound=_Versioned)
@@ -136,7 +187,10 @@ class TaskState(NamedTuple):
             slot = manifest.generation % 2
             data = b"".join(self._value(slot, "part", n) for n in range(manifest.parts))
             if zlib.crc32(data) == manifest.crc32:
-                return Checkpoint(manifest.generation, manifest.offset, manifest.timestamp, data)
+                data = zstd.decompress(data) if manifest.format == _COMPRESSED_FORMAT else data
+                return Checkpoint(
+                    manifest.generation, manifest.offset, manifest.timestamp, data, manifest.maker
+                )
         return None
 
     def _value(self, *path: object) -> bytes:
@@ -145,7 +199,7 @@ class TaskState(NamedTuple):
     def _decode(self, kind: type[Stored], *path: object) -> Stored | None:
         value = self._value(*path)
         try:
-            if (found := msgspec.json.decode(value, type=_Versioned).format) > SHARED_FORMAT:
+            if (found := msgspec.json.decode(value, type=_Versioned).format) > _NEWEST_FORMAT:
                 raise UserError(
                     f"The state topic has format {found}, from a newer release. Upgrade ranlsh."
                 )

@@ -163,7 +163,7 @@ class Task:
     def committed(self, draft: Draft) -> None:
         self.progress = draft.progress
         if self.checkpointer:
-            self.checkpointer.sent(len(draft.checkpoint))
+            self.checkpointer.sent(draft.checkpoint)
         if draft.outbox is self.outbox:
             self.outbox, self._is_new = Outbox(), False
             self.processor.committed(self.progress)

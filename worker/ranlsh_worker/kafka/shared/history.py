@@ -7,19 +7,16 @@ A model is a function of NAME.examples, so anyone may save one: no transaction i
 """
 
 import logging
-import platform
 import time
 import uuid
 import zlib
 from collections.abc import Iterable
-from functools import cache
-from importlib.metadata import version
 from typing import NamedTuple, TypeVar
 
 import msgspec
-from llvmlite.binding import get_host_cpu_name
 from msgspec.structs import replace
 
+from ranlsh_worker.build import this_build
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.scan import scan
 from ranlsh_worker.kafka.sender import send
@@ -109,11 +106,6 @@ class History:
 
     def _held(self, where: Log) -> range:
         return watermarks(self._settings.cluster, self._settings.name, [where])[where]
-
-
-@cache
-def this_build() -> str:
-    return f"ranlsh {version('ranlsh')} on {platform.machine()} {get_host_cpu_name()}"
 
 
 def _decode(value: bytes) -> Entry | None:
