@@ -10,6 +10,8 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import assert_exactly_once, published, violations
+from tests.support.faults import NoTopicIds
+from tests.support.shared import settle
 from tests.support.waiting import wait_for
 
 
@@ -155,6 +157,33 @@ def test_an_input_made_anew_under_a_running_worker_is_neither_skipped_nor_double
     app.run("--skip-expired")
     answers = [json.loads(message.value()) for message in app.read(app.predictions)]
     assert [each["offset"] for each in answers if each["id"] == "new"] == list(range(1500))
+
+
+@pytest.mark.parametrize("which", ["labels", "pending", "examples"])
+def test_a_shared_models_topic_made_anew_under_a_running_worker(narrow_app, which):
+    app, labels = narrow_app, narrow_app.add_label_topic(1)
+    topic = labels if which == "labels" else getattr(app, which)
+    app.send(300)
+    worker = app.start("--labels", labels).await_ready()
+    settle(app)
+    with worker.frozen():
+        *_, last = app.read(topic)
+        app.delete(topic)
+        app.create(topic, 1)
+        producer = Producer(app.config)
+        for _ in range(1000):
+            producer.produce(topic, last.value())
+        producer.flush()
+    assert f"{topic} was deleted and made anew" in worker.error()
+
+
+def test_a_broker_that_loses_its_topic_ids_has_not_lost_its_topics(app):
+    for fault in (NoTopicIds(), None):
+        app.send(100)
+        worker = app.start("--skip-expired", fault=fault).await_ready()
+        app.drain()
+        worker.stop()
+    assert not violations(app)
 
 
 def test_a_state_topic_that_is_not_compacted(narrow_app):

@@ -1,12 +1,11 @@
 """A broker can lose some markers of a commit (KAFKA-20734). The next owner completes it."""
 
-from signal import SIGCONT, SIGKILL, SIGSTOP
+from signal import SIGKILL
 
 import pytest
 
 from tests.support import shared
 from tests.support.checker import assert_exactly_once, finish, published, violations
-from tests.support.cluster import ThreeBrokers
 from tests.support.faults import After, LostMarkers
 
 SAME_MEMBER = ("-X", "group.instance.id=one")
@@ -78,27 +77,3 @@ def test_what_cannot_be_told_from_anothers_records_halts_the_partition(narrow_ap
     app.start(*SAME_MEMBER, "--skip-expired")
     finish(app)
     assert violations(app) == {"lost": count}
-
-
-@pytest.fixture(scope="module")
-def cluster(start_kafka):
-    return start_kafka(ThreeBrokers)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("topic", "policy"), [("predictions", "delete"), ("state", "compact")])
-def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster, topic, policy):
-    """The worker is told that the commit has succeeded, and no later one makes up for it."""
-    app, broker = new_app(cluster.address, partitions=1), cluster.brokers[3]
-    config = {"cleanup.policy": policy, "min.insync.replicas": 1}
-    app.create(getattr(app, topic), 1, config, only_on=broker.number)
-    app.send(500)
-    patient = ("-X", "transaction.timeout.ms=60000", "-X", "session.timeout.ms=60000")
-    worker = app.start(*patient, "--chunk-wait", 2, fault=After("offsets", SIGSTOP))
-    worker.await_log("fault struck")
-    broker.stop()
-    worker.signal(SIGCONT)
-    app.drain()
-    broker.start()
-    worker.await_log("(?s)stays open.*is ready")
-    assert_exactly_once(app)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 
 import confluent_kafka
+from confluent_kafka.admin import ClusterMetadata, TopicDescription
 
 from ranlsh_worker.kafka import cluster
 from ranlsh_worker.kafka.settings import WorkerSettings
@@ -178,6 +179,21 @@ class LostMarkers:
                     os.kill(os.getpid(), signal.SIGKILL)
 
         cluster.Producer = Split
+
+
+class NoTopicIds:
+    """The brokers report the zero id for every topic."""
+
+    def install(self):
+        zero = confluent_kafka.Uuid(0, 0)
+        TopicDescription.topic_id = property(lambda _: zero, lambda *_: None)
+
+
+class NoController:
+    """The brokers report a controller of -1."""
+
+    def install(self):
+        ClusterMetadata.controller_id = property(lambda _: -1, lambda *_: None)
 
 
 class StalledFetch:

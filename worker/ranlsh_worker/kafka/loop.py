@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException
 
 from ranlsh_worker.errors import Pause, TooManyRejected
 from ranlsh_worker.health import Health
-from ranlsh_worker.kafka.cluster import describe, explained, stop_if_hopeless
+from ranlsh_worker.kafka.cluster import describe, explained, stop_if_hopeless, while_unknown
 from ranlsh_worker.kafka.committer import Committer
 from ranlsh_worker.kafka.group import Group
 from ranlsh_worker.kafka.partitions import Follower, OwnModels
@@ -59,7 +59,7 @@ class Worker:
         with explained(), ExitStack() as stack:
             self._takeover = takeover = Takeover(settings)
             warm_up(settings.partition.model)  # before joining, so that no task waits for it
-            self._shape = stack.enter_context(closing(self._chosen_shape()))
+            self._shape = stack.enter_context(closing(while_unknown(self._chosen_shape)))
             committer = Committer(settings, takeover.topics, metrics)
             self._committer = stack.enter_context(closing(committer))
             self._sources = {

@@ -13,6 +13,7 @@ from confluent_kafka.admin import (
     ConfigResource,
     ResourceType,
     TopicDescription,
+    TopicMetadata,
 )
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -25,6 +26,8 @@ from ranlsh_worker.kafka.watermarks import Log
 log = logging.getLogger(__name__)
 
 _DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
+_LOOKS_FOR_A_TOPIC = 5
+"""One that was just made may be unknown to the broker that is asked."""
 _NO_ID = "A" * 22
 """What a broker without topic ids reports."""
 
@@ -47,6 +50,8 @@ class Topics:
         self._settings = settings
         self._warned: set[str] = set()
         self._can_describe = False
+        self._lasting: dict[str, str] = {}
+        """The id of NAME.examples, which no task reads, as this worker first found it."""
 
     def prepare(self) -> Layout:
         """Make the topics fit the input as it is now, or say what stands in the way."""
@@ -54,7 +59,7 @@ class Topics:
         partitions = {settings.input: self._count(settings.input, "input topic", "--input")}
         partitions |= {each: self._count(each, "topic", "--labels") for each in settings.labels}
         cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
-        replicas = len(cluster.topics[settings.input].partitions[0].replicas)
+        replicas = _replicas(cluster.topics[settings.input])
         self._can_describe = names_controller(cluster)
         config = self._config(settings.input)
         if "compact" in config.get("cleanup.policy", ""):
@@ -70,7 +75,10 @@ class Topics:
                 f"{settings.pending} has more partitions than {settings.state}. Add some to that."
             )
         rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
-        return Layout(self._ask_for_ids()(), partitions, rejected_bytes)
+        ids = self._ask_for_ids()()
+        if settings.join:
+            self._check_examples(ids[settings.examples])
+        return Layout(ids, partitions, rejected_bytes)
 
     def begin_check(self) -> Callable[[Mapping[str, str]], None]:
         """Returns what raises unless, at this moment, topics had the ids that it is given.
@@ -81,11 +89,19 @@ class Topics:
 
         def check(expected: Mapping[str, str]) -> None:
             for topic, found in answer().items():
-                if is_another_topic(expected.get(topic, ""), found):
+                if is_another_topic(expected.get(topic) or self._lasting.get(topic, ""), found):
                     error = KafkaError(KafkaError.UNKNOWN_TOPIC_ID, f"{topic} has been made anew")
                     raise KafkaException(error)
 
         return check
+
+    def _check_examples(self, found_id: str) -> None:
+        topic = self._settings.examples
+        if is_another_topic(self._lasting.setdefault(topic, found_id), found_id):
+            raise UserError(
+                f"The topic {topic} was deleted and made anew. Install a model with "
+                "`ranlsh checkpoint import`, or use another --name."
+            )
 
     def _ask_for_ids(self) -> Callable[[], dict[str, str]]:
         settings = self._settings
@@ -98,8 +114,10 @@ class Topics:
         return lambda: {topic: id_of(answer.result()) for topic, answer in asked.items()}
 
     def _count(self, topic: str, role: str, option: str) -> int:
-        if count := partition_count(self._admin, topic):
-            return count
+        for _ in range(_LOOKS_FOR_A_TOPIC):
+            if count := partition_count(self._admin, topic):
+                return count
+            time.sleep(0.2)
         raise UserError(f"The {role} {topic} does not exist. Create it, or check {option}.")
 
     def _fit(self, plan: Plan, replicas: int) -> int:
@@ -178,6 +196,12 @@ class Topics:
             log.warning("%s", message)
 
 
+def _replicas(topic: TopicMetadata) -> int:
+    if not topic.partitions:  # this broker has yet to hear of it
+        raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
+    return len(topic.partitions[0].replicas)
+
+
 def names_controller(cluster: ClusterMetadata) -> bool:
     """The client asks no other broker to describe a topic."""
     return cluster.controller_id in cluster.brokers
@@ -193,11 +217,10 @@ def is_another_topic(known_id: str, found_id: str) -> bool:
 
 def topic_id(admin: AdminClient, topic: str) -> str:
     """Empty where the cluster tells none."""
-    cluster = admin.list_topics(topic, timeout=REQUEST_SECONDS)
-    if cluster.controller_id not in cluster.brokers:
+    if not names_controller(admin.list_topics(topic, timeout=REQUEST_SECONDS)):
         return ""
     asked = admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS)
-    return str(asked[topic].result().topic_id).replace(_NO_ID, "")
+    return id_of(asked[topic].result())
 
 
 def partition_count(admin: AdminClient, topic: str) -> int:

@@ -1,0 +1,47 @@
+"""What only a cluster shows: topics that are slow to appear, and partitions without a leader."""
+
+from signal import SIGCONT, SIGSTOP
+
+import pytest
+
+from tests.support.checker import assert_exactly_once
+from tests.support.cluster import ThreeBrokers
+from tests.support.faults import After, NoController
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def cluster(start_kafka):
+    return start_kafka(ThreeBrokers)
+
+
+def test_first_starts_on_topics_that_were_just_made(new_app, cluster):
+    workers = [new_app(cluster.address).start(*shape) for shape in [(), ("--shared",)] * 2]
+    for worker in workers:
+        worker.await_ready()
+
+
+def test_topics_are_replicated_as_the_input_although_no_controller_is_named(new_app, cluster):
+    app = new_app(cluster.address, partitions=1)
+    app.start(fault=NoController()).await_ready()
+    state = app.admin.list_topics(app.state).topics[app.state]
+    assert len(state.partitions[0].replicas) == 3
+
+
+@pytest.mark.parametrize(("topic", "policy"), [("predictions", "delete"), ("state", "compact")])
+def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster, topic, policy):
+    """The worker is told that the commit has succeeded, and no later one makes up for it."""
+    app, broker = new_app(cluster.address, partitions=1), cluster.brokers[3]
+    config = {"cleanup.policy": policy, "min.insync.replicas": 1}
+    app.create(getattr(app, topic), 1, config, only_on=broker.number)
+    app.send(500)
+    patient = ("-X", "transaction.timeout.ms=60000", "-X", "session.timeout.ms=60000")
+    worker = app.start(*patient, "--chunk-wait", 2, fault=After("offsets", SIGSTOP))
+    worker.await_log("fault struck")
+    broker.stop()
+    worker.signal(SIGCONT)
+    app.drain()
+    broker.start()
+    worker.await_log("(?s)stays open.*is ready")
+    assert_exactly_once(app)
