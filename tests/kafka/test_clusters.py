@@ -11,6 +11,7 @@ from confluent_kafka.admin import (
 from ranlsh_worker.kafka.shared import trimmer
 from tests.support.check import check
 from tests.support.checker import assert_exactly_once, published
+from tests.support.faults import LostMarkers
 from tests.support.registry import ACCOUNT, avro, running_registry
 from tests.support.secure_broker import SecureKafka, make_certificate
 from tests.support.shared import examples, settle, violations
@@ -61,7 +62,7 @@ def grant(app, rights):
 
 
 def least_rights(app):
-    """As listed in docs/clusters.md."""
+    """Those of docs/clusters.md without which no worker runs."""
     return [
         ("TOPIC", app.name, "READ"),
         ("TOPIC", f"{app.name}.", "WRITE"),
@@ -83,11 +84,24 @@ def test_an_account_that_cannot_create_topics_runs_on_those_made_for_it(secured)
     assert "cannot be created" in check(secured)["lines"]["error"]
     make_topics(secured)
     secured.send(2000)
-    assert check(secured)["ok"]
+    assert f"without Read on {secured.predictions}" in check(secured)["lines"]["warning"]
+    secured.run()
+    secured.send(500)
     worker = secured.start("--log-level", "debug")
     assert_exactly_once(secured)
+    assert f"may not read {secured.predictions}" in worker.output
     assert "cannot check that it is compacted" in worker.output
     assert PASSWORD not in worker.output + secured.checkpoint("show")
+
+
+def test_without_read_on_the_outputs_the_groups_offset_tells_of_a_torn_commit(secured):
+    grant(secured, least_rights(secured))
+    make_topics(secured)
+    same_member = ("-X", "group.instance.id=one")
+    with secured.under_load(4000):
+        assert secured.start(*same_member, fault=LostMarkers(("state",))).wait() < 0
+    secured.start(*same_member)
+    assert_exactly_once(secured)
 
 
 def test_an_account_that_may_create_topics_needs_no_preparation(secured):
@@ -111,7 +125,7 @@ def test_each_listed_right_is_needed_and_its_lack_is_named(secured, withheld):
 
 
 def shared_rights(app):
-    """With the least rights, as listed in docs/clusters.md."""
+    """What a shared model needs beside those."""
     read = (*app.label_topics, app.pending, app.examples, f"{app.name}.history")
     return [("TOPIC", topic, "READ") for topic in read]
 
@@ -133,15 +147,17 @@ def test_a_shared_model_runs_on_its_listed_rights_and_needs_delete_only_to_trim(
     assert report["ok"]
     assert f"without Delete on {app.pending}" in report["lines"]["warning"]
     trimming = (*labels, "--history", "0s")
-    app.start(*trimming, fault=QuickTrimming()).await_log("allow DELETE")
+    with app.under_load(100):  # there is nothing to trim until some checkpoints have been made
+        app.start(*trimming, fault=QuickTrimming()).await_log("allow DELETE")
     settle(app)
     assert not violations(app)
     app.workers[-1].stop()
 
     grant(app, [("TOPIC", topic, "DELETE") for topic in (app.pending, app.examples)])
     assert "Delete" not in check(app, *labels)["lines"]["warning"]
-    app.start(*trimming, fault=QuickTrimming())
-    wait_for(lambda: next(app.read(app.examples), None) is None or examples(app)[0][0], "trimming")
+    with app.under_load(100):
+        app.start(*trimming, fault=QuickTrimming())
+        wait_for(lambda: all(offset for offset, _ in examples(app)[:1]), "trimming")
 
 
 @pytest.mark.slow

@@ -36,6 +36,10 @@ def check_rights(
                 findings.add("error", "rights", f"The account needs {verb} on the topic {topic}.")
         if allowed := [topic for topic, granted in known.items() if operation in (granted or ())]:
             findings.add("ok", "rights", f"{verb} on {', '.join(allowed)}")
+    for topic in (each for each in written if each in topics and each not in read):
+        if _READ not in (topics[topic].authorized_operations or [_READ]):
+            risk = f"without Read on {topic}, a commit that Kafka tears cannot be completed"
+            findings.add("warning", "rights", risk)
     if not topics.keys() >= set(written):
         findings.add("ok", "rights", "those on topics that do not exist yet cannot be checked")
     with findings.about("rights"):

@@ -7,13 +7,16 @@ names its task's last outputs on every log, and aborted records can still be rea
 - If the state topic committed, outputs that it names but that nobody can read are written again.
 - If it did not, but some outputs did, the aborted progress that names them is the true one.
 - If only the group's offset did, nothing has happened.
+
+Where the account may not read the outputs, the group's offset has to speak for them.
 """
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
 from ranlsh_worker.kafka.excerpts import excerpts
@@ -49,14 +52,22 @@ class Verdict(NamedTuple):
     owed: Owed
 
 
+class Evidence(NamedTuple):
+    """What was found once the tasks were fenced."""
+
+    held: Mapping[Log, range]
+    open_from: Mapping[Log, int]
+    """Where a transaction begins that is still open."""
+    was_open_from: Mapping[Log, int]
+    """Where one began that had to be aborted."""
+    group_offsets: Mapping[Log, int]
+
+
 def judge(
-    settings: WorkerSettings,
-    tasks: list[Log],
-    reader: StateReader,
-    held: Mapping[Log, range],
-    open_from: Mapping[Log, int],
+    settings: WorkerSettings, tasks: list[Log], reader: StateReader, evidence: Evidence
 ) -> Iterator[tuple[Log, Verdict]]:
     """Leaves out each task whose outputs lie where a transaction is still open."""
+    held, open_from = evidence.held, evidence.open_from
     heads = _heads(settings, tasks, reader, held)
     named = {task: _still_held(heads[task], held) for task in tasks}
     tasks = [
@@ -64,12 +75,14 @@ def judge(
         for task in tasks
         if all(span.last < open_from.get(log_of(span), span.last + 1) for span in named[task])
     ]
-    landed = _committed(settings, {span for task in tasks for span in named[task]})
+    landed, unreadable = _committed(settings, {span for task in tasks for span in named[task]})
     for task in tasks:
+        landed |= unreadable & _presumed_landed(task, heads[task], evidence)
         progress, at = heads[task][0], _last_landed(heads[task], landed)
         last = heads[task][at]
+        landed |= {span for span in unreadable & set(_outputs(last)) if not _hung(span, evidence)}
         missing = tuple(span for span in _outputs(last) if span in named[task] - landed)
-        owed = _recover(settings, task, missing)
+        owed = _recover(settings, task, missing, unreadable)
         if last:
             outputs = missing if any(owed) else ()
             progress = replace(
@@ -77,6 +90,16 @@ def judge(
             )
         aborted = {head.offset for head in heads[task][at + 1 :] if head}
         yield task, Verdict(progress, last.offset if last else None, aborted, owed)
+
+
+def _presumed_landed(task: Log, heads: list[Progress | None], evidence: Evidence) -> set[Span]:
+    """Those of the first transaction that has the group's offset."""
+    reached = (head for head in heads if head and head.offset == evidence.group_offsets.get(task))
+    return {span for span in _outputs(next(reached, None)) if not _hung(span, evidence)}
+
+
+def _hung(span: Span, evidence: Evidence) -> bool:
+    return evidence.was_open_from.get(log_of(span)) == span.first
 
 
 def _last_landed(heads: list[Progress | None], landed: set[Span]) -> int:
@@ -124,35 +147,56 @@ def _still_held(heads: list[Progress | None], held: Mapping[Log, range]) -> set[
     }
 
 
-def _committed(settings: WorkerSettings, spans: set[Span]) -> set[Span]:
-    """One marker decides a whole span, so its first record tells."""
-    firsts = [(log_of(span), range(span.first, span.first + 1)) for span in spans]
-    found = {(where, message.offset()) for where, message in excerpts(settings, firsts)}
-    return {span for span in spans if (log_of(span), span.first) in found}
+def _committed(settings: WorkerSettings, spans: set[Span]) -> tuple[set[Span], set[Span]]:
+    """Also returns those that may not be read. One marker decides a span, so its first tells."""
+    landed, unreadable = set[Span](), set[Span]()
+    for topic in {span.topic for span in spans}:
+        own = {span for span in spans if span.topic == topic}
+        firsts = [(log_of(span), range(span.first, span.first + 1)) for span in own]
+        try:
+            found = {(where, message.offset()) for where, message in excerpts(settings, firsts)}
+            landed |= {span for span in own if (log_of(span), span.first) in found}
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+            log.warning("may not read %s, so cannot complete a commit that Kafka tears", topic)
+            unreadable |= own
+    return landed, unreadable
 
 
-def _recover(settings: WorkerSettings, task: Log, missing: Iterable[Span]) -> Owed:
+def _recover(
+    settings: WorkerSettings, task: Log, missing: Iterable[Span], unreadable: set[Span]
+) -> Owed:
     records, obstacle = [], None
     for span in missing:
-        stretch = [(log_of(span), range(span.first, span.last + 1))]
-        committed = {message.offset() for _, message in excerpts(settings, stretch)}
-        written = (message for _, message in excerpts(settings, stretch, UNCOMMITTED))
-        aborted = [message for message in written if message.offset() not in committed]
-        if len(aborted) < span.count or checksum(aborted[-1].value()) != span.crc32:
-            continue  # the topic was compacted, or made anew
+        aborted = [] if span in unreadable else _aborted(settings, span)
         loss = (
             f"Kafka lost the commit of {span.count} records at offsets {span.first} to "
             f"{span.last} of {span.topic} partition {span.partition}"
         )
+        if aborted is None:
+            continue
         if len(aborted) == span.count:
             log.warning("%s: %s; writing them again", settings.title(task), loss)
             values, _, _, keys, headers = chunk_of(aborted)
             records.append(Records(log_of(span), list(keys), values, list(headers)))
         elif settings.skip_expired:
             log.warning("%s: %s; going on without them", settings.title(task), loss)
+        elif span in unreadable:
+            obstacle = f"{loss}. Allow Read on that topic, so that they can be written again."
         else:
             obstacle = (
                 f"{loss}, and they are mixed with another worker's aborted ones. "
                 "Pass --skip-expired to go on without them."
             )
     return Owed(tuple(records), obstacle)
+
+
+def _aborted(settings: WorkerSettings, span: Span) -> list[Any] | None:
+    """The aborted records within a span. None if the topic was compacted, or made anew."""
+    stretch = [(log_of(span), range(span.first, span.last + 1))]
+    committed = {message.offset() for _, message in excerpts(settings, stretch)}
+    written = (message for _, message in excerpts(settings, stretch, UNCOMMITTED))
+    aborted = [message for message in written if message.offset() not in committed]
+    is_ours = len(aborted) >= span.count and checksum(aborted[-1].value()) == span.crc32
+    return aborted if is_ours else None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import timed_out, while_unknown
-from ranlsh_worker.kafka.mending import NOTHING_OWED, Owed, judge
+from ranlsh_worker.kafka.mending import NOTHING_OWED, Evidence, Owed, judge
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.state import Progress, TaskState
 from ranlsh_worker.kafka.statereader import StateReader, first_progress
@@ -52,6 +52,7 @@ class Takeover:
         self.topics = Topics(self.admin, settings)
         self.also_written: list[Log] = []
         """Logs of another application that tasks write to."""
+        self._was_open_from: dict[Log, int] = {}
         self.first = while_unknown(
             lambda: first_progress(settings.cluster, self.admin, settings.name)
         )
@@ -105,6 +106,7 @@ class Takeover:
         cluster, group = self._settings.cluster, self._settings.name
         if not (hanging := unsettled(cluster, group, written, _SECONDS_TO_SETTLE)):
             return hanging
+        self._was_open_from |= hanging
         topics = ", ".join(sorted({each.topic for each in hanging}))
         log.warning("aborting what a former owner may have left open on %s", topics)
         self._fence(tasks, is_wanted, hanging)
@@ -121,7 +123,8 @@ class Takeover:
         has_own_output = (
             layout.partitions[settings.predictions] >= layout.partitions[settings.input]
         )
-        for task, verdict in judge(settings, tasks, reader, held, open_from):
+        evidence = Evidence(held, open_from, self._was_open_from, committed)
+        for task, verdict in judge(settings, tasks, reader, evidence):
             state, has_output = reader.state(settings.place(task)), False
             if task.topic == settings.input:
                 self._check_input(verdict.progress)
