@@ -150,6 +150,8 @@ def test_a_backtest_shows_a_worse_candidate_in_a_table_and_a_plot(audited, tmp_p
     [
         (["forget"], "Give either"),
         (["forget", "--offsets", "9:3"], "is not a range"),
+        (["forget", "--offsets", "99999:"], "they end at offset"),
+        (["forget", "--since", "1m", "--until", "1h"], "in that time"),
         (["forget", "--label", "z"], "No example"),
         (["forget", "--id", "450"], "No example"),
         (["forget", "--undo", "1"], "No command at offset 1"),
@@ -197,6 +199,19 @@ def test_labels_that_are_sent_again_for_forgotten_records_are_learned_once(narro
     assert live_model(app, tmp_path).version == 100
 
 
+def test_once_a_forget_is_taken_back_the_same_labels_are_dropped_again(narrow_app):
+    app = narrow_app
+    app.start("--shared").await_ready()
+    teach(app, range(100))
+    first = ranlsh(app, "forget", "--offsets", "0:60", "--json")["command_offset"]
+    assert "are forgotten" in ranlsh(app, "forget", "--offsets", "10:20", fails=True)
+    ranlsh(app, "forget", "--id", 70)
+    ranlsh(app, "forget", "--undo", first)
+    send(app, ({"id": n, "label": truth(n)} for n in range(100)))
+    settle(app)
+    assert [each["id"] for each in await_examples(app, 101)[100:]] == [70]
+
+
 def test_a_candidate_is_promoted_without_a_stop_and_catches_up(narrow_app, tmp_path):
     app, file = narrow_app, tmp_path / "candidate"
     worker = app.start("--shared").await_ready()
@@ -221,6 +236,7 @@ def test_a_candidate_is_promoted_without_a_stop_and_catches_up(narrow_app, tmp_p
 
     assert "earliest point" in ranlsh(app, "forget", "--offsets", "0:10", fails=True)
     assert "earliest point" in ranlsh(app, "forget", "--label", "a", fails=True)
+    assert "take the import back" in ranlsh(app, "forget", "--id", 5, fails=True)
     ranlsh(app, "forget", "--undo", facts["command_offset"])
     assert live_model(app, tmp_path).settings == Model().settings
     assert worker.running

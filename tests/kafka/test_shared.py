@@ -108,6 +108,33 @@ def test_a_label_topic_that_lags_holds_defaults_back_and_a_wild_time_does_not_fr
     ]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"), [([], ["--default-label", 0]), (["--default-label", 0], [])]
+)
+def test_another_wait_or_default_learns_no_label_twice_and_loses_none(narrow_app, before, after):
+    app, now = narrow_app, int(time.time())
+    installs = app.add_label_topic(1)
+    options = ("--labels", installs, "--labels-value", 1, "--time-field", "at")
+    send(app, ({"id": n, "at": now - 100, "app": n} for n in range(30)))
+    send(app, ({"id": n, "at": now - 50} for n in range(10)), installs)
+    worker = app.start(*options, *before).await_ready()
+    settle(app)
+    worker.stop()
+    app.start(*options, *after, "--label-wait", "1s").await_ready()
+    await_examples(app, 30 if after else 10)
+    send(app, ({"id": n, "at": now - 50} for n in range(10)), installs)
+    settle(app)
+    defaults = [(n, 0, "default") for n in range(10, 30) if after]
+    assert lessons(app) == Counter([(n, 1, "late") for n in range(10)] + defaults)
+
+
+def test_records_without_their_id_or_time_earn_a_warning(narrow_app):
+    app = narrow_app
+    worker = app.start(*clicks(app)[1])
+    send(app, ({"click_id": n, "app": n} for n in range(30)))
+    worker.await_log("(?s)Check --time-field.*Check --id-field")
+
+
 def test_a_label_after_the_default_is_a_correction_that_puts_the_figures_right(narrow_app):
     app = narrow_app
     installs, options = clicks(app, "1s")

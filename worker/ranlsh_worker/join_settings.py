@@ -25,5 +25,9 @@ class JoinSettings:
 
     @property
     def memory(self) -> int:
-        """How long an id is remembered once its wait is over, and how early a label may be."""
-        return max(2 * self.wait, HOUR)
+        return memory_for(self.wait)
+
+
+def memory_for(wait: int) -> int:
+    """How long an id is remembered once its wait is over, and how early a label may be."""
+    return max(2 * wait, HOUR)

@@ -14,10 +14,17 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.sender import send
 from ranlsh_worker.kafka.topics import partition_count
 from ranlsh_worker.kafka.watermarks import Log
-from ranlsh_worker.processing.shared.commands import Forget, Undo, forgets, name_of
+from ranlsh_worker.processing.shared.commands import (
+    Command,
+    Forget,
+    Undo,
+    forgets,
+    installed,
+    name_of,
+)
 from ranlsh_worker.processing.shared.examples import Audited, read_examples
 from ranlsh_worker.processing.shared.history import Origin
-from ranlsh_worker.processing.shared.pending import Labels, scatter
+from ranlsh_worker.processing.shared.pending import FORGOTTEN, REINSTATED, Labels, scatter
 
 
 @dataclass
@@ -27,6 +34,8 @@ class Dropped:
     command: Forget
     classes: Counter[str] = field(default_factory=Counter)
     keys: set[bytes] = field(default_factory=set)
+    already: int = 0
+    """Examples that match, but are forgotten as it is."""
     first_time: float = 0.0
     last_time: float = 0.0
 
@@ -37,7 +46,11 @@ def span_of(past: Past, since: int | None, until: int | None) -> range:
     start = earliest.offset if since is None else lineage.offset_at(since, end)
     if since is not None and start == past.held.start > 0 and since < earliest.timestamp * 1000:
         raise past.too_old("--since")
-    return range(start, end if until is None else lineage.offset_at(until, end))
+    if not (span := range(start, end if until is None else lineage.offset_at(until, end))):
+        raise UserError(
+            "No example was learned in that time. `ranlsh history` shows when some were."
+        )
+    return span
 
 
 def check_class_can_go(past: Past, name: str) -> None:
@@ -54,14 +67,26 @@ def find(past: Past, command: Forget, on_progress: Callable[[int], None]) -> Dro
     """Narrows the command to the stretch in which it drops anything, to shorten the replay."""
     if starting_point(past, command) is None:
         raise past.too_old(f"Offset {command.start}")
-    dropped, earlier = Dropped(command), forgets(past.in_force)
+    dropped = _dropped_by(past, command, on_progress)
+    if not dropped.classes:
+        raise UserError(_nothing_matches(past, command, dropped))
+    return dropped
+
+
+def _dropped_by(past: Past, command: Forget, on_progress: Callable[[int], None]) -> Dropped:
+    """What it drops, and no other command does."""
+    dropped = Dropped(command)
+    others = [each for each in forgets(past.in_force) if each != command]
     first = last = -1
-    for chunk in past.lineage.read(range(command.start, min(command.stop, past.held.stop))):
+    for chunk in past.lineage.read(
+        range(max(command.start, past.held.start), min(command.stop, past.held.stop))
+    ):
         columns = (chunk.offsets, chunk.keys, chunk.timestamps, read_examples(chunk, Audited))
         for offset, key, stamp, each in zip(*columns, strict=True):
             if each.label is None or not command.drops(offset, each.id, each.label):
                 continue
-            if any(forget.drops(offset, each.id, each.label) for forget in earlier):
+            if any(forget.drops(offset, each.id, each.label) for forget in others):
+                dropped.already += 1
                 continue
             if first < 0:
                 first, dropped.first_time = offset, stamp / 1000
@@ -70,13 +95,22 @@ def find(past: Past, command: Forget, on_progress: Callable[[int], None]) -> Dro
             if key:
                 dropped.keys.add(key)
         on_progress(chunk.offsets[-1])
-    if first < 0:
-        raise UserError(
-            f"No example that the model has learned matches, in offsets {command.start}:"
-            f"{command.stop}.{'' if reaches_origin(past) else ' Older ones are out of reach.'}"
-        )
     dropped.command = replace(command, start=first, stop=last + 1)
     return dropped
+
+
+def _nothing_matches(past: Past, command: Forget, dropped: Dropped) -> str:
+    if command.start >= past.held.stop:
+        return f"No example is there yet: they end at offset {past.held.stop}."
+    if dropped.already:
+        return f"No example is left to forget: the {dropped.already:,} that match are forgotten."
+    finding = f"No example matches, in offsets {command.start}:{command.stop}."
+    if (install := installed(past.in_force)).candidate:
+        return (
+            f"{finding} Older ones are part of the imported model. To forget one, take the import "
+            f"back with `--undo {install.offset}`, forget, and then backtest and import again."
+        )
+    return finding if reaches_origin(past) else f"{finding} Older ones are out of reach."
 
 
 def undoing(past: Past, offset: int) -> Undo:
@@ -90,11 +124,16 @@ def undoing(past: Past, offset: int) -> Undo:
     return Undo(offset)
 
 
-def reopen(past: Past, keys: set[bytes]) -> None:
-    """Tell the joins that these records' labels no longer stand, so that the next is learned."""
+def keys_restored(past: Past, undone: Command) -> set[bytes]:
+    return _dropped_by(past, undone, lambda _: None).keys if isinstance(undone, Forget) else set()
+
+
+def tell_joins(past: Past, command: Command, keys: set[bytes]) -> None:
+    """A label that is sent again is learned if the first is forgotten, and else dropped."""
     cluster, topic = past.worker.cluster, past.worker.pending
+    news = [FORGOTTEN if isinstance(command, Forget) else REINSTATED] * len(keys)
     # A time of 0 keeps the word from any later record with the same id.
-    word = Labels(round(time.time() * 1000), True, list(keys), [0] * len(keys), [None] * len(keys))
+    word = Labels(round(time.time() * 1000), True, list(keys), [0] * len(keys), news)
     messages: dict[int, list[tuple[bytes, bytes | None]]] = {}
     for number, value in scatter(word, partition_count(cluster.connect(), topic)):
         messages.setdefault(number, []).append((b"forget", value))

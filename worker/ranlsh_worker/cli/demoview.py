@@ -91,7 +91,7 @@ class DemoView:
             {key: after[key] - before[key] for key in (part, *whole)}
             for before, after in pairwise(self._history)
         )
-        trend = _trend([_share(step, part, *whole) for step in steps])
+        trend = _trend([_share(step, part, *whole) for step in steps if any(step.values())])
         return title, show(_share(self._now, part, *whole)), trend
 
     def _level(self, title: str, key: str) -> Row:

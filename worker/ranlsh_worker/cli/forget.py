@@ -71,8 +71,9 @@ def forget(
     past = past_of(cluster, name)
     command: Command
     if undo is not None:
-        command, keys = forgetting.undoing(past, undo), set[bytes]()
+        command = forgetting.undoing(past, undo)
         [undone] = [each for each in past.in_force if each.offset == undo]
+        keys = forgetting.keys_restored(past, undone)
         facts, lines = {"undo": undo}, [f"To take back: {in_words(undone)}."]
     else:
         span = offsets or forgetting.span_of(past, since, until)
@@ -93,7 +94,7 @@ def forget(
 
 def _carry_out(past: Past, command: Command, keys: set[bytes], quietly: bool) -> dict[str, Any]:
     point, codec = starting_point(past, command), output_codec(past.settings)
-    forgetting.reopen(past, keys)
+    forgetting.tell_joins(past, command, keys)
     offset = give(past, command, codec)
     if isinstance(command, Forget) and not quietly:
         show(None, [f"The command is at offset {offset}. `--undo {offset}` takes it back."])

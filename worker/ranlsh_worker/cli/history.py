@@ -54,7 +54,7 @@ def history(
         "earliest_offset": points[0].offset,
         "end_offset": end,
     }
-    lines = ["No examples."]
+    lines, megabytes = ["No examples."], sum(each.size for each in points) / 1e6
     if periods:
         lines = table(list(periods[0]), [list(period.values()) for period in periods])
         lines.append(f"A row is {timedelta(seconds=seconds)} long.")
@@ -67,6 +67,6 @@ def history(
         "",
         f"The model can go back to any offset from {points[0].offset}, of "
         f"{as_time(points[0].timestamp)}, to {end}.",
-        f"It has {len(points)} checkpoints, of {sum(each.size for each in points) / 1e6:.1f} MB.",
+        f"It follows from {len(points)} checkpoints, of {megabytes:.1f} MB.",
     ]
     show(facts if as_json else None, lines)

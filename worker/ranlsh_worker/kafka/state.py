@@ -72,6 +72,9 @@ class Span(msgspec.Struct, frozen=True, array_like=True):
     """Of the last one's value."""
 
 
+Note = tuple[int | str, ...]
+
+
 class Progress(_Versioned, frozen=True):
     input: str
     """The topic that the task reads."""
@@ -81,7 +84,7 @@ class Progress(_Versioned, frozen=True):
     """Every record before this one has its output."""
     generation: int
     """Of the newest checkpoint; 0 before the first."""
-    note: tuple[int, ...] | UnsetType = UNSET
+    note: Note | UnsetType = UNSET
     """What else a task needs to go on from here, if that is too little for a checkpoint."""
     initial_partitions: int | UnsetType = UNSET
     """How many the topic had at first. Those that were added are read from their beginning."""

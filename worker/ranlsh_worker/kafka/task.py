@@ -14,7 +14,7 @@ from ranlsh_worker.kafka.mending import Owed
 from ranlsh_worker.kafka.outbox import Outbox
 from ranlsh_worker.kafka.source import cut
 from ranlsh_worker.kafka.start import Start
-from ranlsh_worker.kafka.state import Progress, Record
+from ranlsh_worker.kafka.state import Note, Progress, Record
 from ranlsh_worker.kafka.watermarks import Log
 from ranlsh_worker.processing.outcome import Clock
 from ranlsh_worker.serde.batch import Chunk
@@ -43,7 +43,7 @@ class Processor:
     def punctuate(self, task: "Task") -> None:
         """Called before each commit, for outputs that no record sets off."""
 
-    def note(self) -> tuple[int, ...] | UnsetType:
+    def note(self) -> Note | UnsetType:
         """To be stored with the progress."""
         return UNSET
 

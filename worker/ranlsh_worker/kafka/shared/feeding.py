@@ -10,7 +10,7 @@ from ranlsh_worker.kafka.shared.marker import Marker, now_ms
 from ranlsh_worker.kafka.shared.migration import Migration
 from ranlsh_worker.kafka.shared.profiles import ProfileKeeper
 from ranlsh_worker.kafka.shared.replica import Replica
-from ranlsh_worker.kafka.state import Progress
+from ranlsh_worker.kafka.state import Note, Progress
 from ranlsh_worker.kafka.takeover import Stored
 from ranlsh_worker.kafka.task import Processor, Task
 from ranlsh_worker.kafka.watermarks import Log
@@ -85,7 +85,7 @@ class ServeProcessor(_Feeding):
         self._profiles = ProfileKeeper(commons.settings, stored.state)
         self.server.watch.profile = self._profiles.load()
         self._migration = migration
-        [self._served] = (stored.progress and stored.progress.note) or [0]
+        [self._served] = map(int, (stored.progress and stored.progress.note) or [0])
 
     def replay(self, chunk: Chunk) -> None:
         if self._migration:
@@ -115,7 +115,7 @@ class ServeProcessor(_Feeding):
             self._profiles.save_if_due(self.server.watch.profile, task.outbox)
         super().punctuate(task)
 
-    def note(self) -> tuple[int, ...]:
+    def note(self) -> Note:
         return (self._served,)
 
     def report(self) -> None:

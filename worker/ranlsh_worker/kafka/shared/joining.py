@@ -8,7 +8,7 @@ from ranlsh_worker.kafka.outbox import Outbox, Records
 from ranlsh_worker.kafka.shared.feeding import Commons
 from ranlsh_worker.kafka.shared.trimmer import Trimmer
 from ranlsh_worker.kafka.start import Start
-from ranlsh_worker.kafka.state import Progress
+from ranlsh_worker.kafka.state import Note, Progress
 from ranlsh_worker.kafka.takeover import Stored
 from ranlsh_worker.kafka.task import Processor, Task
 from ranlsh_worker.kafka.watermarks import Log
@@ -32,7 +32,8 @@ class JoinProcessor(Processor):
         cursor = self._cursor(stored, start)
         folder = settings.stores / str(stored.log.partition)
         self.store = JoinStore(folder, stored.layout.ids[settings.pending], cursor.forgotten)
-        self._join = Join(self.store, commons.join, cursor)
+        eras = (start.progress.note or ())[len(cursor) :]
+        self._join = Join(self.store, commons.join, cursor, start.progress.offset, eras)
         self._watermarks = Watermarks([settings.input, *commons.join.topics])
         self._sources: Counter[str] = Counter()
         self.is_live = False
@@ -55,8 +56,8 @@ class JoinProcessor(Processor):
             self._join.forget(watermark, self._rows)
         self._send(task.outbox)
 
-    def note(self) -> tuple[int, ...]:
-        return tuple(self._join.cursor)
+    def note(self) -> Note:
+        return (*self._join.cursor, *self._join.eras.flat())
 
     def committed(self, progress: Progress) -> None:
         forgotten = self._join.cursor.forgotten
@@ -102,7 +103,7 @@ class JoinProcessor(Processor):
         offset, first = start.progress.offset, stored.held.start
         if start.is_new or not start.progress.note:
             return Cursor(offset * MOST_ROWS, offset, 0)
-        cursor = Cursor(*start.progress.note)
+        cursor = Cursor(*map(int, start.progress.note[: len(Cursor._fields)]))
         if cursor.forgotten < first:
             self._metrics.replay_gaps.inc()
             log.warning(

@@ -4,18 +4,20 @@ Its state is that log, up to where it has been read, and a cursor. Records end t
 order of the log, and are forgotten in that order.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from ranlsh import class_name
 from ranlsh_worker.join_settings import JoinSettings
+from ranlsh_worker.processing.shared.eras import Eras
 from ranlsh_worker.processing.shared.harvest import Harvest
 from ranlsh_worker.processing.shared.marks import Watermark
-from ranlsh_worker.processing.shared.pending import MOST_ROWS, Labels, Served
+from ranlsh_worker.processing.shared.pending import FORGOTTEN, MOST_ROWS, Labels, Served
 from ranlsh_worker.processing.shared.verdicts import (
     Heard,
     Lesson,
     Verdict,
     lessons,
+    lessons_at_the_end,
     next_lesson,
     verdict_of,
     was_forgotten,
@@ -38,12 +40,20 @@ class Cursor(NamedTuple):
 
 
 class Join:
-    def __init__(self, store: JoinStore, settings: JoinSettings, cursor: Cursor) -> None:
+    def __init__(
+        self,
+        store: JoinStore,
+        settings: JoinSettings,
+        cursor: Cursor,
+        position: int = 0,
+        eras: Sequence[Any] = (),
+    ) -> None:
+        """`position` is the offset of the first message that it will meet."""
         self._store = store
         self._settings = settings
         self._released, self._forgotten, self._waiting = cursor
-        label = settings.default_label
-        self._default = None if label is None else Verdict(label, str(class_name(label)), "default")
+        self.eras = Eras(eras, settings, position * MOST_ROWS, cursor.released)
+        self._default = self.eras.now.default
         self._harvest = Harvest()
 
     @property
@@ -85,6 +95,7 @@ class Join:
         return True
 
     def forget(self, watermark: Watermark, most: int) -> None:
+        self.eras.drop_before(self._forgotten * MOST_ROWS)
         latest = watermark.time - self._settings.wait - self._settings.memory
         while most > 0:
             offset = self._store.next_offset(self._forgotten)
@@ -120,24 +131,21 @@ class Join:
         events, row = self._harvest.events, seq % MOST_ROWS
         found = self._store.latest(Served, message.keys[row], self._remembered(seq), 1)
         if not found:
-            events["unmatched"] += message.labels[row] is not None
+            events["unmatched"] += bool(message.labels[row])
             return
         [record] = found
         records, record_row = self._store.message(record // MOST_ROWS), record % MOST_ROWS
         earlier = self._labels(record, records, seq)
-        heard = self._heard(message, row, records.times[record_row])
+        heard = self._heard(seq, record, records.times[record_row])
         is_waiting = record >= self._released
         self._waiting -= is_waiting and not earlier
-        standing = self._standing(earlier, is_waiting)
+        taught = lessons(earlier, None if is_waiting else self.eras.of_release(record).default)
+        standing = taught[-1].verdict if taught else None
         lesson = next_lesson(standing, heard, was_forgotten(earlier))
         if heard.verdict:
             events[_event(standing, lesson)] += 1
-        if lesson and not (self._default and is_waiting):
+        if lesson and not (is_waiting and any(each.is_held for each in (*earlier, heard))):
             self._harvest.add(records, record_row, [lesson])
-
-    def _standing(self, labels: list[Heard], is_waiting: bool) -> Verdict | None:
-        taught = lessons(labels, None if is_waiting else self._default)
-        return taught[-1].verdict if taught else None
 
     def _end_waits(self, first: int, records: Served, rows: range, read: int) -> None:
         known = self._store.with_labels(records.keys[rows.start : rows.stop])
@@ -146,8 +154,7 @@ class Join:
             if (key := records.keys[row]) in known or records.labels[row]:
                 following = key and self._store.following(key, first + row)
                 if labels := self._labels(first + row, records, min(following or read, read)):
-                    if self._default:
-                        self._harvest.add(records, row, lessons(labels, self._default))
+                    self._harvest.add(records, row, lessons_at_the_end(labels, self._default))
                     continue
             self._waiting -= 1
             if self._is_replaced(key, first + row, read):
@@ -166,24 +173,28 @@ class Join:
         """A label is for the last record of its id before it, or else for the first after it."""
         row = record % MOST_ROWS
         key, time, inline = records.keys[row], records.times[row], records.labels[row]
-        labels = [Heard(verdict_of(inline, "inline"), True)] if inline else []
+        era = self.eras.of_reading(record)
+        is_held = bool(era.default_label)
+        labels = [Heard(verdict_of(inline, "inline"), True, is_held)] if inline else []
         if key is None:
             return labels
         seqs = self._store.latest(Labels, key, self._remembered(before), _MOST_LABELS)
         is_first = not seqs or seqs[-1] > record or not self._has_predecessor(key, record)
         for seq in reversed(seqs):
             message = self._store.message(seq // MOST_ROWS)
-            is_stale = (
-                message.timed and message.times[seq % MOST_ROWS] < time - self._settings.memory
-            )
+            is_stale = message.timed and message.times[seq % MOST_ROWS] < time - era.memory
             if seq > record or (is_first and not is_stale):
-                labels.append(self._heard(message, seq % MOST_ROWS, time))
+                labels.append(self._heard(seq, record, time))
         return labels
 
-    def _heard(self, message: Labels, row: int, record_time: int) -> Heard:
-        label = message.labels[row]
-        in_time = not message.timed or message.times[row] <= record_time + self._settings.wait
-        return Heard(verdict_of(label, "late"), in_time) if label else Heard(None, False)
+    def _heard(self, seq: int, record: int, record_time: int) -> Heard:
+        """By the options that held when the later of the two was read."""
+        message, row = self._store.message(seq // MOST_ROWS), seq % MOST_ROWS
+        label, era = message.labels[row], self.eras.of_reading(max(seq, record))
+        if not label:
+            return Heard(None, False, False, forgets=label is FORGOTTEN)
+        in_time = not message.timed or message.times[row] <= record_time + era.wait
+        return Heard(verdict_of(label, "late"), in_time, bool(era.default_label))
 
     def _has_predecessor(self, key: bytes, record: int) -> bool:
         return bool(self._store.latest(Served, key, self._remembered(record), 1))

@@ -45,7 +45,13 @@ class Labels(_Message, tag="labels/1"):
     keys: list[bytes]
     times: list[int]
     labels: list[bytes | None]
-    """As JSON. None says that the id's label was forgotten, and is to be learned if it returns."""
+    """As JSON, or one of the two below."""
+
+
+FORGOTTEN = None
+"""The id's label was forgotten, and is to be learned if it comes again."""
+REINSTATED = b""
+"""That was taken back."""
 
 
 class Mark(NamedTuple):

@@ -1,5 +1,6 @@
 """The two ways into NAME.pending: serving an input partition, and routing one of labels."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -30,6 +31,10 @@ from ranlsh_worker.serde.records import RecordReader
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state.snapshot import Profile, RecentRejections
 
+log = logging.getLogger(__name__)
+
+_RECORDS_WITHOUT_FIELD = 20
+
 
 class Passed(NamedTuple):
     """What came of a chunk."""
@@ -47,6 +52,8 @@ class _Reading:
         self._limit = RejectionLimit(settings.max_rejected, RecentRejections())
         self._times = EventTimes(join.wait, lag)
         self._join = join
+        self._lacking: dict[str, int] = {}
+        """By setting, how many records came before any had its field; -1 once that is settled."""
 
     def _read(self, chunk: Chunk, now: int) -> tuple[Batch, Outcome, list[bool]]:
         """Puts event times into the batch. Also says which records had the time field."""
@@ -59,8 +66,18 @@ class _Reading:
             own = list(map(milliseconds, batch.times))
             timed = [time is not None for time in own]
             stamps = own if any(timed) else stamps
+            self._expect("time_field", any(timed), len(batch), "Kafka's timestamps stand in")
         batch.times = self._times.credible(stamps, now)
         return batch, Outcome(rejections=rejections), timed
+
+    def _expect(self, setting: str, is_there: bool, records: int, harm: str) -> None:
+        if (before := self._lacking.get(setting, 0)) < 0:
+            return
+        self._lacking[setting] = -1 if is_there else before + records
+        if self._lacking[setting] >= _RECORDS_WITHOUT_FIELD:
+            self._lacking[setting] = -1
+            name, option = getattr(self._settings, setting), self._settings.option(setting)
+            log.warning("the first records have no usable %r, so %s. Check %s", name, harm, option)
 
 
 class Router(_Reading):
@@ -94,6 +111,9 @@ class Server(_Reading):
         outcome.records = len(chunk.values)
         if read:
             self._hints.about_records(read, self.reader.selection, model)
+            if self._join.topics:
+                has_ids = read.ids.count(None) < len(read)
+                self._expect("id_field", has_ids, len(read), "no label can find them")
         batch, pending = read.where(read.features), list[Served | Labels]()
         if len(batch) < len(read):
             is_label = [features is None for features in read.features]

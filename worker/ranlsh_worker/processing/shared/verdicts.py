@@ -1,6 +1,7 @@
 """What a record's labels teach. It follows from the labels alone, so no state is kept for it."""
 
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,10 +16,13 @@ class Verdict(NamedTuple):
 
 
 class Heard(NamedTuple):
-    """One label for a record. Without a verdict, the one before was forgotten."""
+    """One label for a record. Without a verdict, it is word of what became of the one before."""
 
     verdict: Verdict | None
     in_time: bool
+    is_held: bool
+    """It met its record under a default label, and so is not learned while the record waits."""
+    forgets: bool = False
 
 
 class Lesson(NamedTuple):
@@ -44,6 +48,12 @@ def lessons(labels: list[Heard], default: Verdict | None) -> list[Lesson]:
     return taught
 
 
+def lessons_at_the_end(labels: list[Heard], default: Verdict | None) -> list[Lesson]:
+    """Those that are left when the record's wait ends."""
+    taught = lessons(list(takewhile(lambda heard: not heard.is_held, labels)), None)
+    return lessons(labels, None if taught else default)[len(taught) :]
+
+
 def next_lesson(standing: Verdict | None, heard: Heard, forgotten: bool) -> Lesson | None:
     if heard.verdict is None:
         return None
@@ -55,4 +65,4 @@ def next_lesson(standing: Verdict | None, heard: Heard, forgotten: bool) -> Less
 
 
 def was_forgotten(labels: list[Heard]) -> bool:
-    return bool(labels) and labels[-1].verdict is None
+    return bool(labels) and labels[-1].forgets
