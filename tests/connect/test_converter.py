@@ -12,6 +12,8 @@ from tests.support.broker import Unavailable
 from tests.support.offline import answers, feed, pendigits
 from tests.support.records import partition_for, read, settings_for
 
+pytestmark = pytest.mark.slow
+
 
 def converter(direction, lines=()):
     try:
