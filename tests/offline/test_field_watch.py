@@ -1,5 +1,6 @@
 """A broken field shows in the metrics, with no label to tell of it."""
 
+import random
 from itertools import islice
 from pathlib import Path
 
@@ -81,6 +82,18 @@ def test_a_steady_stream_shows_no_trouble(partition):
 )
 def test_a_broken_field_is_named(partition, change, expected):
     assert troubles(gauges(partition, change)) == expected
+
+
+def test_a_field_that_is_mostly_zero_shows_a_changed_unit():
+    def with_refund(unit):
+        rng = random.Random(unit)
+        return lambda row: row | {"refund": (rng.random() < 0.12) * row["amount"] * unit}
+
+    partition, steady = Partition(0, PartitionSettings()), with_refund(1)
+    gauges(partition, steady, count=2500, labelled=True)
+    for seed in range(2, 30):
+        assert troubles(gauges(partition, steady, seed, 128)) == set()
+    assert troubles(gauges(partition, with_refund(100))) == {("shifted", "refund")}
 
 
 def test_a_change_shows_until_the_model_has_learned_it(partition):

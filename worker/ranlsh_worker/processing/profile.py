@@ -24,6 +24,9 @@ _MISSING, _NUMBER, _TEXT = range(3)
 _MAX_FIELDS = 1024
 _MAX_DEPTH = 16
 _FEWEST_VALUES = 30
+_FEWEST_OFF_ZERO = 6
+_ONE_IN_A_HUNDRED = 1.63
+"""Kolmogorov's critical value."""
 _LABELS_PER_SAMPLE = (8, 1024)
 _WORDS: dict[str, float | None] = {"true": 1.0, "false": 0.0}
 _WORDS |= dict.fromkeys(["", "?", "na", "n/a", "<na>", "nat", "null"])
@@ -125,16 +128,36 @@ def _shift(then: NDArray[Any], now: NDArray[Any]) -> float:
     if min(len(then), len(now)) < _FEWEST_VALUES:
         return 0.0
     numbers_then, numbers_now = (np.sort(each[each[:, 0] == _NUMBER, 1]) for each in (then, now))
-    edges = np.concatenate([numbers_then, numbers_now])
-    gaps = numbers_then.searchsorted(edges, "right") / len(then)
-    gaps -= numbers_now.searchsorted(edges, "right") / len(now)
+    gap = _largest_gap(numbers_then, len(then), numbers_now, len(now))
 
     texts, counts = np.unique(then[then[:, 0] == _TEXT, 1], return_counts=True)
     matches = texts[:, None] == now[now[:, 0] == _TEXT, 1]
     # Good and Turing: new texts are as likely as those that came once were common.
     new = (~matches.any(axis=0)).sum() / len(now) - (counts == 1).sum() / len(then)
     moved = counts / len(then) - matches.sum(axis=1) / len(now)
-    return float(max(np.abs(gaps).max(initial=0), np.abs(moved).max(initial=0), new))
+    sparse = _shift_off_zero(numbers_then, numbers_now)
+    return float(max(gap, sparse, np.abs(moved).max(initial=0), new))
+
+
+def _shift_off_zero(then: NDArray[Any], now: NDArray[Any]) -> float:
+    """A field that is mostly 0 shows its unit only in the rest.
+
+    Those are few, so a gap counts only for what chance cannot explain.
+    """
+    if 2 * np.count_nonzero(then) > len(then):
+        return 0.0
+    then, now = then[then != 0], now[now != 0]
+    if min(len(then), len(now)) < _FEWEST_OFF_ZERO:
+        return 0.0
+    chance = _ONE_IN_A_HUNDRED * math.sqrt(1 / len(then) + 1 / len(now))
+    return (_largest_gap(then, len(then), now, len(now)) - chance) / (1 - chance)
+
+
+def _largest_gap(then: NDArray[Any], of_then: int, now: NDArray[Any], of_now: int) -> float:
+    """Kolmogorov and Smirnov's distance, for sorted numbers out of so many values."""
+    edges = np.concatenate([then, now])
+    gaps = then.searchsorted(edges, "right") / of_then - now.searchsorted(edges, "right") / of_now
+    return float(np.abs(gaps).max(initial=0))
 
 
 def _collect(row: Row, prefix: str, container: Any, depth: int) -> None:
