@@ -76,7 +76,7 @@ def address_of(worker):
 
 
 def expression_of(target):
-    return target["expr"].replace("$job", "ranlsh").replace("$__rate_interval", "1m")
+    return re.sub(r"\$(__rate_interval|window)", "1m", target["expr"].replace("$job", "ranlsh"))
 
 
 def has_a_number(series):
