@@ -44,6 +44,13 @@ def test_a_backlog_of_long_texts_is_committed_in_small_steps(narrow_app, embeddi
     assert "--embedder" in app.start().error()
 
 
+def test_a_backlog_that_needs_reasons_is_committed_in_small_steps(narrow_app):
+    narrow_app.send((None, json.dumps(row)) for row in islice(orders(0), 1000))
+    worker = narrow_app.start("--reasons", 1)
+    worker.await_metric("ranlsh_records_total", 1000)
+    assert worker.metric("ranlsh_chunk_duration_seconds_count") >= 5
+
+
 def test_a_shared_model_learns_the_answers_and_is_judged_by_the_random_ones(app):
     rows, topic = list(islice(orders(0), 1000)), app.add_label_topic(1)
     worker = app.start("--labels", topic, "--ask", 0.2, "--positive", "fraud", "--reasons", 2)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import logit
 from sklearn import metrics
 
 from ranlsh_worker.processing.partition import Partition
@@ -49,6 +50,47 @@ def test_below_the_least_confidence_the_status_is_unsure():
     rows = payments(900)
     for before, each in zip(served(rows), served(rows, min_confidence=0.8), strict=True):
         assert each == before | ({"status": "unsure"} if before["confidence"] < 0.8 else {})
+
+
+@pytest.mark.parametrize("shape", [[], ["--label-delay", 30], ["--shared"]])
+def test_under_a_threshold_only_flagged_records_get_reasons(evaluated, shape):
+    rows, options = payments(600), ["--positive", "fraud", "--threshold", 0.2, *shape]
+    _, plain = evaluated(rows, *options)
+    _, outputs = evaluated(rows, *options, "--reasons", 2)
+    reasons = [each.pop("reasons") for each in outputs]
+    assert outputs == plain
+    flagged = [each["prediction"] == "fraud" for each in outputs]
+    assert list(map(bool, reasons))[200:] == flagged[200:]
+    assert any(flagged[200:])
+    for row, found in zip(rows, reasons, strict=True):
+        assert len(found) <= 2
+        assert found == sorted(found, key=lambda each: -abs(each["effect"]))
+        assert all(str(each["value"]) == str(row[each["field"]]) for each in found)
+
+
+def test_a_reason_s_effect_is_what_the_score_loses_without_its_field():
+    partition = Partition(0, PartitionSettings(positive="fraud", reasons=1))
+    feed(partition, payments(1000))
+    records = [row | {"label": None} for row in payments(1050)[1000:]]
+    whole = answers(feed(partition, records))
+    firsts = [each["reasons"][0] for each in whole]
+    blanked = [row | {first["field"]: None} for row, first in zip(records, firsts, strict=True)]
+    scores = [
+        [each["score"] for each in some] for some in (whole, answers(feed(partition, blanked)))
+    ]
+    before, after = logit(scores)
+    assert before - after == pytest.approx([first["effect"] for first in firsts], abs=0.01)
+
+
+def test_delayed_labels_are_not_taken_for_missing_ones(tmp_path, cli):
+    path = write_csv(tmp_path / "in.csv", payments(1200))
+    status, _, errors = cli("evaluate", path, "--label-delay", 1100)
+    assert (status, errors) == (0, "")
+
+
+def test_a_shared_evaluate_makes_its_state_dir(evaluated, tmp_path):
+    report, _ = evaluated(payments(200), "--shared", "--state-dir", tmp_path / "new" / "folder")
+    assert report["rows"] == 200
 
 
 @pytest.mark.parametrize("delay", [0, 30])

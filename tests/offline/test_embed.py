@@ -84,6 +84,20 @@ def test_a_request_has_the_text_and_not_its_vector(settings):
     assert json.loads(outcome.requests.values[0])["features"] == {"text": "hello"}
 
 
+def test_a_reason_names_the_text_and_not_its_vector(settings):
+    partition = Partition(0, replace(settings, reasons=1))
+    *_, last = answers(feed(partition, [*rows(LEARNED), *rows(UNSEEN)[:1]]))
+    [reason] = last["reasons"]
+    assert (reason["field"], reason["value"]) == ("text", None)
+    assert reason["effect"] > 0
+
+
+def test_the_report_names_an_embedding_once(settings, cli, tmp_path):
+    text = cli("evaluate", write_csv(tmp_path / "in.csv", rows(LEARNED)), "--embed", "text")[1]
+    [line] = [line for line in text.splitlines() if "text@" in line]
+    assert line == f"read as embedding: {settings.embeddings['text']}"
+
+
 def test_a_folder_serves_as_well_and_a_stored_model_refuses_another_embedder(
     settings, folder, evaluated, tmp_path
 ):

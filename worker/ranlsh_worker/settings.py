@@ -22,6 +22,7 @@ class RegistryAccess:
 EMBEDDED_NAME = re.compile(r".+@[0-9a-f]{8}")
 """Of the field that holds a text's vector: the text's field, and the embedder's fingerprint."""
 _TEXTS_IN_CHUNK = 32
+_EXPLAINED_IN_CHUNK = 200
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,10 @@ class PartitionSettings:
 
     @property
     def max_chunk(self) -> int | None:
-        """Embedding is slow, and a chunk must take far less time than a transaction may."""
-        return max(_TEXTS_IN_CHUNK // len(self.embed), 1) if self.embed else None
+        """Embeddings and reasons are slow, and a chunk must take less than a transaction may."""
+        if self.embed:
+            return max(_TEXTS_IN_CHUNK // len(self.embed), 1)
+        return _EXPLAINED_IN_CHUNK if self.reasons else None
 
     def is_feature(self, name: str) -> bool:
         """Whether the options let this field, or a part of it, reach the model."""

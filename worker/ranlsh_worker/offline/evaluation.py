@@ -31,6 +31,8 @@ class Pass:
     ) -> Score:
         settings = self.partition.settings
         score = Score(self.label_delay, settings)
+        if self.label_delay:
+            self.partition.hints.expect_labels()
         names = [settings.label_field, *settings.ignore, *settings.types, *self.columns]
         rows = self._counted(self.file.rows(settings.id_field, names))
         apart = settings.id_field, settings.label_field, settings.only_asked

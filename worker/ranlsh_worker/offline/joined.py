@@ -63,8 +63,10 @@ class JoinedPass:
         """The ends of the two logs."""
 
     def run(self, rows: Iterable[Row]) -> Iterator[Outcome]:
+        if state_dir := self._join_settings.state_dir:
+            state_dir.mkdir(parents=True, exist_ok=True)
         with (
-            tempfile.TemporaryDirectory(dir=self._join_settings.state_dir) as folder,
+            tempfile.TemporaryDirectory(dir=state_dir) as folder,
             closing(JoinStore(Path(folder, "join"), "", 0)) as self._store,
             self._store.explained(),
         ):

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ranlsh_worker.offline.score import Score
+from ranlsh_worker.settings import EMBEDDED_NAME
 
 Report = Mapping[str, float | None]
 
@@ -44,6 +45,8 @@ def readings(fields: Mapping[str, str]) -> list[str]:
     """`Model.fields`, with those that are read alike together, and a vector's members as one."""
     alike: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for name, reading in fields.items():
+        if EMBEDDED_NAME.fullmatch(vector := _POSITION.sub("", name)):
+            name, reading = vector, "embedding"
         alike[reading][_printable(_POSITION.sub(".*", name), None)] = None
     lines = []
     for reading, names in alike.items():

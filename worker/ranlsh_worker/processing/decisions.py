@@ -1,7 +1,7 @@
 """From probabilities to what a team acts on: a score, a class, and whether to trust it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,10 @@ def decide(
         if scores is not None and settings.threshold is not None:
             due = (scores >= settings.threshold).tolist()
         rows = zip(predictions.reasons or [[]] * len(due), due, strict=True)
-        decisions.columns["reasons"] = [list(map(_shown, row)) if ok else [] for row, ok in rows]
+        texts = {vector: name for name, vector in settings.embeddings.items()}
+        decisions.columns["reasons"] = [
+            [_shown(reason, texts) for reason in row] if ok else [] for row, ok in rows
+        ]
     return decisions, scores
 
 
@@ -56,9 +59,11 @@ def reasons_wanted(settings: PartitionSettings) -> Reasons | int:
     return settings.reasons and Reasons(settings.reasons, settings.positive, least)
 
 
-def _shown(reason: Reason) -> dict[str, Any]:
+def _shown(reason: Reason, texts: Mapping[str, str]) -> dict[str, Any]:
+    """An embedding goes by the name of its text."""
+    field = texts.get(reason.field, reason.field)
     value = reason.value[:_LONGEST_VALUE] if isinstance(reason.value, str) else reason.value
-    return {"field": reason.field, "value": value, "effect": round(reason.effect, 4)}
+    return {"field": field, "value": value, "effect": round(reason.effect, 4)}
 
 
 def position_of(name: str, predictions: Predictions) -> int | None:

@@ -41,6 +41,10 @@ class Hints:
         self._unembedded = settings.embeddings
         self._unlabelled: dict[Any, Features] = {}
 
+    def expect_labels(self) -> None:
+        """They are known to be on their way."""
+        self._has_labels = True
+
     def about_model(self, model: Model) -> None:
         for text in advice_on(model):
             self.tell(text, "%s", text)

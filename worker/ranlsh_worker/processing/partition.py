@@ -44,7 +44,7 @@ class Partition:
         self.watch = FieldWatch(snapshot.Profile(), settings.embeddings.values())
         self._teach = teaching_for(settings)
         self._answerer = Answerer(settings, number)
-        self._hints = Hints(number, settings)
+        self.hints = Hints(number, settings)
 
     @property
     def waiting(self) -> int:
@@ -60,11 +60,11 @@ class Partition:
         settings, stopwatch = self.settings, Stopwatch(clock)
         read, rejections = self.reader.read(chunk)
         if read:
-            self._hints.about_records(read, self.reader.selection, self.model)
+            self.hints.about_records(read, self.reader.selection, self.model)
         if settings.embed:
             stopwatch.lap("decode")
             add_embeddings(read, settings)
-            self._hints.about_embeddings(read)
+            self.hints.about_embeddings(read)
             stopwatch.lap("embed")
         batch, unreadable = join_labels(read, chunk, self.store, self.reader, bool(settings.ask))
         outcome = Outcome(len(chunk.values), rejections + unreadable, self.store.take_events())
@@ -75,7 +75,7 @@ class Partition:
             outcome.extend([self._serve(chunk, part, Outcome(), stopwatch) for part in parts])
         else:
             self._serve(chunk, batch, outcome, stopwatch)
-        self._hints.about_model(self.model)
+        self.hints.about_model(self.model)
         self.limit.check(outcome.records, outcome.rejections)
         outcome.seconds = stopwatch.seconds
         return outcome
