@@ -22,6 +22,7 @@ from ranlsh._why.relevance import relevance_by_field
 
 Records = Sequence[Record] | NDArray[Any]
 Labels = Sequence[Label | None] | NDArray[Any]
+_EXPLAINED_REASONS = 10
 
 
 class Model:
@@ -118,9 +119,9 @@ class Model:
         self._pipeline.flush()
 
     def explain(self, record: Record) -> Explanation:
-        """The prediction, the units behind it, and the relevance of each field."""
-        prediction = self.predict_one(record)
-        units = []
+        """The prediction, the units, fields and words behind it, and each field's relevance."""
+        answer = self.predict([record], reasons=_EXPLAINED_REASONS)
+        prediction, units = answer[0], []
         if prediction.label is not None:
             pipeline, classes = self._pipeline, self.classes
             x = pipeline.encoder.encode([record]).x
@@ -128,7 +129,9 @@ class Model:
                 Unit(classes[number], float(share), nearest_record(pipeline.schema, centre))
                 for centre, number, share in zip(*pipeline.learner.active_units(x[0]), strict=True)
             ]
-        return Explanation(prediction, sorted(units, key=lambda u: -u.share), self.relevance())
+        why = Explanation(prediction, sorted(units, key=lambda u: -u.share), self.relevance())
+        why.reasons = answer.reasons[0] if answer.reasons else []
+        return why
 
     def relevance(self) -> dict[str, float]:
         """Each field's share in what the fields contribute to right answers, largest first."""

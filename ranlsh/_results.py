@@ -1,6 +1,6 @@
 """What a model answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -103,11 +103,21 @@ class Unit(NamedTuple):
     centre: Fields
 
 
-class Explanation(NamedTuple):
+class _Explanation(NamedTuple):
     prediction: Prediction
     units: list[Unit]
-    """The largest share first."""
+    """The largest share first. A model that reads only text has none."""
     relevance: dict[str, float]
+
+
+class Explanation(_Explanation):
+    """It unpacks into `prediction`, `units` and `relevance`. Its `reasons` go by name."""
+
+    reasons: Sequence[Reason] = ()
+    """The fields and words that moved the prediction most, the strongest first."""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, reasons={self.reasons!r})"
 
 
 @kernel

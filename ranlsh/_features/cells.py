@@ -8,7 +8,7 @@ import math
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, starmap
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -86,8 +86,7 @@ class Reader:
         else:
             if set(map(type, records)) != {self._row_type} or set(map(len, records)) != {size}:
                 raise LookupError
-            by_record = list(map(self._numbers_of, records)) if width else []
-            numbers = _pack(by_record, count * width).reshape(count, width).copy()
+            numbers = _pack_rows(self._numbers_of, records) if width else np.empty((count, 0))
             texts = tuple(zip(*map(self._texts_of, records), strict=True)) if size > width else ()
         return Cells(numbers, list(chain.from_iterable(map(_as_texts, texts))), [], {})
 
@@ -167,6 +166,21 @@ class Reader:
         if name in slots.texts and number is None:
             return math.nan, shorten(as_text(value).strip())
         return _NOTHING if name in self._schema.ignored else None
+
+
+def _pack_rows(numbers_of: Callable[[Any], tuple[Any, ...]], records: Sequence[Record]) -> Doubles:
+    """A row for each record. It is quickest if all have the first one's types."""
+    is_whole = [type(value) is int for value in numbers_of(records[0])]
+    layout = struct.Struct("".join(["q" if each else "d" for each in is_whole]))
+    try:
+        packed = b"".join(starmap(layout.pack, map(numbers_of, records)))
+    except struct.error:
+        numbers = _pack(list(map(numbers_of, records)), len(records) * len(is_whole))
+        return numbers.reshape(len(records), -1).copy()
+    floats = np.frombuffer(packed).reshape(len(records), -1)
+    if all(is_whole):
+        return floats.view(np.int64).astype(np.float64)
+    return np.where(is_whole, floats.view(np.int64), floats) if any(is_whole) else floats.copy()
 
 
 def _pack(parts: Sequence[Sequence[Any]], count: int) -> Doubles:

@@ -39,8 +39,6 @@ class Encoded(NamedTuple):
     """By row."""
     foreign: list[int]
     """The rows with no value that is read."""
-    characters: Characters
-    """The text in which the terms have their starts and ends."""
 
 
 class Encoder:
@@ -81,7 +79,7 @@ class Encoder:
         )
         x = np.zeros((count, self.width), np.float32)
         remarks = _encode(self._plan, cells.numbers, chars, other_rows, y, x, *terms)
-        encoded = Encoded(x, terms, cells.errors, [], chars)
+        encoded = Encoded(x, terms, cells.errors, [])
         if remarks or cells.others:
             self._follow_up(remarks, records, cells, y, encoded)
         return encoded
@@ -147,8 +145,7 @@ def _encode(
         starts[row] = at
         at = first = list_terms(plan, record, x[row], y[row] != UNLABELLED, terms, at)
         while other < len(other_rows) and other_rows[other] == row:
-            cell = count * slots + other
-            at = put(terms, at, keys[cell], bounds[cell, 0], bounds[cell, 1])
+            at = put(terms, at, keys[count * slots + other])
             other += 1
         finish_group(plan, OTHER, terms, first, at)
     starts[count] = at

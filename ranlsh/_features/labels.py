@@ -14,6 +14,7 @@ from ranlsh._features.values import MAX_NAME, RecordError, is_pandas_null
 Label = str | int | float | bool
 
 MAX_CLASSES = 4096
+_UNLIKE_NUMBERS = {str, type(None)}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -34,6 +35,10 @@ def class_name(label: object) -> str | None:
 def class_names(labels: Sequence[object]) -> tuple[list[str | None], dict[int, RecordError]]:
     """Each label's `class_name`, with None and an error for a bad one."""
     with suppress(TypeError, RecordError):
+        kinds = set(map(type, labels))
+        if len(kinds - _UNLIKE_NUMBERS) <= 1:  # Otherwise a set might take True for 1.
+            known = {label: _class_name(label) for label in set(labels)}
+            return list(map(known.__getitem__, labels)), {}
         return list(map(_class_name, labels)), {}
     names: list[str | None] = [None] * len(labels)
     errors = {}

@@ -59,6 +59,7 @@ class Plan(NamedTuple):
     missing: Index
     """The keys of the words for a missing value."""
     tallies: NDArray[Any]
+    group_tallies: NDArray[np.int64]
 
 
 def slots_for(schema: Schema) -> Slots:
@@ -102,6 +103,7 @@ def plan_for(schema: Schema, slots: Slots) -> Plan:
         index_of(keys.astype(np.uint32), np.array(categories, np.int64), len(categories)),
         _index_of_words(sorted(MISSING)),
         schema.tallies,
+        schema.group_tallies,
     )
 
 
@@ -124,16 +126,7 @@ def _groups(schema: Schema, slots: Slots, places: dict[Any, int]) -> NDArray[Any
         number = slots.numbers.get(name, NOWHERE)
         texts = (slots.texts.get(name, NOWHERE), named.get(name, 0), named.get(other, 0))
         waves = (places.get((name, "hour", wave), NOWHERE) for wave in ("sine", "cosine"))
-        rows.append(
-            (
-                _KINDS[group.kind],
-                number,
-                *texts,
-                *waves,
-                name in paired,
-                seed,
-            )
-        )
+        rows.append((_KINDS[group.kind], number, *texts, *waves, name in paired, seed))
     return np.array(rows, GROUP)
 
 

@@ -4,19 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from ranlsh._features.adoption import Adoption
 from ranlsh._features.crosses import add_pairs
-from ranlsh._features.schema import Column, Schema
+from ranlsh._features.schema import Column, Group, Schema
 from ranlsh._features.values import Fields, Value
 
 MAX_STRAYS = 16384
 MAX_STRAY_CHARACTERS = 1_000_000
+MAX_STRAY_FIELDS = 128
+"""Each costs time at every review. Where rare fields count as terms, they need not wait."""
 COLLAPSED = 0.05
 """A number whose whole range has shrunk to this many deviations has changed its unit."""
 PATIENCE = (1024, 16)
-"""A column is idle after this many labelled records, and this many more for each use."""
+"""A column or group is idle after this many labelled records, and this many more for each use."""
 FEWEST_IDLE = 16
 
 
@@ -40,41 +43,50 @@ def fit(schema: Schema, records: Sequence[Fields]) -> None:
 
 def review(schema: Schema, records: int) -> bool:
     """Act on what the last `records` labelled records held. True if any reading changed."""
-    before = _outline(schema)
-    adoption = Adoption(schema, records)
-    for column, tally in zip(list(schema.columns), schema.tallies.tolist(), strict=True):
-        count = int(tally[0])
-        column.uses += count
-        column.idle = 0 if count else column.idle + records
-        if not (schema.terms and count):
-            continue
-        if column.kind == "counter":
-            _watch_counter(column, *tally[2:4])
-        elif column.kind == "number" and not column.sparse:
-            _follow_collapse(column, *tally)
+    _count_uses(schema.columns, schema.tallies["count"].astype(int).tolist(), records)
+    _count_uses(schema.groups, schema.group_tallies.tolist(), records)
+    changed, gappy = False, []
+    for column, tally in zip(schema.columns, schema.tallies.tolist(), strict=True):
+        count, _, low, high, _, _ = tally
+        if column.kind == "counter" and count:
+            changed |= _watch_counter(column, low, high)
+        elif column.kind == "number" and schema.terms and count and not column.sparse:
+            if 0 < high - low < COLLAPSED * column.scale < math.inf:
+                changed |= _follow_collapse(column, *tally)
             if records - count >= 3 and column.uses > count:
-                adoption.flag_absence(column.field)
-    _adopt_strays(schema, adoption, records)
+                gappy.append(column.field)
+    if gappy or schema.strays:
+        before, adoption = _outline(schema), Adoption(schema, records)
+        for name in gappy:
+            adoption.flag_absence(name)
+        _adopt_strays(schema, adoption, records)
+        changed |= before != _outline(schema)
     schema.clear_tallies()
-    return before != _outline(schema)
+    return changed
+
+
+def _count_uses(readings: Sequence[Column | Group], counts: list[int], records: int) -> None:
+    for reading, count in zip(readings, counts, strict=True):
+        reading.uses += count
+        reading.idle = 0 if count else reading.idle + records
 
 
 def _outline(schema: Schema) -> object:
-    scales = [
-        (c.kind, c.kind == "counter" or (c.centre, c.scale), c.markers) for c in schema.columns
-    ]
+    scales = list(map(attrgetter("centre", "scale", "markers"), schema.columns))
     return scales, len(schema.groups), len(schema.ignored), len(schema.closed)
 
 
 def _adopt_strays(schema: Schema, adoption: Adoption, records: int) -> None:
     strays, schema.strays = schema.strays, {}
+    readings = len(schema.groups), len(schema.closed)
     for name in sorted(strays):
         if waiting := adoption.adopt(name, in_order(strays[name])):
             schema.strays[name] = waiting[-records:]
     sizes = [len(v) if isinstance(v, str) else 1 for each in schema.strays.values() for v in each]
-    if len(sizes) > MAX_STRAYS or sum(sizes) > MAX_STRAY_CHARACTERS:
+    is_crowded = schema.terms and len(schema.strays) > MAX_STRAY_FIELDS
+    if is_crowded or len(sizes) > MAX_STRAYS or sum(sizes) > MAX_STRAY_CHARACTERS:
         schema.strays.clear()
-    if strays and schema.terms:
+    if readings != (len(schema.groups), len(schema.closed)):
         add_pairs(schema)
 
 
@@ -83,38 +95,52 @@ def in_order(strays: list[Value]) -> list[Value]:
     return sorted(strays, key=str.__instancecheck__) if str in set(map(type, strays)) else strays
 
 
-def _watch_counter(column: Column, low: float, high: float) -> None:
+def _watch_counter(column: Column, low: float, high: float) -> bool:
     """One that starts again is no row number, but a quantity with the range that it has shown."""
     top = column.centre + column.scale
     if low < column.centre + column.scale / 4:
         low, high = min(low, column.centre), max(high, top)
         column.kind, column.centre = "number", (low + high) / 2
         column.scale = (high - low) / math.sqrt(12)
-    else:
-        column.scale = max(high, top) - column.centre
+        return True
+    column.scale = max(high, top) - column.centre
+    return False
 
 
 def _follow_collapse(
     column: Column, count: float, first: float, low: float, high: float, total: float, square: float
-) -> None:
-    if count >= 64 and 0 < high - low < COLLAPSED * column.scale < math.inf:
-        mean = total / count
-        deviation = math.sqrt(max(square / count - mean * mean, 0))
-        if (high - low) / 12 < deviation < math.inf:  # not a constant with a few exceptions
-            column.centre, column.scale = first + mean, max(deviation, (high - low) / 6)
+) -> bool:
+    """Take up the new scale, unless this is a constant with a few exceptions."""
+    mean = total / count
+    deviation = math.sqrt(max(square / count - mean * mean, 0))
+    if is_new_unit := count >= 64 and (high - low) / 12 < deviation < math.inf:
+        column.centre, column.scale = first + mean, max(deviation, (high - low) / 6)
+    return is_new_unit
 
 
 def retire_idle(schema: Schema) -> Kept | None:
-    """Drop the columns that have long been unused, once they are enough to cost time."""
-    least, per_use = PATIENCE
-    busy = [i for i, c in enumerate(schema.columns) if c.idle < least + per_use * c.uses]
-    if len(schema.columns) - len(busy) < max(FEWEST_IDLE, len(schema.columns) / 8):
+    """Drop the columns and groups that have long been unused, once they are enough to cost time.
+
+    A field that is gone takes with it what tells of its absence, and its pairs.
+    """
+    readings: list[Column | Group] = [*schema.columns, *schema.groups[1:]]
+    if max(map(attrgetter("idle"), readings), default=0) < PATIENCE[0]:
         return None
-    gone = {column.field for column in schema.columns}
-    gone -= {schema.columns[i].field for i in busy}
-    gone.difference_update(schema.closed)
-    groups = [i for i, group in enumerate(schema.groups) if gone.isdisjoint(group.fields)]
-    schema.columns = [schema.columns[i] for i in busy]
+    present = {c.field for c in schema.columns if c.kind != "absence" and _is_busy(c)}
+    present.update(g.fields[0] for g in schema.groups if len(g.fields) == 1 and _is_busy(g))
+    columns = [i for i, c in enumerate(schema.columns) if c.field in present and _is_busy(c)]
+    groups = [i for i, group in enumerate(schema.groups) if present.issuperset(group.fields)]
+    size = len(schema.columns) + len(schema.groups)
+    if size - len(columns) - len(groups) < max(FEWEST_IDLE, size / 8):
+        return None
+    schema.columns = [schema.columns[i] for i in columns]
     schema.groups = [schema.groups[i] for i in groups]
+    schema.closed = [name for name in schema.closed if name in present]
+    schema.exact = [name for name in schema.exact if name in present]
     schema.clear_tallies()
-    return Kept(busy, groups)
+    return Kept(columns, groups)
+
+
+def _is_busy(reading: Column | Group) -> bool:
+    least, per_use = PATIENCE
+    return reading.idle < least + per_use * reading.uses

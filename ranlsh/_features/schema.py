@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,9 @@ class Group:
     """A code is a whole number taken as a name, and an id one that is spread as names are. The
     other terms are of fields with no reading."""
     fields: list[str]
+    uses: int = 0
+    idle: int = 0
+    """Labelled records since it last gave a term."""
 
 
 @dataclass
@@ -79,6 +82,8 @@ class Schema:
     strays: dict[str, list[Value]] = field(default_factory=dict)
     """Values in labelled records that no column could take, until the next review."""
     tallies: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, TALLY))
+    group_tallies: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))
+    """The labelled records since the last review in which each group gave a term."""
 
     def type_of(self, name: str) -> str | None:
         """What was declared for this field, or for a list or map that holds it."""
@@ -105,8 +110,21 @@ class Schema:
             by_field[column.field].append(column)
         return by_field
 
+    def kinds_of_groups(self) -> list[str]:
+        """A text that is taken whole, as one category, is a phrase."""
+        texts = [group.fields for group in self.groups if group.kind == "words"]
+        return [
+            "phrase" if group.kind == "category" and group.fields in texts else group.kind
+            for group in self.groups
+        ]
+
     def clear_tallies(self) -> None:
-        if len(self.tallies) == len(self.columns):
-            self.tallies.fill(0)  # An encoder holds this very array.
-        else:
-            self.tallies = np.zeros(len(self.columns), TALLY)
+        self.tallies = _cleared(self.tallies, len(self.columns))
+        self.group_tallies = _cleared(self.group_tallies, len(self.groups))
+
+
+def _cleared(tallies: NDArray[Any], length: int) -> NDArray[Any]:
+    if len(tallies) != length:
+        return np.zeros(length, tallies.dtype)
+    tallies.fill(0)  # An encoder holds this very array.
+    return tallies

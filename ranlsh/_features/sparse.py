@@ -46,25 +46,25 @@ def list_terms(plan: Plan, row: Row, x: Floats, labelled: bool, out: TermList, a
             start, end = row.bounds[group.text, 0], row.bounds[group.text, 1]
         if group.kind == CODE:
             if abs(row.numbers[group.number]) < 2**63:
-                at = put(out, at, np.uint64(np.int64(row.numbers[group.number])), 0, 0)
+                at = put(out, at, np.uint64(np.int64(row.numbers[group.number])))
         elif group.kind == TIME:
             at = _list_time(plan, group, row, x, labelled, out, at)
         elif group.kind == PAIR:
             one, other = row.names[group.first], row.names[group.second]
             if one or other:
-                at = put(out, at, combine(one, other), 0, 0)
+                at = put(out, at, combine(one, other))
         elif start == end:
             pass
         elif group.kind == CATEGORY:
             if group.is_always or not row.placed[group.text]:
-                at = put(out, at, row.keys[group.text], start, end)
+                at = put(out, at, row.keys[group.text])
         elif group.kind == WORDS:
             at = _list_words(row, start, end, out, at)
         elif group.kind == LETTERS:
             for i in range(start - 1, max(end - GRAM + 2, start)):
-                key = gram_at(row.chars, i, start, end)
-                at = put(out, at, key, max(i, start), min(i + GRAM, end))
+                at = put(out, at, gram_at(row.chars, i, start, end))
         finish_group(plan, number, out, first, at)
+        plan.group_tallies[number] += labelled and at > first
         row.names[number] = out[first].key if at > first else 0
     return at
 
@@ -72,16 +72,16 @@ def list_terms(plan: Plan, row: Row, x: Floats, labelled: bool, out: TermList, a
 @step
 def _list_words(row: Row, start: int, end: int, out: TermList, at: int) -> int:
     """The text's rough length, each word, the shape of one with digits, and each pair of words."""
-    at = put(out, at, np.uint64(3 * math.log(end - start)), start, end)
-    last_start, last_end, last_key = start, start, np.uint64(0)
+    at = put(out, at, np.uint64(3 * math.log(end - start)))
+    last_end, last_key = start, np.uint64(0)
     while last_end < end:
         first, after, key = next_word(row.chars, row.kinds, last_end, end)
-        at = put(out, at, key, first, after)
-        at = put(out, at, combine(last_key, key), last_start, after)
+        at = put(out, at, key)
+        at = put(out, at, combine(last_key, key))
         digits = count_digits(row.chars, first, after)
         if digits:
-            at = put(out, at, combine(np.uint64(digits), np.uint64(after - first)), first, after)
-        last_start, last_end, last_key = first, after, key
+            at = put(out, at, combine(np.uint64(digits), np.uint64(after - first)))
+        last_end, last_key = after, key
     return at
 
 
@@ -97,9 +97,9 @@ def _list_time(
         start, end = row.bounds[group.text, 0], row.bounds[group.text, 1]
         hour, weekday = clock.of_text(row.chars, start, end)
     if weekday >= 0:
-        at = put(out, at, np.uint64(_WEEKDAYS + weekday), 0, 0)
+        at = put(out, at, np.uint64(_WEEKDAYS + weekday))
     if hour >= 0:
-        at = put(out, at, np.uint64(hour), 0, 0)
+        at = put(out, at, np.uint64(hour))
         if group.sine != NOWHERE and group.cosine != NOWHERE:
             set_column(plan, group.sine, math.sin(hour * math.pi / 12), x, labelled)
             set_column(plan, group.cosine, math.cos(hour * math.pi / 12), x, labelled)
@@ -107,9 +107,8 @@ def _list_time(
 
 
 @step
-def put(out: TermList, at: int, key: Any, start: int, end: int) -> int:
-    term = out[at]
-    term.key, term.start, term.end = key ^ key >> np.uint64(32), start, end
+def put(out: TermList, at: int, key: Any) -> int:
+    out[np.uint64(at)].key = key ^ key >> np.uint64(32)
     return at + 1
 
 
@@ -117,7 +116,8 @@ def put(out: TermList, at: int, key: Any, start: int, end: int) -> int:
 def finish_group(plan: Plan, number: int, out: TermList, first: int, end: int) -> None:
     """Set a group's terms apart from other groups', and give them together a length of 1."""
     value = np.float32(1) / np.sqrt(np.float32(max(end - first, 1)))
+    seed = plan.groups[number].seed
     for at in range(first, end):
-        term = out[at]
-        term.key = combine(plan.groups[number].seed, np.uint64(term.key))
+        term = out[np.uint64(at)]
+        term.key = combine(seed, np.uint64(term.key))
         term.group, term.value = number, value

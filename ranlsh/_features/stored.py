@@ -1,5 +1,7 @@
 """A schema as a model file holds it."""
 
+import numpy as np
+
 from ranlsh._features.review import in_order
 from ranlsh._features.schema import TALLY, Column, Group, Schema
 from ranlsh._learners.contract import State
@@ -20,5 +22,6 @@ def schema_from(state: State) -> Schema:
         "columns": [Column(**column) for column in state["columns"]],
         "groups": [Group(**group) for group in state["groups"]],
         "tallies": from_columns(state["tallies"], TALLY),
+        "group_tallies": state.get("group_tallies", np.zeros(len(state["groups"]), np.int64)),
     }
     return Schema(**state | parts)

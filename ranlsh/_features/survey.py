@@ -80,7 +80,7 @@ def find_markers(numbers: Doubles) -> list[float]:
 
 @kernel
 def _markers(ordered: Doubles) -> list[float]:
-    values = np.unique(ordered)
+    values, counts = _runs(ordered)
     for count in range(MAX_MARKERS, 0, -1):
         for below in range(count + 1):
             end = len(values) - (count - below)
@@ -88,10 +88,10 @@ def _markers(ordered: Doubles) -> list[float]:
                 continue
             reach = (2 if end - below > 8 else 20) * (values[end - 1] - values[below])
             markers = [
-                value
-                for value in np.concatenate((values[:below], values[end:]))
-                if not values[below] - reach <= value <= values[end - 1] + reach
-                and (ordered == value).sum() > 1
+                values[i]
+                for i in range(len(values))
+                if counts[i] > 1
+                and not values[below] - reach <= values[i] <= values[end - 1] + reach
             ]
             if len(markers) == count:
                 return markers
@@ -100,11 +100,32 @@ def _markers(ordered: Doubles) -> list[float]:
 
 def are_lumpy(numbers: Doubles) -> bool:
     """Whether whole numbers come again far more often than their neighbours come, as names do."""
-    values, counts = np.unique(numbers, return_counts=True)
+    return _are_lumpy(np.sort(numbers))
+
+
+@kernel
+def _are_lumpy(ordered: Doubles) -> bool:
+    values, counts = _runs(ordered)
     counts[counts.argmax()] = 0  # A quantity too may have one usual value.
-    step = max(np.gcd.reduce(np.diff(values).astype(np.int64)), 1)
-    neighbours = np.sqrt(counts[1:] * counts[:-1])[np.diff(values) == step].sum()
-    return bool(np.maximum(counts - 1, 0).sum() > 1.5 * neighbours + 16)
+    gap, repeats, neighbours = 0, 0, 0.0
+    for i in range(1, len(values)):
+        gap = math.gcd(gap, int(values[i] - values[i - 1]))
+    for i in range(len(values)):
+        repeats += max(counts[i] - 1, 0)
+        if i and values[i] - values[i - 1] == gap:
+            neighbours += math.sqrt(counts[i] * counts[i - 1])
+    return bool(repeats > 1.5 * neighbours + 16)
+
+
+@kernel
+def _runs(ordered: Doubles) -> tuple[Doubles, NDArray[np.int64]]:
+    """The distinct values, and how often each comes."""
+    values, counts, found = np.empty(len(ordered)), np.zeros(len(ordered), np.int64), 0
+    for i in range(len(ordered)):
+        found += i == 0 or ordered[i] != ordered[i - 1]
+        values[found - 1] = ordered[i]
+        counts[found - 1] += 1
+    return values[:found], counts[:found]
 
 
 def keeps_rising(numbers: Doubles, spread: Spread) -> bool:

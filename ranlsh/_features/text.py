@@ -25,6 +25,7 @@ _END = "\0"
 _UNSPACED = (range(0x0E00, 0x0F00), range(0x1000, 0x10A0), range(0x1780, 0x1800))
 _IDEOGRAPHS = (range(0x2E80, 0xA000), range(0xF900, 0xFB00))
 _TABLED = 0x10000
+_USUAL_TEXT = 512
 _START = np.uint64(0xCBF29CE484222325)
 _PRIME = np.uint64(0x9E3779B97F4A7C15)
 _BLANK = np.uint32(ord(" "))
@@ -33,15 +34,18 @@ _NO_CHARACTERS = np.frombuffer(b"", np.uint32)
 
 
 def characters(texts: Sequence[str], folded: bool) -> Characters:
-    """The texts end to end, with a 0 after each."""
+    """The texts end to end, with a 0 after each. What is past `MAX_TEXT` may be left out."""
     if not texts:
         return _NO_CHARACTERS
     joined = _END.join(texts)
-    is_long = len(joined) > MAX_TEXT and max(map(len, texts)) > MAX_TEXT
-    if is_long or joined.count(_END) >= len(texts):
-        joined = _END.join([text[:MAX_TEXT].replace(_END, " ") for text in texts])
-    joined = (fold(joined) if folded else joined) + _END
-    return np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4")
+    if len(joined) > _USUAL_TEXT * len(texts) or joined.count(_END) >= len(texts):
+        texts = [text[:MAX_TEXT].replace(_END, " ") for text in texts]
+        joined = _END.join(texts)
+    if folded and not joined.isascii():  # Only the texts that need it take the slow way.
+        joined = _END.join([t.lower() if t.isascii() else fold(t[:MAX_TEXT]) for t in texts])
+    elif folded:
+        joined = joined.lower()
+    return np.frombuffer((joined + _END).encode("utf-32-le", "surrogatepass"), "<u4")
 
 
 @cache
@@ -70,14 +74,16 @@ def split_cells(chars: Characters, bounds: Ints, keys: Keys) -> None:
     """Each text's start and end without its padding, and its hash."""
     at = 0
     for cell in range(len(keys)):
+        limit = at + MAX_TEXT
         while 0 < chars[at] <= _BLANK:
             at += 1
         start = end = at
         key = running = _START
-        while chars[at]:
-            running = _absorb(running, chars[at])
+        while chars[np.uint64(at)]:
+            character = chars[np.uint64(at)]
+            running = _absorb(running, character)
             at += 1
-            if chars[at - 1] > _BLANK:
+            if character > _BLANK and at <= limit:
                 end, key = at, running
         bounds[cell, 0], bounds[cell, 1], keys[cell] = start, end, key ^ key >> np.uint64(32)
         at += 1
@@ -129,5 +135,5 @@ def gram_at(chars: Characters, at: int, start: int, end: int) -> Any:
     """The hash of a few characters of a text, which has blanks around it."""
     key = _START
     for i in range(at, at + GRAM):
-        key = _absorb(key, max(chars[i], _BLANK) if start <= i < end else _BLANK)
+        key = _absorb(key, max(chars[np.uint64(i)], _BLANK) if start <= i < end else _BLANK)
     return key

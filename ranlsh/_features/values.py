@@ -48,7 +48,10 @@ class RecordError(ValueError):
 
 def flatten(record: Record) -> Fields:
     """Give nested values dotted names. The members of a vector are named by position."""
-    if not isinstance(record, (Mapping, *VECTORS)):
+    if type(record) is dict and _are_plain_names(*record):
+        if _are_plain_numbers(values := [*record.values()]):
+            return dict(zip(record, map(float, values), strict=True))
+    elif not isinstance(record, (Mapping, *VECTORS)):
         kind = type(record).__name__
         raise RecordError("bad_features", f"features must be a map or a list, not {kind}")
     fields: Fields = {}
@@ -95,6 +98,12 @@ def _collect(fields: Fields, prefix: str, container: Any, depth: int) -> None:
 @lru_cache(maxsize=16)
 def _positions(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{position}" for position in range(count)]
+
+
+@lru_cache(maxsize=16)
+def _are_plain_names(*names: Any) -> bool:
+    are_text = set(map(type, names)) == {str}
+    return are_text and len(names) <= MAX_FEATURES and max(map(len, names)) <= MAX_NAME
 
 
 def _are_plain_numbers(values: Sequence[Any]) -> bool:
@@ -154,7 +163,7 @@ def as_text(value: Value) -> str:
 
 def fold(text: str) -> str:
     """One spelling for all that differ only in case or Unicode form."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def shorten(text: str) -> str:

@@ -12,11 +12,8 @@ State = dict[str, Any]
 
 UNLABELLED = -1
 
-TERM = np.dtype(
-    [("key", np.uint32), ("value", np.float32)]
-    + [(name, np.int32) for name in ("group", "start", "end")]
-)
-"""A hashed word, category or the like. `start` and `end` place it in the text that it came from."""
+TERM = np.dtype([("key", np.uint32), ("value", np.float32), ("group", np.int32)])
+"""A hashed word, category or the like."""
 
 
 class Terms(NamedTuple):

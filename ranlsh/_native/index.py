@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh._native.compiler import kernel, step
+from ranlsh._native.lanes import prefetch
 
 Index = NDArray[np.uint64]
 ABSENT = -1
@@ -22,6 +23,12 @@ def _place(index: Index, key: int) -> np.uint64:
     while index[place] and index[place] >> _HALF != wanted:
         place = (place + np.uint64(1)) & mask
     return place
+
+
+@step
+def expect(index: Index, key: int) -> None:
+    """Makes a `find` that follows soon quicker."""
+    prefetch(index, (np.int64(key) & (len(index) - 1),))
 
 
 @step

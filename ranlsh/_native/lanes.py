@@ -138,12 +138,16 @@ bits_as_number = _operation(lambda ir_, a: ir_.sitofp(ir_.bitcast(a, _INT_VECTOR
 number_as_bits = _operation(lambda ir_, a: ir_.bitcast(ir_.fptosi(a, _INT_VECTOR), a.type))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, values[0])
     indices = cgutils.unpack_tuple(builder, values[1])
-    pointer = cgutils.get_item_pointer(context, builder, kind, array, indices)
-    return builder.bitcast(pointer, _vector_type(kind.dtype).as_pointer())
+    return cgutils.get_item_pointer(context, builder, kind, array, indices)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    vector = _vector_type(signature.args[0].dtype)
+    return builder.bitcast(_item(context, builder, signature, values), vector.as_pointer())
 
 
 def _load(_typing: Any, array: Any, index: Any) -> Any:
@@ -162,6 +166,17 @@ def _store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, types.UniTuple(types.intp, array.ndim), vector), generate
 
 
+def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """`prefetch(array, (row, column))`: start to bring that item into the cache, and go on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        item = builder.bitcast(_item(context, builder, signature, values), cgutils.voidptr_t)
+        to_read, to_keep, as_data = map(ir.IntType(32), (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), item, to_read, to_keep, as_data)
+
+    return types.void(array, types.UniTuple(types.intp, array.ndim)), generate
+
+
 def _fill(_typing: Any, number: Any) -> Any:
     """`fill(np.float32(0))` or `fill(np.uint8(0))`: that number in every lane."""
 
@@ -171,4 +186,4 @@ def _fill(_typing: Any, number: Any) -> Any:
     return _Vector(number)(number), generate
 
 
-load, store, fill = intrinsic(_load), intrinsic(_store), intrinsic(_fill)
+load, store, prefetch, fill = map(intrinsic, (_load, _store, _prefetch, _fill))

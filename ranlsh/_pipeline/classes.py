@@ -66,6 +66,8 @@ class Classes:
 def kept_at_review(history: History) -> list[int] | None:
     """Idle classes go once they are the most, as then they set the cost of every record."""
     records, away = history
+    if len(records) < FEWEST_IDLE:
+        return None
     busy = np.flatnonzero(away <= PATIENCE * records)
     idle = len(records) - len(busy)
     return busy.tolist() if idle >= FEWEST_IDLE and idle > len(busy) else None

@@ -99,6 +99,8 @@ class Pipeline:
         """Number the labels, up to the next milestone or the first of a new class."""
         y = self.classes.numbers(names)
         due = next_milestone(self.version, self.learner.warm_up) - self.version
+        if len(y) > due and UNLABELLED not in y:
+            return y[:due]
         if len(y) > due:
             labelled = np.flatnonzero(np.array(y) != UNLABELLED)
             return y[: labelled[due - 1] + 1] if len(labelled) >= due else y
@@ -224,7 +226,7 @@ class Pipeline:
     def _resize(self) -> None:
         width, classes = len(self.schema.columns), len(self.classes)
         if isinstance(self.learner, AdaptiveLearner):
-            self.learner.resize(width, classes, [group.kind for group in self.schema.groups])
+            self.learner.resize(width, classes, self.schema.kinds_of_groups())
         else:
             self.learner.resize(max(width, 1), classes)
 
@@ -243,7 +245,7 @@ class Pipeline:
             "warnings": list(self.warnings.items()),
             "schema": meaning_of(self.schema),
             "vectors": asdict(self._vectors),
-            "first_records": self._first.records,
+            "first_records": [dict(sorted(each.items())) for each in self._first.records],
             "first_classes": self._first.classes,
             "first_arrivals": self._first.arrivals,
             "learner": self.learner.state() if self.classes else None,

@@ -38,11 +38,9 @@ class FirstRecords:
     ) -> None:
         for row in np.flatnonzero(y != UNLABELLED).tolist():
             fields = flatten(records[row])
-            names = sorted(fields)
-            values = map(fields.__getitem__, names)
-            has_text = str in set(map(type, fields.values()))
-            kept = map(schema.kept, values) if has_text else values
-            self.records.append(dict(zip(names, kept, strict=True)))
+            if str in set(map(type, fields.values())):
+                fields = dict(zip(fields, map(schema.kept, fields.values()), strict=True))
+            self.records.append(fields)
             if arrivals is not None and any(arrivals[row].item()):
                 delay, asked = arrivals[row].item()
                 self.arrivals.append((len(self.classes), delay, asked))

@@ -167,9 +167,20 @@ def test_tags_may_come_in_any_number_and_as_a_set():
     assert set(model.relevance()) == {"has.wifi", "has.pool", "has.bar"}
 
 
-def test_a_data_frame_is_its_rows():
-    records, labels = shop(50)
-    assert trained(pd.DataFrame(records), labels).to_bytes() == trained(records, labels).to_bytes()
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_a_data_frame_is_its_rows_and_one_of_one_column_holds_labels(library):
+    module, (records, labels) = pytest.importorskip(library), shop(50)
+    records[3]["amount"] = records[4]["land"] = None
+    frame = module.Table.from_pylist if library == "pyarrow" else module.DataFrame
+    model = trained(frame(records), frame([{"label": label} for label in labels]))
+    assert model.to_bytes() == trained(records, labels).to_bytes()
+    with pytest.raises(ValueError, match="one column, not 3"):
+        model.learn(records, frame(records))
+
+
+def test_pandas_na_is_no_label():
+    model = trained([[1], [2], [3]], pd.Series([1, pd.NA, 0], dtype="Int64"))
+    assert (model.classes, model.version) == ((1, 0), 2)
 
 
 def test_zero_and_false_both_get_their_probability():

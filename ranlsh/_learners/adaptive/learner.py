@@ -68,7 +68,7 @@ class AdaptiveLearner:
 
     def __init__(self, settings: AdaptiveSettings) -> None:
         self._max_units = settings.max_units
-        self._net = new_network(self._max_units, 0, 0, table.empty_table(), table.new_groups([]))
+        self._net = new_network(0, 0, 0, table.empty_table(), table.new_groups([]))
         self._is_ready_for_late = False
 
     @property
@@ -117,7 +117,7 @@ class AdaptiveLearner:
             elif stop == NEEDS_REFIT:
                 self._refit_hash()
                 table.rest_useless_groups(self._net.groups, self._count("clock"))
-                self._net.scalars["margin"] = table.margin_for(self._net.groups)
+                table.suit_to_text(self._net.scalars, self._net.groups)
             else:
                 spare = min(int(starts[row + 1] - starts[row]), RECORD_TERMS)
                 self._make_room(self._net.terms.slots.shape[1], spare)
@@ -132,13 +132,14 @@ class AdaptiveLearner:
         """`groups` names the kind of each group of terms."""
         net = self._net
         has_columns, features = features > 0, max(features, 1)
-        added = table.new_groups(groups[len(net.groups) :])
+        added = groups[len(net.groups) :]
         is_deeper = padded(classes) != padded(self._count("classes"))
-        if features != self._count("features") or is_deeper or len(added):
-            all_groups = np.concatenate([net.groups, added])
-            self._rebuild(self._meaning(), features, classes, net.terms, all_groups)
-        if len(added):
-            self._net.scalars["margin"] = table.margin_for(self._net.groups)
+        if features != self._count("features") or is_deeper or added:
+            all_groups = np.append(net.groups, table.new_groups(added)) if added else net.groups
+            meaning = self._meaning() if self._count("features") else {}
+            self._rebuild(meaning, features, classes, net.terms, all_groups)
+        if added:
+            table.suit_to_text(self._net.scalars, self._net.groups)
         self._set_shape(features, classes)
         self._net.scalars["has_columns"] = has_columns or self.units > 0
         if table.width_for(classes) > net.terms.slots.shape[1]:
@@ -173,7 +174,8 @@ class AdaptiveLearner:
         self._net = new_network(self._max_units, features, classes, terms, groups)
         self._work = new_work(features, classes)
         self._spare = new_work(features, classes)
-        stored.fill(self._net, state)
+        if state:
+            stored.fill(self._net, state)
         self._set_shape(features, classes)
         self._set_late(state.get("late", {} if self._is_ready_for_late else None))
 

@@ -16,6 +16,7 @@ ABSENT_VOTE = 3.0
 NEIGHBOURS = 3
 USUAL_SIMILARITY = 0.8
 SOME_NOVELTY = 0.04
+SOME_KNOWN = 0.25
 
 
 @step
@@ -115,9 +116,13 @@ def similarity(net: Network, spread: float, novelty: float) -> float:
     """The incremental similarity, 1 / (1 + spread), in units that make a usual record 0.8.
 
     For words and ids, the share that is new stands in for the spread. The stranger part counts.
+    Much of any text is new, so there it also counts how little is known.
     """
     s = net.scalars[0]
     strangeness = spread / max(s.usual_spread, 1e-6)
     if novelty != NO_NAMES:
-        strangeness = max(strangeness, (novelty + SOME_NOVELTY) / (s.usual_novelty + SOME_NOVELTY))
+        newness = (novelty + SOME_NOVELTY) / (s.usual_novelty + SOME_NOVELTY)
+        if s.margin:
+            newness *= (1 - s.usual_novelty + SOME_KNOWN) / (1 - novelty + SOME_KNOWN)
+        strangeness = max(strangeness, newness)
     return float(1 / (1 + (1 / USUAL_SIMILARITY - 1) * strangeness))

@@ -1,5 +1,6 @@
 """The learner's arrays. Rows of features or classes are padded to whole vectors."""
 
+import ctypes
 import math
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ BUCKETS = 16384
 KNOTS = 49
 KNOTS_PER_DEVIATION = 6
 CURVED_FEATURES = 128
+ROW_SLOTS = 32
+"""The most classes for which one term has a weight."""
 RECORD_TERMS = 16384
 """The terms of one record that count."""
 
@@ -48,6 +51,8 @@ SCALARS: dict[str, float] = {
     "is_format_1": 0,  # It came from such a file, and goes on by the rules that it was made by.
     "has_columns": 1,  # Without any, there is nowhere to put units.
     "margin": 0.0,  # by which a label should win
+    "least_lesson": 1e-4,  # the smallest error that the terms take a step for
+    "owed": 0.0,  # the sum of smaller errors since they last did
     "terms": 0,  # rows of the table in use
     "usual_novelty": 1.0,  # the share of a record's words and ids that are new
     "delay": 0.0,  # how many labelled records late the labels usually are
@@ -158,6 +163,12 @@ class Work(NamedTuple):
     basis_values: Floats
     term_rows: Ints
     term_logits: Floats
+    lessons: Floats
+    """The error as the terms learn it, with 0 where it is too faint."""
+    taught: Bytes
+    """The slots of one row that have a lesson."""
+    claims: Bytes
+    """For each of the `claimants`, a bit of its own."""
     claimants: Ints
     """The classes that should have a weight for each of the record's terms."""
     additive: Floats
@@ -176,8 +187,8 @@ def allocate(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> NDA
     """Zeros that start on a cache line, so that no vector lies across two."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + BYTES, np.uint8)
-    start = -memory.ctypes.data % BYTES
-    return memory[start : start + size].view(dtype).reshape(shape)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, -address % BYTES)
 
 
 def padded(count: int) -> int:
@@ -243,6 +254,9 @@ def new_work(features: int, classes: int) -> Work:
         basis_values=allocate(basis),
         term_rows=np.empty(RECORD_TERMS, np.int32),
         term_logits=allocate(depth),
+        lessons=allocate(depth),
+        taught=np.empty(ROW_SLOTS + 1, np.uint8),
+        claims=allocate(depth, np.uint8),
         claimants=allocate(8, np.int32),
         additive=allocate(depth),
         local=allocate(depth),

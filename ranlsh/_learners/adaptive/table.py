@@ -6,29 +6,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._learners.adaptive.state import FREE, GROUP, ROW, SLOT, TermTable
+from ranlsh._learners.adaptive.state import FREE, GROUP, ROW, ROW_SLOTS, SLOT, TermTable
 from ranlsh._native.index import index_of
 
 MOST_TERMS = 1 << 18
 MOST_SLOTS = 3 << 20
 """In all rows together. This bounds the table's memory, however many classes there are."""
-ROW_SLOTS = 32
 FEWEST_TERMS = 256
 
 STEPS = {
     "words": (0.55, 0.005),
     "letters": (0.55, 0.005),
     "other": (0.25, 0.01),
+    "phrase": (0.07, 0.01),
     "category": (0.07, 0.01),
     "id": (0.1, 0.01),
-    "code": (0.08, 0.05),
+    "code": (0.12, 0.5),
     "time": (0.15, 0.03),
     "pair": (0.055, 0.01),
 }
 """For each kind of group, its rate and the damping of its first steps."""
 TEXT = ("words", "letters")
 NAMES = (*TEXT, "category")
+"""A record is unfamiliar if many of these are new. A phrase, which is a whole text, always is."""
 TEXT_MARGIN = 2.0
+LEAST_LESSON, TEXT_LESSON = 1e-4, 0.3
 USELESS = 0.2
 FIRST_VERDICT = 1024
 LONGEST_REST = 65536
@@ -37,15 +39,24 @@ LONGEST_REST = 65536
 def new_table(rows: NDArray[Any], slots: NDArray[Any], width: int, spare: int = 0) -> TermTable:
     """A table of these rows, with `width` slots in each and room for `spare` more."""
     count = len(rows)
-    capacity = min(max(FEWEST_TERMS, 1 << (count + spare).bit_length()), most_terms(width))
+    capacity = FEWEST_TERMS
+    while capacity <= count + spare:
+        capacity *= 4
+    capacity = min(capacity, most_terms(width))
     table = TermTable(
         index_of(rows["key"].copy(), np.arange(count), capacity),
         np.zeros(capacity, ROW),
         np.zeros((capacity, width), SLOT),
     )
-    table.slots["label"] = FREE
-    table.rows[:count], table.slots[:count, : slots.shape[1]] = rows, slots
+    table.slots["label"][:count, slots.shape[1] :] = table.slots["label"][count:] = FREE
+    _raw(table.rows[:count])[:] = _raw(rows)
+    _raw(table.slots)[:count, : slots.shape[1] * SLOT.itemsize] = _raw(slots)
     return table
+
+
+def _raw(records: NDArray[Any]) -> NDArray[np.uint8]:
+    """NumPy copies bytes many times faster than records."""
+    return records.view(np.uint8)
 
 
 def empty_table() -> TermTable:
@@ -90,10 +101,16 @@ def new_groups(kinds: Sequence[str]) -> NDArray[Any]:
     return groups
 
 
-def margin_for(groups: NDArray[Any]) -> float:
-    """Text is nearly separable, so learning would stop at the first weights that get it right."""
+def suit_to_text(scalars: NDArray[Any], groups: NDArray[Any]) -> None:
+    """Text is nearly separable, so learning would stop at the first weights that get it right.
+
+    Hence a margin. That leaves every record some error, and its many terms make a step costly.
+    """
     trust = groups["trust"][groups["is_text"] == 1].max(initial=0)
-    return TEXT_MARGIN * min(float(trust), 1) ** 2
+    share = min(float(trust), 1) ** 2
+    scalars["margin"] = TEXT_MARGIN * share
+    scalars["least_lesson"] = max(TEXT_LESSON * share, LEAST_LESSON)
+    scalars["owed"] = np.minimum(scalars["owed"], scalars["least_lesson"] / 2)
 
 
 def rest_useless_groups(groups: NDArray[Any], clock: int) -> None:

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._learners.adaptive.state import FREE, Network, Work
+from ranlsh._learners.adaptive.state import FREE, SLOT, Network, Work
 from ranlsh._learners.contract import Ints
 from ranlsh._native.arithmetic import clip, zeros
 from ranlsh._native.compiler import step
-from ranlsh._native.index import ABSENT, find, insert
-from ranlsh._native.lanes import FLOATS, store
+from ranlsh._native.index import ABSENT, expect, find, insert
+from ranlsh._native.lanes import BYTES, FLOATS, prefetch, store
 
 NO_NAMES = -1.0
 RESTING = -2
-NEGLIGIBLE = np.float32(1e-4)
+FAINT = 0.02
+"""A class with less than this share of the error is left as it is."""
 MEMORY = np.float32(0.9999)
 """Of a weight's squared gradients. As they fade its steps never die away, and it follows drift."""
 SERIOUS = 0.2
@@ -26,70 +27,103 @@ SERIOUS = 0.2
 TRUST_RATE = 0.02
 TRUST_MEMORY = 0.999
 MOST_TRUST = 1.5
+AHEAD = 4
+SLOTS_A_LINE = BYTES // SLOT.itemsize
 
 
 @step
 def weigh_terms(net: Network, work: Work, terms: NDArray[Any]) -> float:
     """Fill `term_logits`. Returns the share of words and ids that are new, or `NO_NAMES`."""
-    table, clock = net.terms, net.scalars[0].clock
     for i in range(0, len(work.term_logits), FLOATS):
         store(work.term_logits, (i,), zeros())
-    for i in range(len(terms)):  # A loop of its own, in which the reads of memory overlap.
-        is_awake = net.groups[terms[i].group].wakes <= clock
-        work.term_rows[i] = find(table.index, terms[i].key) if is_awake else RESTING
-    names = new = 0.0
+    _find_rows(net, work, terms)
+    names = new = np.float32(0)
     for i in range(len(terms)):
-        row, group = work.term_rows[i], net.groups[terms[i].group]
+        row, group = work.term_rows[i], net.groups[np.uint32(terms[i].group)]
+        if i + AHEAD < len(terms):
+            _expect_slots(net, work.term_rows[i + AHEAD])
         if row == RESTING:
             continue
         strength = np.float32(group.trust) * terms[i].value
-        share = group.is_name * strength * strength
+        share = np.float32(group.is_name) * strength * strength
         names += share
         if row == ABSENT:
             new += share
             continue
-        for slot in table.slots[row]:
+        for slot in net.terms.slots[np.uint32(row)]:
             if slot.label == FREE:
                 break
             work.term_logits[np.uint32(slot.label)] += strength * slot.weight
-    return new / names if names > 0.01 else NO_NAMES
+    return float(new / names) if names > 0.01 else NO_NAMES
+
+
+@step
+def _find_rows(net: Network, work: Work, terms: NDArray[Any]) -> None:
+    """The table is far larger than the cache, so all that will be read is asked for at once."""
+    table, clock = net.terms, net.scalars[0].clock
+    for term in terms:
+        expect(table.index, term.key)
+    for i in range(len(terms)):
+        is_awake = net.groups[np.uint32(terms[i].group)].wakes <= clock
+        row = work.term_rows[i] = find(table.index, terms[i].key) if is_awake else RESTING
+        prefetch(table.rows, (max(row, 0),))
+        prefetch(table.slots, (max(row, 0), 0))
+
+
+@step
+def _expect_slots(net: Network, row: int) -> None:
+    """The rest of a wide row."""
+    for slot in range(SLOTS_A_LINE, net.terms.slots.shape[1], SLOTS_A_LINE):
+        prefetch(net.terms.slots, (max(row, 0), slot))
 
 
 @step
 def learn_terms(net: Network, work: Work, terms: NDArray[Any], label: int, novelty: float) -> None:
     """An AdaGrad step on each weight, and a step on each group's trust.
 
-    As in the additive model, absent classes are left out.
+    Small errors are added up, and the record that makes them a lesson is learned for them all.
     """
     s, table = net.scalars[0], net.terms
     if novelty != NO_NAMES:
         s.usual_novelty += max(0.005, 4 / (s.clock + 4)) * (novelty - s.usual_novelty)
-    claimants = work.claimants[: _list_claimants(net, work, label)]
+    s.owed += min(work.error[label], s.least_lesson)
+    if s.owed < s.least_lesson:
+        return
+    s.owed -= s.least_lesson
+    claimants = work.claimants[: _plan_lesson(net, work, label)]
     merit = 0.0
     for i in range(len(terms)):
         row, term = work.term_rows[i], terms[i]
         if row == RESTING:
             continue
-        group = net.groups[term.group]
+        group = net.groups[np.uint32(term.group)]
         group.met += 1
         group.known += row != ABSENT
         if row == ABSENT:
             row = _row_for(net, term.key)
-        table.rows[row].uses += 1
-        merit += _learn_row(net, work, table.slots[row], group, term.value, claimants)
+        table.rows[np.uint32(row)].uses += np.float32(1)
+        merit += _learn_row(work, table.slots[np.uint32(row)], group, term.value, claimants)
         if i + 1 == len(terms) or terms[i + 1].group != term.group:
             _learn_trust(group, merit)
             merit = 0.0
 
 
 @step
-def _list_claimants(net: Network, work: Work, label: int) -> int:
-    """The classes that should have a slot in each row: the label, and its serious rivals."""
+def _plan_lesson(net: Network, work: Work, label: int) -> int:
+    """Fill `lessons` with the errors worth a step, and list the claimants. Returns their count.
+
+    As in the additive model, absent classes are left out.
+    """
+    s, own = net.scalars[0], work.error[label]
+    scale = np.float32(max(s.least_lesson / max(own, 1e-12), 1))
+    faint, serious = np.float32(FAINT * own), np.float32(-SERIOUS * own)
     work.claimants[0], count = label, 1
-    least = np.float32(min(-SERIOUS * work.error[label], -NEGLIGIBLE))
-    for other in range(net.scalars[0].classes):
-        if work.error[other] < least and net.classes.pace[other] and count < len(work.claimants):
-            work.claimants[count] = other
+    for other in range(s.classes):
+        error = work.error[other] if net.classes.pace[other] else np.float32(0)
+        work.lessons[other] = error * scale if abs(error) >= faint else 0
+        work.claims[other] = other == label
+        if error < serious and count < len(work.claimants):
+            work.claimants[count], work.claims[other] = other, 1 << count
             count += 1
     return count
 
@@ -108,29 +142,26 @@ def _row_for(net: Network, key: int) -> int:
 
 
 @step
-def _learn_row(
-    net: Network, work: Work, slots: NDArray[Any], group: Any, value: float, claimants: Ints
-) -> Any:
+def _learn_row(work: Work, slots: NDArray[Any], group: Any, value: float, claimants: Ints) -> Any:
     """Returns what its old weights did for the log-likelihood."""
     rate, damping = np.float32(group.rate), np.float32(group.damping)
     merit = np.float32(0)
-    served = 0
-    for slot in slots:
-        if slot.label == FREE:
+    count = served = 0
+    for i in range(len(slots)):  # Listed first, as a branch on each would be guessed wrong.
+        if slots[i].label == FREE:
             break
-        error = work.error[np.uint32(slot.label)]
-        if abs(error) < NEGLIGIBLE or not net.classes.pace[np.uint32(slot.label)]:
-            continue
-        gradient = error * value
+        work.taught[np.uint32(count)] = i
+        count += work.lessons[np.uint32(slots[i].label)] != 0
+    for i in range(count):
+        slot = slots[work.taught[i]]
+        gradient = work.lessons[np.uint32(slot.label)] * value
         merit += gradient * slot.weight
-        for i in range(len(claimants)):
-            served |= (slot.label == claimants[i]) << i
+        served |= work.claims[np.uint32(slot.label)]
         slot.square = MEMORY * slot.square + gradient * gradient
         slot.weight += rate * gradient / np.sqrt(slot.square + damping)
     for i in range(len(claimants)):
-        error = work.error[np.uint32(claimants[i])]
-        if not served >> i & 1 and abs(error) >= NEGLIGIBLE:
-            _claim_slot(slots, claimants[i], error * value, rate, damping)
+        if not served >> i & 1:
+            _claim_slot(slots, claimants[i], work.lessons[claimants[i]] * value, rate, damping)
     return merit
 
 
