@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fuzz import INPUTS, fuzz
+from tests.fuzz import INPUTS, fuzz, fuzz_shared
 
 
 @pytest.mark.parametrize(("format", "envelope"), INPUTS)
@@ -11,3 +11,8 @@ def test_no_record_stops_a_partition_or_makes_an_output_that_kafka_refuses(
         predicted, rejected = fuzz(seed, format, envelope, registry, 100)
         assert predicted > 10
         assert rejected > 3
+
+
+@pytest.mark.parametrize(("format", "envelope"), INPUTS)
+def test_no_record_or_label_stops_a_shared_model(registry, format, envelope):
+    assert fuzz_shared(0, format, envelope, registry, 100) > 5
