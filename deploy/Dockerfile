@@ -8,7 +8,7 @@ COPY pyproject.toml requirements.lock README.md ./
 COPY ranlsh ranlsh
 COPY worker worker
 RUN python3 -m venv /opt/ranlsh \
- && /opt/ranlsh/bin/pip install --no-cache-dir --constraint requirements.lock '.[avro,msk,protobuf]' \
+ && /opt/ranlsh/bin/pip install --no-cache-dir --constraint requirements.lock '.[avro,embed,msk,protobuf]' \
  && /opt/ranlsh/bin/pip uninstall --yes pip setuptools
 # Compile every model's kernels now: for any CPU of this architecture, and for those with AVX2.
 RUN for cpu in generic $(grep -qw avx2 /proc/cpuinfo && echo x86-64-v3); do \
@@ -23,12 +23,13 @@ FROM ${BASE}
 COPY --from=build /opt/ranlsh /opt/ranlsh
 COPY deploy/ranlsh.sh /usr/local/bin/ranlsh
 COPY worker/ranlsh_worker/data /usr/share/ranlsh
-# A shared model caches its waiting records here. Kafka has them too, so the volume may be lost.
+# Only caches are kept here, of waiting records and of an embedder, so the volume may be lost.
 RUN install -d -o 10001 -g 10001 /var/lib/ranlsh
 VOLUME /var/lib/ranlsh
 ENV RANLSH_METRICS_HOST=0.0.0.0 \
     RANLSH_METRICS_PORT=9464 \
-    RANLSH_STATE_DIR=/var/lib/ranlsh
+    RANLSH_STATE_DIR=/var/lib/ranlsh \
+    HF_HOME=/var/lib/ranlsh/huggingface
 USER 10001:10001
 EXPOSE 9464
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["python3", "-c", \
