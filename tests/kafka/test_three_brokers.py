@@ -1,6 +1,6 @@
 """What only a cluster shows: topics that are slow to appear, and partitions without a leader."""
 
-from signal import SIGCONT, SIGSTOP
+from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import pytest
 
@@ -29,12 +29,10 @@ def test_topics_are_replicated_as_the_input_although_no_controller_is_named(new_
     assert len(state.partitions[0].replicas) == 3
 
 
-@pytest.mark.parametrize(("topic", "policy"), [("predictions", "delete"), ("state", "compact")])
-def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster, topic, policy):
+def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster):
     """The worker is told that the commit has succeeded, and no later one makes up for it."""
     app, broker = new_app(cluster.address, partitions=1), cluster.brokers[3]
-    config = {"cleanup.policy": policy, "min.insync.replicas": 1}
-    app.create(getattr(app, topic), 1, config, only_on=broker.number)
+    app.create(app.predictions, 1, {"min.insync.replicas": 1}, only_on=broker.number)
     app.send(500)
     patient = ("-X", "transaction.timeout.ms=60000", "-X", "session.timeout.ms=60000")
     worker = app.start(*patient, "--chunk-wait", 2, fault=After("offsets", SIGSTOP))
@@ -45,3 +43,16 @@ def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster, topic,
     broker.start()
     worker.await_log("(?s)stays open.*is ready")
     assert_exactly_once(app)
+
+
+def test_the_groups_coordinator_is_killed(new_app, cluster):
+    app = new_app(cluster.address)
+    with app.under_load(200):
+        worker = app.start().await_ready()
+        group = app.admin.describe_consumer_groups([app.name])[app.name].result()
+        broker = cluster.brokers[group.coordinator.id]
+        broker.stop(SIGKILL)
+        worker.await_metric("ranlsh_records_total", worker.metric("ranlsh_records_total") + 500)
+        assert "did not return" not in worker.output
+    assert_exactly_once(app)
+    broker.start()

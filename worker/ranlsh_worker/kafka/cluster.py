@@ -22,6 +22,7 @@ _DEFAULTS: dict[str, Any] = {
     "allow.auto.create.topics": False,
     "log_level": 2,  # errors come through callbacks, once and not from every client
     "retry.backoff.ms": 10,  # back-to-back transactions each wait for one retry
+    "retry.backoff.max.ms": 250,  # how soon a new leader is found
     "reconnect.backoff.max.ms": 2000,
 }
 _PRODUCER_DEFAULTS = {
@@ -32,7 +33,7 @@ _PRODUCER_DEFAULTS = {
     "linger.ms": 50,  # a commit does not wait for it, and the client spins as each one runs out
 }
 _CONSUMER_DEFAULTS = {
-    "session.timeout.ms": 10_000,
+    "session.timeout.ms": 15_000,  # outlasts a dead coordinator, which Kafka replaces after 9 s
     "heartbeat.interval.ms": 500,
     "topic.metadata.refresh.interval.ms": 10_000,  # how soon added partitions are noticed
     "fetch.wait.max.ms": 100,

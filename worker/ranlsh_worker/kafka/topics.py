@@ -4,6 +4,8 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 _DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
 _LOOKS_FOR_A_TOPIC = 5
 """One that was just made may be unknown to the broker that is asked."""
+_PROMPT_SECONDS, _PROMPT_ATTEMPTS = 1.0, 8
 _NO_ID = "A" * 22
 """What a broker without topic ids reports."""
 
@@ -85,7 +88,15 @@ class Topics:
 
         A consumer reads on, from its old offset, in a topic that was deleted and made anew.
         """
-        answer = self._ask_for_ids()
+        first = self._ask_for_ids(_PROMPT_SECONDS)
+
+        def answer() -> dict[str, str]:
+            """The broker that was asked may have died, and a later moment serves as well."""
+            again = (self._ask_for_ids(_PROMPT_SECONDS) for _ in range(_PROMPT_ATTEMPTS - 1))
+            for attempt in chain([first], again):
+                with suppress(KafkaException):
+                    return attempt()
+            return self._ask_for_ids()()
 
         def check(expected: Mapping[str, str]) -> None:
             for topic, found in answer().items():
@@ -103,14 +114,12 @@ class Topics:
                 "`ranlsh checkpoint import`, or use another --name."
             )
 
-    def _ask_for_ids(self) -> Callable[[], dict[str, str]]:
+    def _ask_for_ids(self, seconds: float = REQUEST_SECONDS) -> Callable[[], dict[str, str]]:
         settings = self._settings
         topics = [*settings.chunk_sizes, *([settings.examples] if settings.join else [])]
         if not self._can_describe:
             return lambda: dict.fromkeys(topics, "")
-        asked = self._admin.describe_topics(
-            TopicCollection(topics), request_timeout=REQUEST_SECONDS
-        )
+        asked = self._admin.describe_topics(TopicCollection(topics), request_timeout=seconds)
         return lambda: {topic: id_of(answer.result()) for topic, answer in asked.items()}
 
     def _count(self, topic: str, role: str, option: str) -> int:

@@ -1,8 +1,10 @@
 """A transactional producer."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -15,12 +17,15 @@ from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.spans import Tally
 from ranlsh_worker.kafka.watermarks import Log
 
+log = logging.getLogger(__name__)
+
 _ABORT_SECONDS = 2
 _GRACE_SECONDS = 2
+_SECONDS_BETWEEN_LOOKS = 0.4
 
 
 class Outdated(KafkaException):
-    """The group moved on during a transaction, which has been aborted for certain."""
+    """The group or its coordinator moved during a transaction, which is aborted for certain."""
 
 
 class Writer:
@@ -34,16 +39,8 @@ class Writer:
         self.namesake = namesake
         self._seconds = settings.cluster.transaction_seconds
         self._deadline = 0.0
-        self._producer = settings.cluster.producer(
-            {
-                "transactional.id": settings.transactional_id(namesake),
-                "delivery.report.only.error": False,  # whatever the user's properties say
-            }
-        )
-        # Without a connection at hand, the client looks for its coordinator only twice a second.
-        for topic in (settings.state, settings.predictions):
-            self._producer.list_topics(topic, timeout=REQUEST_SECONDS)
-        _within(REQUEST_SECONDS, partial(self._producer.init_transactions, REQUEST_SECONDS))
+        self._settings = settings
+        self._connect()
 
     def begin(self, records: Iterable[Records] = ()) -> None:
         self._deadline = time.monotonic() + self._seconds
@@ -68,28 +65,60 @@ class Writer:
         The records are delivered before it is asked. If it agrees, any later owner of a task
         therefore finds this transaction on the state topic, and waits for its end.
         """
+        self.flush()
+        producer, seconds = self._producer, self._time_left()
+        positions = [TopicPartition(*task, offset) for task, offset in offsets.items()]
+        decision = threading.Lock()  # whoever takes it first commits, or gives up
 
         def steps() -> None:
-            self.flush()
-            positions = [TopicPartition(*log, offset) for log, offset in offsets.items()]
-            self._producer.send_offsets_to_transaction(positions, group, self._time_left())
-            self._producer.commit_transaction(self._time_left())
+            producer.send_offsets_to_transaction(positions, group, seconds)
+            if decision.acquire(blocking=False):
+                producer.commit_transaction(self._time_left())
+
+        def is_stranded() -> bool:
+            """The client waits for good for a coordinator that has left the cluster."""
+            return not decision.locked() and self._lost_a_broker() and decision.acquire(False)
 
         try:
-            _within(self._time_left(), steps)
+            has_ended = _within(seconds, steps, is_stranded)
         except KafkaException as error:
             [cause] = error.args
             aborted = cause.txn_requires_abort() and self._abort()
             if aborted and cause.code() == KafkaError.ILLEGAL_GENERATION:
                 raise Outdated(cause) from None
             raise
+        if not has_ended:
+            log.info("a broker has left during a transaction, which is begun anew")
+            self._connect()
+            raise Outdated(KafkaError(KafkaError.COORDINATOR_NOT_AVAILABLE))
 
     def abort_on(self, logs: Iterable[Log]) -> None:
         """Have an abort marker written to these logs, which takes a record in each."""
-        self.begin(Records(log, [b"abort"], [None]) for log in logs)
+        self.begin(Records(each, [b"abort"], [None]) for each in logs)
         self.flush()
         seconds = self._time_left()
         _within(seconds, partial(self._producer.abort_transaction, seconds))
+
+    def _connect(self) -> None:
+        settings = self._settings
+        self._producer = settings.cluster.producer(
+            {
+                "transactional.id": settings.transactional_id(self.namesake),
+                "delivery.report.only.error": False,  # whatever the user's properties say
+            }
+        )
+        # Without a connection at hand, the client looks for its coordinator only twice a second.
+        for topic in (settings.state, settings.predictions):
+            self._brokers = set(self._producer.list_topics(topic, REQUEST_SECONDS).brokers)
+        _within(REQUEST_SECONDS, partial(self._producer.init_transactions, REQUEST_SECONDS))
+
+    def _lost_a_broker(self) -> bool:
+        try:
+            found = self._producer.list_topics(self._settings.state, _SECONDS_BETWEEN_LOOKS).brokers
+        except KafkaException:
+            return False
+        self._brokers |= found.keys()
+        return len(found) < len(self._brokers)
 
     def _send(self, records: Records, tally: Tally | None) -> None:
         (topic, partition), keys, values, headers = records
@@ -139,8 +168,10 @@ class Writer:
         return left
 
 
-def _within(seconds: float, call: Callable[[], object]) -> None:
-    """Make a call that ought to end within that time, and hold it to that.
+def _within(
+    seconds: float, call: Callable[[], object], is_futile: Callable[[], bool] = lambda: False
+) -> bool:
+    """Make a call that ought to end within that time, and hold it to that. False if it is futile.
 
     When a broker stops in mid-request, librdkafka can lose the request together with its timer
     (seen with metadata.recovery.strategy=rebootstrap). The waiting thread is then left behind.
@@ -155,9 +186,13 @@ def _within(seconds: float, call: Callable[[], object]) -> None:
             outcome.put(error.args[0])
 
     threading.Thread(target=run, daemon=True).start()
-    try:
-        error = outcome.get(timeout=seconds + _GRACE_SECONDS)
-    except Empty:
-        raise timed_out("the Kafka client did not return") from None
-    if error is not None:
-        raise KafkaException(error)
+    deadline = time.monotonic() + seconds + _GRACE_SECONDS
+    while True:
+        with suppress(Empty):
+            if (error := outcome.get(timeout=_SECONDS_BETWEEN_LOOKS)) is not None:
+                raise KafkaException(error)
+            return True
+        if outcome.empty() and is_futile():
+            return False
+        if outcome.empty() and time.monotonic() > deadline:
+            raise timed_out("the Kafka client did not return")
