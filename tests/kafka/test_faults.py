@@ -209,6 +209,19 @@ def test_junk_halts_its_own_partition_until_a_start_that_accepts_it(app):
     assert not violations(app, PartitionSettings(max_rejected=1))
 
 
+def test_junk_in_the_input_and_on_a_whole_topic_of_labels_stops_no_shared_model(app):
+    labels = app.add_label_topic(1)
+    for _ in range(1000):
+        app.producer.produce(app.name, b"junk", partition=1)
+        app.producer.produce(labels, b"junk")
+    app.send(600)
+    worker = app.start("--labels", labels)
+    worker.await_metric("ranlsh_halted", 2)
+    app.send(600)
+    wait_for(lambda: app.committed()[::2] == app.ends(app.name)[::2], "the other partitions")
+    worker.stop()
+
+
 def test_sixty_four_partitions_on_one_worker(new_app, broker):
     app = new_app(broker, partitions=64)
     app.send(10_000)

@@ -178,7 +178,7 @@ class Worker:
         except Outdated:
             level = logging.WARNING if final else logging.DEBUG
             then = "the next owners will replay" if final else "it will be tried again"
-            log.log(level, "a transaction met a rebalance; %s", then)
+            log.log(level, "the group moved during a transaction; %s", then)
             return False
         except KafkaException as error:
             stop_if_hopeless(error.args[0])
@@ -202,8 +202,12 @@ class Worker:
             self._restore(failed.difference(leaving), RETRY_SECONDS)
 
     def _stop_if_all_is_junk(self) -> None:
-        """Junk halts its own partition. If no other has any records, an option must be wrong."""
-        for (topic, _), reason in self._halted.items():
+        """Junk halts its own partition. If no other has any records, an option must be wrong.
+
+        Junk among labels is no reason to stop serving.
+        """
+        topic = self._settings.input
+        for reason in (why for where, why in self._halted.items() if where.topic == topic):
             every = self._takeover.layout.logs([topic])
             others = [self._tasks.get(each) for each in every if each not in self._halted]
             if all(task and self._sources[topic].end(task.log.partition) == 0 for task in others):
