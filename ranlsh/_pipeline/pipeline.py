@@ -48,6 +48,10 @@ class Pipeline:
         self._read_by(Schema(isinstance(self.learner, AdaptiveLearner), types=types))
 
     @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    @property
     def selected(self) -> int:
         return self._selected_before + self.learner.selected
 
@@ -192,11 +196,12 @@ class Pipeline:
         """Fit the fields to all the records so far, and teach those to a new learner."""
         if self.version == 1:
             self._vectors.start_with(newest)
-        schema, encoded = self._first.encode_afresh(self.schema)
+        self.encoder, encoded = self._first.encode_afresh(self.schema)
+        if self._vectors.length is not None:  # The first records are kept as maps.
+            self._read_by(self.schema)
         stretch = Stretch(self._first.records, encoded, self._first.all_arrivals())
         y, selected = np.array(self._first.classes, np.int32), self.selected
         self.learner = self._new_learner()
-        self._read_by(schema)
         self._resize()
         if len(y) > 1:
             self._feed(stretch, y[:-1], 0, predict=False)
@@ -220,7 +225,6 @@ class Pipeline:
             self._read_by(self.schema)
 
     def _read_by(self, schema: Schema) -> None:
-        self.schema = schema
         self.encoder = Encoder(schema, self._vectors.length is not None)
 
     def _resize(self) -> None:

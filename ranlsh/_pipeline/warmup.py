@@ -52,14 +52,16 @@ class FirstRecords:
             arrivals[place] = delay, asked
         return arrivals
 
-    def encode_afresh(self, old: Schema) -> tuple[Schema, Encoded]:
-        """A new schema with the old one's settings, fitted to these records, and their encoding."""
+    def encode_afresh(self, old: Schema) -> tuple[Encoder, Encoded]:
+        """By a new schema with the old one's settings, which is fitted to these records."""
         schema = Schema(old.terms, old.folds, old.types)
         fit(schema, self.records)
         drop_doubtful_codes(schema, self.records, self.classes)
-        encoded = Encoder(schema).encode(self.records)
+        encoder = Encoder(schema)
+        encoded = encoder.encode(self.records)
         is_enough = schema.terms and len(self.records) >= _ENOUGH_FOR_CONTRASTS
         if is_enough and add_contrasts(schema, encoded.x):
             schema.clear_tallies()
-            encoded = Encoder(schema).encode(self.records)
-        return schema, encoded
+            encoder = Encoder(schema)
+            encoded = encoder.encode(self.records)
+        return encoder, encoded

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import ranlsh
 from ranlsh import Model, ModelFileError
+from tests.release.write_models import FOLDER, SHAPES, tickets
 
 FIXTURES = Path(__file__).parent.parent / "fixtures/models-v1"
 
@@ -62,4 +63,16 @@ def test_files_of_format_1_open_whole_and_go_on_learning(kind, stage):
     assert probabilities == pytest.approx(facts["probabilities"], abs=1e-3)
     model.learn(expected["records"] * 200, expected["labels"] * 200)
     model.flush()
+    assert model.predict(expected["records"]).labels == expected["labels"]
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_files_of_format_2_open_whole_and_go_on_learning(name):
+    expected = json.loads((FOLDER / "expected.json").read_text())
+    facts, model = expected[name], Model.load(FOLDER / f"{name}.model")
+    assert (model.version, model.fields) == (facts["version"], facts["fields"])
+    probabilities = model.predict(expected["records"]).probabilities.ravel()
+    assert probabilities == pytest.approx(facts["probabilities"], abs=1e-3)
+    model.learn(*tickets(1200))
+    assert model.version == facts["version"] + 1200
     assert model.predict(expected["records"]).labels == expected["labels"]

@@ -93,3 +93,14 @@ def test_the_library_runs_where_no_cache_can_be_written(tmp_path):
     }
     code = "import ranlsh._native.slots as s, numpy; print(s.bucket_key(numpy.arange(0)))"
     assert subprocess.check_output([sys.executable, "-c", code], env=os.environ | nowhere) == b"1\n"
+
+
+def test_prefetching_changes_nothing():
+    @numba.njit
+    def first(values):
+        lanes.prefetch(values, (1, 0))
+        return values[0, 0]
+
+    values = FLOATS.copy()
+    assert first(values) == FLOATS[0, 0]
+    np.testing.assert_array_equal(values, FLOATS)
