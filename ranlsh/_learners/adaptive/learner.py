@@ -1,5 +1,6 @@
 """The adaptive learner: its shape, and the upkeep between runs of records."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -131,6 +132,8 @@ class AdaptiveLearner:
     def resize(self, features: int, classes: int, groups: Sequence[str] = ()) -> None:
         """`groups` names the kind of each group of terms."""
         net = self._net
+        if self._count("classes") == 1 < classes and not self._count("is_format_1"):
+            self._credit_only_class()
         has_columns, features = features > 0, max(features, 1)
         added = groups[len(net.groups) :]
         is_deeper = padded(classes) != padded(self._count("classes"))
@@ -144,6 +147,13 @@ class AdaptiveLearner:
         self._net.scalars["has_columns"] = has_columns or self.units > 0
         if table.width_for(classes) > net.terms.slots.shape[1]:
             self._make_room(table.width_for(classes), 0)
+
+    def _credit_only_class(self) -> None:
+        """A class without a rival has had no errors to learn from, however often it came.
+
+        Without this, the first positive among a thousand negatives would start at even odds.
+        """
+        self._net.additive.weights[0, 0] = math.log(max(self._net.classes.records[0], 1))
 
     def narrow(
         self,
