@@ -63,6 +63,20 @@ def test_the_mean_score_of_a_rare_class_is_its_rate(delay):
     assert roc_auc_score(y[20_000:], score) > 0.85
 
 
+@pytest.mark.parametrize("delay", [0, 1000])
+def test_the_first_positive_after_many_negatives_does_not_flag_the_rest(delay):
+    rng, model = random.Random(0), Model()
+    clicks = [{"app": f"a{rng.randrange(50)}", "os": f"o{rng.randrange(9)}"} for _ in range(3000)]
+    model.learn(clicks[:2000], [0] * 1999 + [1], delay=delay)
+    assert model.predict(clicks[2000:]).probabilities[:, 1].mean() < 0.1
+
+
+def test_a_second_class_that_keeps_coming_is_still_learned_quickly():
+    x, model = np.random.default_rng(0).normal(size=(2100, 2)), Model()
+    model.learn(x[:2000], ["old"] * 2000)
+    assert model.predict_learn(x[2000:] + 5, ["new"] * 100).labels.count("old") <= 5
+
+
 def test_labels_of_doubtful_records_do_not_drive_the_confidence_down(digits):
     (x, y), model, rng = digits, Model(), np.random.default_rng(0)
     model.learn(x[:50], y[:50])

@@ -11,6 +11,8 @@ from ranlsh._native.compiler import step
 FEW_UNITS = 32
 """A class with fewer gets a unit for every bad answer, however noisy the stream."""
 TRUSTED_GAIN = 1.3
+LATE_THRIFT = 0.25
+"""Under late labels a unit must last to be of use, so a full network replaces fewer."""
 INHERITED = 0.3
 CORRECTION = 1.8
 FIRST_WORTH = 0.5
@@ -31,12 +33,12 @@ def is_uncovered(net: Network, label: int, spread: float) -> bool:
 
 
 @step
-def needs_unit(net: Network, label: int, belief: float) -> bool:
+def needs_unit(net: Network, label: int, belief: float, is_late: bool) -> bool:
     """Spend freely while there is room and the units are trusted; sparingly on noise."""
     s = net.scalars[0]
     trust = min(s.gain / TRUSTED_GAIN, 1) ** 2
     room = 1 - s.units / len(net.units.worth)
-    if belief >= RIGHT + (SURE - RIGHT) * room * trust:
+    if belief >= RIGHT + (SURE - RIGHT) * room * trust - is_late * LATE_THRIFT * (1 - room):
         return False
     return bool(net.classes.units[label] < FEW_UNITS or _random(net) < trust)
 

@@ -120,7 +120,7 @@ def _learn(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, asked: bool)
         s.selected += is_selected(False, belief)
     elif is_selected(update_table(net, work, belief), belief) or uncovered:
         learn_locally(net, work, is_late(net))
-        if uncovered or needs_unit(net, label, belief):
+        if uncovered or needs_unit(net, label, belief, is_late(net)):
             add_unit(net, work, label)
         learn_additive(net, work, label, nonzero, basis)
         s.selected += 1
