@@ -11,9 +11,11 @@ def build_model(kind: str, max_units: int | None, settings: dict[str, Any] | Non
     return Model(kind, **(settings or {}) | budget)
 
 
-def run_tolerantly(model: Model, records: list[Any], labels: list[Any]) -> Predictions:
+def run_tolerantly(
+    model: Model, records: list[Any], labels: list[Any], delay: int = 0
+) -> Predictions:
     """`predict_learn`, passing over a record with no values, which both libraries allow."""
-    predictions = model.predict_learn(records, labels, strict=False)
+    predictions = model.predict_learn(records, labels, strict=False, delay=delay)
     for error in predictions.errors.values():
         if error.reason != "no_features":
             raise error

@@ -20,6 +20,8 @@ class RANLSHClassifier(base.Classifier):
         The unit budget, if not that model's default.
     settings
         That model's other settings.
+    delay
+        How many labels usually come between a record's prediction and its own label.
 
     Attributes
     ----------
@@ -32,10 +34,12 @@ class RANLSHClassifier(base.Classifier):
         kind: str = "adaptive",
         max_units: int | None = None,
         settings: dict[str, Any] | None = None,
+        delay: int = 0,
     ) -> None:
         self.kind = kind
         self.max_units = max_units
         self.settings = settings
+        self.delay = delay
         self.model = build_model(kind, max_units, settings)
 
     @property
@@ -43,7 +47,7 @@ class RANLSHClassifier(base.Classifier):
         return True
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        run_tolerantly(self.model, [x], [y])
+        run_tolerantly(self.model, [x], [y], self.delay)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """A probability for every class seen; empty if there is no prediction."""

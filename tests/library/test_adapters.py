@@ -88,6 +88,14 @@ def test_it_runs_under_progressive_validation():
     assert score.get() > 0.85
 
 
+def test_river_passes_the_delay_on():
+    classifier, model = ranlsh.river.RANLSHClassifier(delay=50), ranlsh.Model()
+    for record, label in datasets.Phishing().take(600):
+        classifier.learn_one(record, label)
+        model.learn_one(record, label, delay=50)
+    assert classifier.model.to_bytes() == model.to_bytes()
+
+
 def test_river_hears_of_a_label_that_cannot_be_used():
     with pytest.raises(ranlsh.RecordError, match="label"):
         ranlsh.river.RANLSHClassifier().learn_one({"a": 1}, ["not", "a", "label"])
