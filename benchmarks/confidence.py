@@ -14,6 +14,7 @@ import click
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.datasets import STREAMS, Rows, load
@@ -126,13 +127,19 @@ def reasons(data: Path) -> None:
             if found:
                 trials = model.predict([blanked(record, r) for r in (*found, by_lot)], strict=False)
                 stated = trials.probabilities[:, model.classes.index(answer.label)]
-                moves.append(np.abs(stated - answer.confidence))
-        first, other = np.mean(moves, axis=0)
-        return [name, f"{first:.3f}", f"{other:.3f}", f"{first / other:.1f}"]
+                if not trials.errors:  # A text of one word has nothing left to answer.
+                    in_odds = logit(stated) - logit(answer.confidence)
+                    moves.append(np.abs([stated - answer.confidence, in_odds]))
+        pairs = np.mean(moves, axis=0)
+        return [
+            name,
+            *(f"{first:.3f} / {other:.3f} = {first / other:.1f}" for first, other in pairs),
+        ]
 
-    header = ("", "Without the first reason", "Without a field or word by lot", "Ratio")
+    header = ("", "Probability", "Log-odds")
     names = ("telco_churn", "ai4i", "adult", "sms_spam", "banking77")
-    print_table("How far the probability moves", header, map(line, names))
+    title = "The mean move without the first reason / without a field or word by lot"
+    print_table(title, header, map(line, names))
 
 
 def noise(data: Path) -> None:

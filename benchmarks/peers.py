@@ -27,7 +27,6 @@ from benchmarks.datasets import HOLDOUT, STREAMS, Rows, load, split
 from benchmarks.tables import print_table
 
 CHUNK = 1000
-DELAY = 1000
 
 
 class Ours:
@@ -40,19 +39,6 @@ class Ours:
             chunk = slice(i, i + CHUNK)
             predictions += self.model.predict_learn(records[chunk], labels[chunk]).labels
         return predictions
-
-    def run_delayed(self, rows: Rows) -> list[Any]:
-        """A late label is one more record, right after the row at which it arrives."""
-        records, labels, served = [], [], []
-        for row, record in enumerate(rows.records):
-            served.append(len(records))
-            records.append(record)
-            labels.append(None)
-            if row >= DELAY:
-                records.append(rows.records[row - DELAY])
-                labels.append(rows.labels[row - DELAY])
-        predictions = self.run(records, labels)
-        return [predictions[position] for position in served]
 
     def score(self, records: list[Any]) -> list[Any]:
         self.model.flush()
@@ -69,16 +55,12 @@ class Peer:
     def __init__(self, model: Any) -> None:
         self.model = model
 
-    def run(self, records: list[Any], labels: list[Any], delay: int = 0) -> list[Any]:
+    def run(self, records: list[Any], labels: list[Any]) -> list[Any]:
         predictions = []
-        for row, record in enumerate(records):
+        for record, label in zip(records, labels, strict=True):
             predictions.append(self.model.predict_one(record))
-            if row >= delay:
-                self.model.learn_one(records[row - delay], labels[row - delay])
+            self.model.learn_one(record, label)
         return predictions
-
-    def run_delayed(self, rows: Rows) -> list[Any]:
-        return self.run(*rows, DELAY)
 
     def score(self, records: list[Any]) -> list[Any]:
         return [self.model.predict_one(record) for record in records]
@@ -153,7 +135,6 @@ def measure(entrant: Entrant, learn: Rows, holdout: Rows | None) -> dict[str, fl
         result["accuracy"] = percent_right(model.score(holdout.records), holdout.labels)
     else:
         result["accuracy"] = percent_right(predictions, learn.labels)
-        result["delayed"] = percent_right(entrant.build(text).run_delayed(learn), learn.labels)
     return result | model.facts()
 
 
@@ -188,7 +169,6 @@ def report(results: pd.DataFrame, plot: Path | None) -> None:
     holdout = accuracy.index.isin(HOLDOUT)
     show("Holdout accuracy, %", with_mean(accuracy[holdout]), ".1f")
     show("Predict, then learn: accuracy, %", with_mean(accuracy[~holdout]), ".1f")
-    show(f"The same with labels {DELAY:,} rows late", with_mean(table("delayed")), ".1f")
     typical = np.exp(np.log(micros).mean())
     costs = pd.concat([micros, typical.to_frame("geometric mean").T])
     show("µs a record", costs.assign(**{"ARF / adaptive": costs.ARF / costs.adaptive}), ".1f")
