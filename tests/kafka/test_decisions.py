@@ -8,6 +8,7 @@ import pytest
 from ranlsh_worker.settings import PartitionSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import violations
+from tests.support.commands import ranlsh
 from tests.support.shared import await_examples, predictions, settle
 from tests.support.traffic import orders
 from tests.support.waiting import wait_for
@@ -70,7 +71,11 @@ def test_a_shared_model_learns_the_answers_and_is_judged_by_the_random_ones(app)
     worker.await_metric("ranlsh_labelled_records_total", len(requests))
     random = sum(each["random"] for each in requests)
     assert worker.metric("ranlsh_scored_predictions_total") == random
-    assert all(each["reasons"] for each in predictions(app) if each["id"] >= 500)
+    later = [each for each in predictions(app) if each["id"] >= 500]
+    assert all(each["reasons"] for each in later)
+    place = ("--partition", later[-1]["partition"], "--offset", later[-1]["offset"])
+    explained = ranlsh(app, "explain", *place, "--reasons", 2, "--json")
+    assert (explained["matches"], explained["reasons"]) == (True, later[-1]["reasons"])
 
 
 @pytest.mark.parametrize("first", [(), ("--shared",)], ids=["on moving", "at a restart"])

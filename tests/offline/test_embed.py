@@ -9,6 +9,7 @@ import pytest
 from ranlsh import Model
 from ranlsh_worker import embedder
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
@@ -90,6 +91,15 @@ def test_a_reason_names_the_text_and_not_its_vector(settings):
     [reason] = last["reasons"]
     assert (reason["field"], reason["value"]) == ("text", None)
     assert reason["effect"] > 0
+
+
+def test_a_text_is_as_relevant_as_its_words_and_its_vector_together(settings):
+    partition, metrics = Partition(0, settings), Metrics()
+    for _ in ("the profile", "the latest records"):
+        feed(partition, rows(LEARNED) * 20)
+    metrics.describe(partition)
+    shown = metrics.registry.get_sample_value("ranlsh_field_relevance", {"field": "text"})
+    assert shown == pytest.approx(1)
 
 
 def test_the_report_names_an_embedding_once(settings, cli, tmp_path):

@@ -1,9 +1,9 @@
 """The health of the fields that matter most, which shows without any label."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
@@ -81,8 +81,10 @@ class FieldGauges(Collector):
 
 def _examine(watch: FieldWatch, model: Model, now: float) -> _Finding:
     rows, known = watch.take_recent(), model.fields
-    watched = (item for item in model.relevance().items() if watch.covers(item[0]))
-    relevance = dict(islice(watched, _MOST_FIELDS))
+    by_source: defaultdict[str, float] = defaultdict(float)
+    for name, share in model.relevance().items():
+        by_source[watch.source_of(name)] += share
+    relevance = _largest([by_source], _MOST_FIELDS)
     unknown = Counter(name for name in chain.from_iterable(rows) if name not in known)
     shares = ((name, count / len(rows)) for name, count in unknown.most_common(_MOST_UNKNOWN))
     health = {name: watch.health(name, rows) for name in relevance}

@@ -79,9 +79,9 @@ class FieldWatch:
         self.recent.clear()
         return rows
 
-    def covers(self, name: str) -> bool:
-        """An embedding is not watched, as its text is."""
-        return not name.startswith(tuple(self._vectors))
+    def source_of(self, name: str) -> str:
+        """An embedding is watched through its text."""
+        return name.rpartition("@")[0] if name.startswith(tuple(self._vectors)) else name
 
     def _cells(self, features: Features) -> Row:
         """A record's values, under the names that a model gives them."""
