@@ -16,6 +16,8 @@ from ranlsh._features.values import EXACT, MAX_FEATURES, Value, as_number, as_te
 
 FEW_CATEGORIES = 64
 """A field's categories get columns up to this many. All of them give terms."""
+FEW_DECLARED = 16
+"""A field that was declared is read in pairs too, which serve a long tail better than columns."""
 RAREST_CATEGORY = 0.01
 MAX_CATEGORIES = 256
 """For a learner without terms."""
@@ -172,7 +174,8 @@ class Adoption:
         if not self._has_room(len(texts)) or len(self._schema.groups) >= MAX_GROUPS:
             return False
         varied = distinct > 0.8 * len(texts)
-        many = distinct > FEW_CATEGORIES or (varied and len(texts) >= ENOUGH)
+        few = FEW_DECLARED if declared else FEW_CATEGORIES
+        many = distinct > few or (varied and len(texts) >= ENOUGH)
         is_time = not declared and survey.are_dates(texts)
         if is_time:
             self._add_clock(name, True)

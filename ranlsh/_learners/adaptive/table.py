@@ -19,7 +19,7 @@ STEPS = {
     "letters": (0.55, 0.005),
     "other": (0.25, 0.01),
     "phrase": (0.07, 0.01),
-    "category": (0.07, 0.01),
+    "category": (0.1, 0.01),
     "id": (0.1, 0.01),
     "code": (0.12, 0.5),
     "time": (0.15, 0.03),
@@ -30,7 +30,7 @@ TEXT = ("words", "letters")
 NAMES = (*TEXT, "category")
 """A record is unfamiliar if many of these are new. A phrase, which is a whole text, always is."""
 TEXT_MARGIN = 2.0
-LEAST_LESSON, TEXT_LESSON = 1e-4, 0.3
+LEAST_LESSON, TEXT_LESSON = 0.005, 0.3
 USELESS = 0.2
 FIRST_VERDICT = 1024
 LONGEST_REST = 65536
