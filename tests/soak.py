@@ -17,6 +17,7 @@ from tests.support.application import QUICK_TAKEOVER, Application
 from tests.support.broker import LocalKafka
 from tests.support.checker import finish, violations
 from tests.support.faults import STEPS, After
+from tests.support.waiting import wait_for
 
 OPTIONS = (*QUICK_TAKEOVER, "-X", "transaction.timeout.ms=8000", "--checkpoint-interval", 2)
 
@@ -52,6 +53,10 @@ class Soak:
 
     def kill_after_a_step(self):
         doomed = self.app.start(*self.options, fault=After(self.rng.choice(self.steps), SIGKILL))
+        doomed.await_log(" reads ")
+        patience = time.monotonic() + 15  # it may have been given no task that takes this step
+        wait_for(lambda: not doomed.running or time.monotonic() > patience, "the step")
+        doomed.kill()
         assert doomed.wait() == -SIGKILL, doomed.output
 
     def leave_and_join(self):
