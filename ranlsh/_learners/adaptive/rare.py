@@ -4,7 +4,6 @@ They are learned in larger steps. That helps to rank records but overstates the 
 are put right on the way out.
 """
 
-from ranlsh._learners.adaptive.late.past import is_late, memory_for
 from ranlsh._learners.adaptive.learn import nudge
 from ranlsh._learners.adaptive.state import Network
 from ranlsh._learners.contract import Floats
@@ -14,10 +13,10 @@ from ranlsh._native.lanes import FLOATS, load, store
 
 RARE = 4
 """A class is rare when it comes this many times less often than the average class."""
-LEAST_REMEMBERED = 10_000
+MEMORY = 0.9999
 CAUTION = 2.0
 LATE_CAUTION = 8.0
-"""A late error was made by an older network, and the one that serves may have mended it since."""
+"""Under late labels the blend is fitted to the same errors, and mends a part of them."""
 ODDS_BOUNDS = (0.001, 10.0)
 FIRST_RARE = 16
 
@@ -44,13 +43,17 @@ def correct_odds(net: Network, probabilities: Floats) -> None:
 
 
 @step
-def learn_odds(net: Network, stated: Floats, truth: int) -> None:
-    """A Newton step, which keeps a class's mean probability at its rate. An absent class rests."""
-    classes, caution = net.classes, LATE_CAUTION if is_late(net) else CAUTION
+def learn_odds(net: Network, stated: Floats, truth: int, is_late: bool) -> None:
+    """A Newton step, which keeps a class's mean probability at its rate. An absent class rests.
+
+    `stated` is today's answer even if the label is late: an error in the level of an older answer
+    may have been mended since, and would be mended twice.
+    """
+    classes, caution = net.classes, LATE_CAUTION if is_late else CAUTION
     for label in range(net.scalars[0].classes if net.scalars[0].rare_classes else 0):
         if classes.rarity[label] and classes.pace[label]:
-            p, memory = stated[label], memory_for(net, LEAST_REMEMBERED)
-            information = memory * classes.information[label] + p * (1 - p)
+            p = stated[label]
+            information = MEMORY * classes.information[label] + p * (1 - p)
             classes.information[label] = information
             change = ((label == truth) - p) / (information + caution)
             classes.odds[label] = nudge(classes.odds[label], change, ODDS_BOUNDS)

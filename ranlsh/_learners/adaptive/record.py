@@ -98,9 +98,8 @@ def _judge(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, stated: Floa
     weight = sample_weight(net, label)
     if weight:
         give_credit(net, work, spare, terms, label, seen.nonzero, weight)
-    if not is_late(net):
-        learn_odds(net, stated, label)
-    elif is_as_served(net, late):
+    learn_odds(net, stated, label, is_late(net))
+    if is_late(net) and is_as_served(net, late):
         learn_as_served(net, work, late, spare, terms, label)
 
 

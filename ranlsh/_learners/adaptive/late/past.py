@@ -16,8 +16,6 @@ LEAST_DELAY = 4
 DELAY_RECORDS = 64
 YOUTH = 5
 """A young network is judged by a copy that is at most a fifth of its age."""
-DELAYS_REMEMBERED = 30
-"""What is fitted to less swings against a drift, as it always learns of it one delay too late."""
 UNITS_A_RECORD = 128
 """No more are copied, for each labelled record, than are searched."""
 
@@ -44,12 +42,6 @@ def is_late(net: Network) -> bool:
 def horizon(net: Network) -> float:
     s = net.scalars[0]
     return float(min(s.delay, s.clock / YOUTH))
-
-
-@step
-def memory_for(net: Network, least: int) -> float:
-    """What each record leaves of a sum that is to reach back at least so many."""
-    return float(1 - 1 / max(DELAYS_REMEMBERED * net.scalars[0].delay, least))
 
 
 @step

@@ -8,18 +8,20 @@ from numpy.typing import NDArray
 
 from ranlsh._learners.adaptive.additive import list_basis
 from ranlsh._learners.adaptive.late.blend import blend_parts, learn_blend
-from ranlsh._learners.adaptive.late.past import horizon, memory_for
+from ranlsh._learners.adaptive.late.past import horizon
 from ranlsh._learners.adaptive.late.shifts import learn_shifts, place_at
 from ranlsh._learners.adaptive.late.state import UNITS, VOTES, Late
 from ranlsh._learners.adaptive.learn import AGE_BOUNDS, FAINT, nudge
 from ranlsh._learners.adaptive.predict import activate, report, weigh_classes
-from ranlsh._learners.adaptive.rare import correct_odds, learn_odds
+from ranlsh._learners.adaptive.rare import correct_odds
 from ranlsh._learners.adaptive.search import find_active_units, hash_record
 from ranlsh._learners.adaptive.state import ACTIVE, FREE, Network, Work
 from ranlsh._learners.contract import Floats
 from ranlsh._native.arithmetic import clip, dot, set_scaled
 from ranlsh._native.compiler import step
 
+DELAYS_REMEMBERED = 30
+"""What is fitted to less swings against a drift, as it always learns of it one delay too late."""
 LEAST_REMEMBERED = 2000
 NOISE_BOUNDS = (0.001, 0.9)
 AGE_RATE = 0.04
@@ -39,9 +41,8 @@ def learn_as_served(
     correct_odds(net, late.probabilities)
     stated = spare.probabilities[: s.classes]
     report(net, late.probabilities, mine.noise, stated)
-    learn_odds(net, stated, label)
 
-    memory = memory_for(net, LEAST_REMEMBERED)
+    memory = 1 - 1 / max(DELAYS_REMEMBERED * s.delay, LEAST_REMEMBERED)
     mine.recalled = memory * mine.recalled + 1
     credit = (1 - mine.noise) * late.probabilities[label] / stated[label]
     mine.noise += 3 / (mine.recalled + 20) * (1 - credit - mine.noise)
