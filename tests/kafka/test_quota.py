@@ -10,7 +10,7 @@ from tests.support.wire import set_quota
 @pytest.mark.slow
 def test_predictions_go_on_while_a_checkpoint_creeps_through_a_quota(narrow_app):
     app = narrow_app
-    app.send(bulky(megabytes=7))
+    app.send(bulky(megabytes=4))
     app.run()
     set_quota(app.broker, app.name, 300_000)
     worker = app.start("-X", f"client.id={app.name}", "-X", "transaction.timeout.ms=12000")

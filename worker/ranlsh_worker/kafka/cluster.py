@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.pace import Pace
 
 Client = TypeVar("Client", AdminClient, Consumer, Producer)
 Answer = TypeVar("Answer")
@@ -80,6 +81,7 @@ class Cluster:
     """The user's librdkafka properties. They may hold secrets."""
     tokens: Callable[[str | None], tuple[str, float]] | None = None
     """Gives an OAUTHBEARER token and when it expires, on a thread of the client's."""
+    pace: Pace = field(default_factory=Pace, repr=False, compare=False)
 
     @property
     def transaction_seconds(self) -> float:
@@ -110,7 +112,8 @@ class Cluster:
         return self._client(AdminClient, {}, {})
 
     def producer(self, required: Mapping[str, Any] | None = None) -> Producer:
-        return self._client(Producer, _PRODUCER_DEFAULTS, required or {})
+        required = {"throttle_cb": self.pace.throttled, **(required or {})}
+        return self._client(Producer, _PRODUCER_DEFAULTS, required)
 
     def consumer(self, group: str, required: Mapping[str, Any] | None = None) -> Consumer:
         """Reads committed records from the offsets it is given, and reports each log's end."""

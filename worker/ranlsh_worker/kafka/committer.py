@@ -33,7 +33,7 @@ class Committer:
         self._metrics = metrics
         self._writer: Writer | None = None
         self._lookout = Lookout(settings)
-        self._room = Room()
+        self._room = Room(settings.cluster.pace)
 
     def give_up(self, task: Log) -> None:
         """Before another worker, or a restore, fences this task's id."""
@@ -55,7 +55,7 @@ class Committer:
     def drafts(self, tasks: Collection[Task], final: Collection[Log] = ()) -> dict[Task, Draft]:
         """The tasks in `final` are about to leave, and want a last checkpoint."""
         is_awaited = bool(final) or any(map(_waits_for_checkpoint, tasks))
-        drafts, room = {}, self._room.allowed(is_awaited)
+        drafts, room = {}, self._room.allowed(sum(t.outbox.size for t in tasks), is_awaited)
         for task in sorted(tasks, key=_can_wait_for_room):
             if draft := task.draft(room, task.log in final):
                 drafts[task] = draft
@@ -67,6 +67,7 @@ class Committer:
         writer = self._writer = self._writer or Writer(self._settings, min(t.log for t in drafts))
         started, used = time.monotonic(), sum(_size(each.checkpoint) for each in drafts.values())
         tallies = {task: Tally() for task in drafts}
+        self._room.taking(used)
         try:
             drafts = self._transact(writer, drafts, tallies, group)
         except Outdated:

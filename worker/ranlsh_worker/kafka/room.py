@@ -1,23 +1,35 @@
 """How many bytes of checkpoints a transaction takes, so that they never hold its outputs up."""
 
+from ranlsh_worker.kafka.pace import Pace
 from ranlsh_worker.kafka.state import PART_BYTES
 
-_LEAST, _USUAL, _MOST = 8 << 10, 4 * PART_BYTES, 32 * PART_BYTES
+_LEAST, _USUAL, _MOST = 8 << 10, PART_BYTES // 2, 32 * PART_BYTES
+_BYTES_FOR_AN_OUTPUT = 100
+"""Where the outputs alone fill the link, checkpoints still get a share of it."""
 _BRISK_SECONDS = 0.25
 """What they may add to a transaction."""
 
 
 class Room:
-    """It follows the link's speed. A quota lets a burst through and then bites, hence `_USUAL`."""
+    """It follows the link's speed, and the pace that a quota sets."""
 
-    def __init__(self) -> None:
-        self._bytes = PART_BYTES
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._bytes = _USUAL
         self._bare_seconds = 0.0
         """What the last transaction without any took."""
 
-    def allowed(self, is_awaited: bool) -> int:
+    def allowed(self, outputs: int, is_awaited: bool) -> int:
         """There is more for checkpoints that something waits for anyway."""
-        return self._bytes if is_awaited else min(self._bytes, _USUAL)
+        if is_awaited:
+            return self._bytes
+        paced = 0 if self._pace.wait else self._pace.rate * _BRISK_SECONDS
+        share = outputs * _BYTES_FOR_AN_OUTPUT
+        return max(int(min(self._bytes, _USUAL, paced)), share if share >= _LEAST else 0)
+
+    def taking(self, used: int) -> None:
+        if used:
+            self._pace.sending(used)
 
     def took(self, used: int, seconds: float) -> None:
         added = seconds - self._bare_seconds

@@ -1,5 +1,6 @@
 """Writing a few records outside any transaction, and knowing where they landed."""
 
+import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -10,8 +11,7 @@ from ranlsh_worker.kafka.watermarks import Log
 
 _SECONDS = 20
 _LARGE_BYTES = 64 << 10
-"""Such records go one by one: a checkpoint then takes as long as a slow link needs, and a quota
-has little to hold against the worker's other producer."""
+"""Such records go one by one, so a checkpoint may take as long as a slow link or a quota needs."""
 
 
 def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> list[int]:
@@ -34,8 +34,11 @@ def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> l
     for (topic, partition), records in batches:
         producer.list_topics(topic, timeout=_SECONDS)
         for key, value in records:
+            if is_large := len(value or b"") > _LARGE_BYTES:
+                time.sleep(cluster.pace.wait)
+                cluster.pace.sending(len(value or b""))
             producer.produce(topic, value, key, partition)
-            if value and len(value) > _LARGE_BYTES:
+            if is_large:
                 deliver()
         deliver()
     return [message.offset() or 0 for _, message in answers]

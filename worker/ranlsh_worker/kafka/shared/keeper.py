@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from confluent_kafka import KafkaException
 
@@ -44,7 +44,9 @@ class Keeper:
         self._work_left -= seconds
 
     def save_if_due(self, copy: Copy, final: bool = False) -> None:
-        if self._saving and (final or self._saving.done()):
+        if self._saving and final:  # but not for a slow link, since the tasks are waiting
+            wait([self._saving], _REPLAY_SECONDS)
+        if self._saving and self._saving.done():
             saving, self._saving = self._saving, None
             saving.result()
         offset, commands = self._saved
