@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import count, islice
 
@@ -22,6 +23,11 @@ from tests.support.traffic import traffic
 from tests.support.waiting import PATIENCE, wait_for
 
 QUICK_TAKEOVER = ("-X", "session.timeout.ms=2000", "-X", "heartbeat.interval.ms=200")
+PRODUCER = {
+    "enable.idempotence": True,
+    "topic.metadata.refresh.interval.ms": 1000,
+    "metadata.recovery.strategy": "none",  # starting over can lose a request for good
+}
 
 
 class Application:
@@ -38,9 +44,7 @@ class Application:
         self.config = {"bootstrap.servers": broker, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self.config | {"allow.auto.create.topics": False})
         self._askers = {}
-        self.producer = Producer(
-            self.config | {"enable.idempotence": True, "topic.metadata.refresh.interval.ms": 1000}
-        )
+        self.producer = Producer(self.config | PRODUCER)
         self.traffic = traffic(seed)
         self.workers = []
         self.processes = []
@@ -128,13 +132,13 @@ class Application:
             while not stop.wait(0.05):
                 self.send(rate // 20)
 
-        feeder = threading.Thread(target=feed)
-        feeder.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            feeder.join()
+        with ThreadPoolExecutor(1) as pool:
+            feeding = pool.submit(feed)
+            try:
+                yield
+            finally:
+                stop.set()
+            feeding.result()
 
     def ends(self, topic):
         def ask():
