@@ -138,7 +138,9 @@ class AdaptiveLearner:
         added = groups[len(net.groups) :]
         is_deeper = padded(classes) != padded(self._count("classes"))
         if features != self._count("features") or is_deeper or added:
-            all_groups = np.append(net.groups, table.new_groups(added)) if added else net.groups
+            all_groups = net.groups
+            if added:
+                all_groups = np.append(all_groups, table.new_groups(added, features))
             meaning = self._meaning() if self._count("features") else {}
             self._rebuild(meaning, features, classes, net.terms, all_groups)
         if added:

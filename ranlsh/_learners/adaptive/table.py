@@ -31,6 +31,9 @@ NAMES = (*TEXT, "category")
 """A record is unfamiliar if many of these are new. A phrase, which is a whole text, always is."""
 TEXT_MARGIN = 2.0
 LEAST_LESSON, TEXT_LESSON = 0.005, 0.3
+EMBEDDING_WIDTH = 256
+TRUST_BESIDE_EMBEDDING = 0.1
+"""Words overfit the first labels, which an embedding does not. So there they must earn trust."""
 USELESS = 0.2
 FIRST_VERDICT = 1024
 LONGEST_REST = 65536
@@ -92,12 +95,14 @@ def renumbered(slots: NDArray[Any], kept: Sequence[int], classes: int) -> NDArra
     return np.take_along_axis(slots, np.argsort(slots["label"] == FREE, 1, kind="stable"), 1)
 
 
-def new_groups(kinds: Sequence[str]) -> NDArray[Any]:
+def new_groups(kinds: Sequence[str], features: int = 0) -> NDArray[Any]:
     groups = np.zeros(len(kinds), GROUP)
     groups["rate"], groups["damping"] = np.reshape([STEPS[kind] for kind in kinds], (-1, 2)).T
     groups["trust"] = 1
     groups["is_name"] = [kind in NAMES for kind in kinds]
     groups["is_text"] = [kind in TEXT for kind in kinds]
+    if features >= EMBEDDING_WIDTH:
+        groups["trust"][groups["is_text"] == 1] = TRUST_BESIDE_EMBEDDING
     return groups
 
 
