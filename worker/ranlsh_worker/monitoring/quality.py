@@ -4,7 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import compress, product
-from operator import eq
+from operator import ne
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,16 +85,16 @@ class Quality(Collector):
 
     def _tally(self, checks: Checks) -> Iterator[tuple[Series, float]]:
         truths, served, stated = checks
-        hits = bytes(map(eq, truths, served))
-        correct = Counter(compress(truths, hits))
-        yield ("scored_predictions", "wrong"), len(truths) - correct.total()
-        yield ("scored_predictions", "correct"), correct.total()
+        misses = bytes(map(ne, truths, served))
+        wrong = Counter(compress(truths, misses))
+        yield ("scored_predictions", "wrong"), wrong.total()
+        yield ("scored_predictions", "correct"), len(truths) - wrong.total()
         for truth, count in Counter(truths).items():
             name = self._series_name(truth)
-            yield ("class_predictions", name, "wrong"), count - correct[truth]
-            yield ("class_predictions", name, "correct"), correct[truth]
+            yield ("class_predictions", name, "wrong"), wrong[truth]
+            yield ("class_predictions", name, "correct"), count - wrong[truth]
         predicted = stated["confidence"] > 0
-        came_true = np.frombuffer(hits, np.bool_)
+        came_true = ~np.frombuffer(misses, np.bool_)
         yield from _binned("confidence", stated["confidence"][predicted], came_true[predicted])
         if self._positive is not None:
             yield from _of_positive(checks, self._positive)
