@@ -24,6 +24,7 @@ from tests.support.waiting import PATIENCE, wait_for
 
 QUICK_TAKEOVER = ("-X", "session.timeout.ms=2000", "-X", "heartbeat.interval.ms=200")
 PRODUCER = {
+    "allow.auto.create.topics": False,  # or it would bring a deleted topic back
     "enable.idempotence": True,
     "topic.metadata.refresh.interval.ms": 1000,
     "metadata.recovery.strategy": "none",  # starting over can lose a request for good

@@ -12,7 +12,7 @@ from ranlsh_worker.processing.shared.commands import Command, Forget, Install, a
 from ranlsh_worker.processing.shared.history import Rebuilding, Saved, Serving, leading_to
 from ranlsh_worker.serde.codecs import Codec
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 
 
 def starting_point(past: Past, command: Command, *more: Saved) -> Saved | None:

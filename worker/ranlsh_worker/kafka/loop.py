@@ -19,7 +19,7 @@ from ranlsh_worker.kafka.restorer import RETRY_SECONDS, Restorer
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.shape import Shape
 from ranlsh_worker.kafka.shared.shape import Shared
-from ranlsh_worker.kafka.source import Source
+from ranlsh_worker.kafka.source import Reading, Source
 from ranlsh_worker.kafka.status import Status
 from ranlsh_worker.kafka.takeover import Takeover
 from ranlsh_worker.kafka.task import Task
@@ -102,8 +102,6 @@ class Worker:
             for source in self._sources.values():
                 self._read(source, wait)
                 wait = 0  # the others have been fetching meanwhile
-            if self._shape.poll():
-                self._status.changed(self._tasks)
             for task in self._tasks.values():
                 task.processor.punctuate(task)
             self._commit()
@@ -136,13 +134,17 @@ class Worker:
         }
         source.stop(source.open.keys() - wanted.keys())
         source.start({n: offset for n, offset in wanted.items() if n not in source.open})
+        reading = source.read(wait)
+        # After the wait, so that these records meet the newest model.
+        if source.topic == self._settings.input and self._shape.poll():
+            self._status.changed(self._tasks)
         deadline = time.monotonic() + _TRANSACTION_SECONDS
-        while self._read_chunks(source, tasks, wait) and time.monotonic() < deadline:
-            wait = min(wait, _FOLLOW_UP_SECONDS)
+        while self._pass_on(reading, source, tasks) and time.monotonic() < deadline:
+            reading = source.read(min(wait, _FOLLOW_UP_SECONDS))
 
-    def _read_chunks(self, source: Source, tasks: dict[int, Task], wait: float) -> bool:
+    def _pass_on(self, reading: Reading, source: Source, tasks: dict[int, Task]) -> bool:
         """Returns whether more is likely waiting."""
-        reading, closed_at = source.read(wait), time.monotonic()
+        closed_at = time.monotonic()
         for number, chunk in reading.chunks.items():
             tasks[number].receive(chunk, closed_at)
         for number, end in reading.ends.items():

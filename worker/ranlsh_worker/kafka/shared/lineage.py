@@ -22,6 +22,8 @@ from ranlsh_worker.state.snapshot import saved_model
 
 log = logging.getLogger(__name__)
 
+_EXAMPLES_AT_ONCE = 4000
+
 
 @dataclass
 class Copy:
@@ -61,7 +63,7 @@ class Lineage:
         return end if found < 0 else min(found, end)
 
     def read(self, offsets: range) -> Iterator[Chunk]:
-        return scan(self.settings, self.examples, offsets, stopping=self.stopping)
+        return scan(self.settings, self.examples, offsets, _EXAMPLES_AT_ONCE, self.stopping)
 
     def commands(self, offsets: range) -> list[Command]:
         return [command for chunk in self.read(offsets) for command in commands_in(chunk)]

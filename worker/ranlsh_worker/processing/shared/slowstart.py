@@ -6,7 +6,7 @@ join, which may be restoring, or for labels, which may never come.
 
 from dataclasses import dataclass
 
-_FIRST_RATE = 2000
+_FIRST_RATE = 1000
 """Records a second, over the whole topic."""
 _BURST_SECONDS = 0.2
 _FIRST_BURST = 16
