@@ -18,10 +18,10 @@ IDLE_SECONDS = 20
 
 
 def costs(app: Application, rows: Rows, rate: int, seconds: int, *options: str) -> list[str]:
-    """After 20,000 records, so that the models have left their warm-up."""
+    """After 60,000 records, so that the models have left their warm-up."""
     messages = rig.messages(rows)
     with rig.Worker(app, *options) as worker:
-        app.send(islice(messages, 20_000))
+        app.send(islice(messages, 60_000))
         app.drain()
         before = worker.cpu_seconds()
         for batch in rig.paced(islice(messages, rate * seconds), rate):

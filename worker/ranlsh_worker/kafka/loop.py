@@ -62,10 +62,11 @@ class Worker:
             self._shape = stack.enter_context(closing(while_unknown(self._chosen_shape)))
             committer = Committer(settings, takeover.topics, metrics)
             self._committer = stack.enter_context(closing(committer))
-            self._sources = {
-                topic: stack.enter_context(closing(Source(settings, topic, size, self._stopping)))
-                for topic, size in settings.chunk_sizes.items()
-            }
+            self._sources: dict[str, Source] = {}
+            for topic, size in settings.chunk_sizes.items():
+                width = takeover.layout.partitions[topic]
+                source = Source(settings, topic, size, self._stopping, width)
+                self._sources[topic] = stack.enter_context(closing(source))
             self._restorer = stack.enter_context(closing(Restorer(self._restored)))
             group = Group(settings, self._restore, self._hand_over, self._drop)
             self._group = stack.enter_context(closing(group))

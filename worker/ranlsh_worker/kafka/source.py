@@ -22,6 +22,9 @@ _QUIET_SECONDS = 10.0
 """After this long without news a partition is opened anew, which brings records or its end."""
 _ANSWER_SECONDS = (5.0, 120.0)
 """The wait for that doubles up to the second, as a throttled or distant broker may need it."""
+_WIDE_PARTITIONS = 32
+_WIDE_FETCHES = {"fetch.min.bytes": 64 << 10, "fetch.wait.max.ms": 150}
+"""Each fetch names every partition, so on a wide topic it had better wait for more records."""
 _UNREADABLE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
 
 
@@ -47,14 +50,21 @@ class Source:
     """After a broker's restart the client can stop fetching for good, and is then replaced."""
 
     def __init__(
-        self, settings: WorkerSettings, topic: str, size: int, stopping: threading.Event
+        self,
+        settings: WorkerSettings,
+        topic: str,
+        size: int,
+        stopping: threading.Event,
+        partitions: int = 1,
     ) -> None:
         self.topic = topic
         self.open: dict[int, _Cursor] = {}
         self._settings = settings
         self._size = size
         self._stopping = stopping
-        self._consumer = settings.cluster.consumer(settings.name)
+        own = _WIDE_FETCHES if partitions >= _WIDE_PARTITIONS else {}
+        self._own = {name: own[name] for name in own.keys() - settings.cluster.properties.keys()}
+        self._consumer = settings.cluster.consumer(settings.name, self._own)
         self._patience = _ANSWER_SECONDS[0]
 
     def start(self, offsets: Mapping[int, int]) -> None:
@@ -109,7 +119,7 @@ class Source:
         if not all(cursor.answered for cursor in silent.values()):
             log.warning("%s does not answer; connecting anew", self.topic)
             threading.Thread(target=self._consumer.close, daemon=True).start()
-            self._consumer = self._settings.cluster.consumer(self._settings.name)
+            self._consumer = self._settings.cluster.consumer(self._settings.name, self._own)
             self._patience = min(2 * self._patience, _ANSWER_SECONDS[1])
             silent, self.open = self.open, {}
         elif all(cursor.answered for cursor in self.open.values()):
