@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from tests.support import shared
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import assert_exactly_once, published, violations
 from tests.support.faults import NoTopicIds
@@ -175,6 +176,33 @@ def test_a_shared_models_topic_made_anew_under_a_running_worker(narrow_app, whic
             producer.produce(topic, last.value())
         producer.flush()
     assert f"{topic} was deleted and made anew" in worker.error()
+
+
+def test_a_state_topic_made_anew_under_a_running_worker(app):
+    worker = app.start().await_ready()
+    with worker.frozen():
+        app.delete(app.state)
+        app.create(app.state, 1, {"cleanup.policy": "compact"})
+    app.send(100)
+    assert f"{app.state} has lost the state" in worker.error()
+    assert offsets_published(app)[-1] < 500
+
+
+def test_a_history_that_is_deleted_under_a_running_worker_is_written_anew(narrow_app):
+    app, options = narrow_app, ("--shared", "--checkpoint-interval", 3600, *QUICK_TAKEOVER)
+    worker = app.start(*options).await_ready()
+    app.send(300)
+    settle(app)
+    worker.await_metric("ranlsh_checkpoints_total")
+    saved = worker.metric("ranlsh_checkpoints_total")
+    app.delete(f"{app.name}.history")
+    worker.await_log("history was deleted and made anew")
+    worker.await_metric("ranlsh_checkpoints_total", saved + 1)
+    worker.kill()
+    app.send(300)
+    app.start(*options).await_ready()
+    settle(app)
+    assert not shared.violations(app)
 
 
 def test_a_broker_that_loses_its_topic_ids_has_not_lost_its_topics(app):

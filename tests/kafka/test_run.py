@@ -11,6 +11,7 @@ from confluent_kafka import Producer
 
 from tests.support.offline import PENDIGITS
 from tests.support.process import Process
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -123,3 +124,16 @@ def test_a_missing_broker_is_named(tmp_path):
         address = f"127.0.0.1:{unlistening.getsockname()[1]}"
         arguments = ["run", "--brokers", address, "--input", "t", "--metrics-port", 0]
         assert f"Cannot reach Kafka at {address}" in Process(arguments, tmp_path / "log").error()
+
+
+def test_on_a_backlog_no_partition_waits_until_the_others_are_done(new_app, broker):
+    app, size = new_app(broker, partitions=4), 150_000
+    for partition in range(4):
+        for number in range(size):
+            app.producer.produce(app.name, b'{"x": %99d}' % number, partition=partition)
+            if number % 50_000 == 0:
+                app.producer.flush()
+    app.producer.flush()
+    app.start()
+    progress = wait_for(lambda: max(now := app.committed()) >= size and now, "one partition's end")
+    assert min(progress) > size / 3

@@ -128,13 +128,13 @@ class Worker:
         tasks = {n: task for (topic, n), task in self._tasks.items() if topic == source.topic}
         for task in [task for task in tasks.values() if task.queued]:
             self._work(task)
-        wanted = {
-            n: task.received
-            for n, task in tasks.items()
-            if task.wants_records(n in source.open) and task.log in self._tasks
-        }
-        source.stop(source.open.keys() - wanted.keys())
-        source.start({n: offset for n, offset in wanted.items() if n not in source.open})
+        source.choose(
+            {
+                n: task.received
+                for n, task in tasks.items()
+                if task.wants_records(n in source.open) and task.log in self._tasks
+            }
+        )
         reading = source.read(wait)
         # After the wait, so that these records meet the newest model.
         if source.topic == self._settings.input and self._shape.poll():

@@ -98,6 +98,10 @@ class WorkerSettings:
         return [self.predictions, self.rejected, *requests, self.state, *shared]
 
     @property
+    def holding_the_model(self) -> list[str]:
+        return [self.state, *([self.examples, self.history] if self.join else [])]
+
+    @property
     def chunk_sizes(self) -> dict[str, int]:
         """By each topic that tasks read, in the order in which a step reads them."""
         sizes = {self.input: min(self.chunk_size, self.partition.max_chunk or self.chunk_size)}

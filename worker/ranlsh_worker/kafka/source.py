@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import stop_if_hopeless
 from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.turns import Turns
 from ranlsh_worker.serde.batch import Chunk, Headers
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,13 @@ class Source:
         self._own = {name: own[name] for name in own.keys() - settings.cluster.properties.keys()}
         self._consumer = settings.cluster.consumer(settings.name, self._own)
         self._patience = _ANSWER_SECONDS[0]
+        self._turns = Turns()
+
+    def choose(self, wanted: Mapping[int, int]) -> None:
+        """Read these partitions and no others, each from that offset if it is not open."""
+        resting = self._turns.resting(wanted, lambda n: self.end(n) > wanted[n], time.monotonic())
+        self.stop((self.open.keys() - wanted.keys()) | resting)
+        self.start({n: wanted[n] for n in wanted.keys() - self.open.keys() - resting})
 
     def start(self, offsets: Mapping[int, int]) -> None:
         if offsets:
@@ -88,6 +96,7 @@ class Source:
             messages = [message for message in messages if message.error() is None]
         for number, records in self._by_partition(messages).items():
             reading.chunks[number] = chunk_of(records)
+        self._turns.count(reading.chunks, reading.full, time.monotonic())
         self._watch(reading)
         return reading
 

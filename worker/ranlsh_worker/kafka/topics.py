@@ -54,7 +54,7 @@ class Topics:
         self._warned: set[str] = set()
         self._can_describe = False
         self._lasting: dict[str, str] = {}
-        """The id of NAME.examples, which no task reads, as this worker first found it."""
+        """The ids of the topics that no task reads, but that hold the model, as last found."""
 
     def prepare(self) -> Layout:
         """Make the topics fit the input as it is now, or say what stands in the way."""
@@ -79,8 +79,8 @@ class Topics:
             )
         rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
         ids = self._ask_for_ids()()
-        if settings.join:
-            self._check_examples(ids[settings.examples])
+        for topic in settings.holding_the_model:
+            self._check_lasting(topic, ids[topic])
         return Layout(ids, partitions, rejected_bytes)
 
     def begin_check(self) -> Callable[[Mapping[str, str]], None]:
@@ -106,17 +106,21 @@ class Topics:
 
         return check
 
-    def _check_examples(self, found_id: str) -> None:
-        topic = self._settings.examples
-        if is_another_topic(self._lasting.setdefault(topic, found_id), found_id):
+    def _check_lasting(self, topic: str, found_id: str) -> None:
+        """A restore tells what the state topic has lost, and the history is written anew."""
+        if not is_another_topic(self._lasting.setdefault(topic, found_id), found_id):
+            return
+        if topic == self._settings.examples:
             raise UserError(
                 f"The topic {topic} was deleted and made anew. Install a model with "
                 "`ranlsh checkpoint import`, or use another --name."
             )
+        log.warning("%s was deleted and made anew, and all that it held is lost", topic)
+        self._lasting[topic] = found_id
 
     def _ask_for_ids(self, seconds: float = REQUEST_SECONDS) -> Callable[[], dict[str, str]]:
         settings = self._settings
-        topics = [*settings.chunk_sizes, *([settings.examples] if settings.join else [])]
+        topics = [*settings.chunk_sizes, *settings.holding_the_model]
         if not self._can_describe:
             return lambda: dict.fromkeys(topics, "")
         asked = self._admin.describe_topics(TopicCollection(topics), request_timeout=seconds)

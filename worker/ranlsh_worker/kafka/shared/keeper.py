@@ -40,6 +40,10 @@ class Keeper:
         """Nothing at first: the release or the settings may be new."""
         self._due_at = self._work_left = 0.0
 
+    def distrust(self) -> None:
+        """What was saved may be gone, so the next checkpoint is due now."""
+        self._saved, self._due_at = (-1, ()), 0.0
+
     def worked(self, seconds: float) -> None:
         self._work_left -= seconds
 

@@ -85,6 +85,7 @@ class Shared(Shape):
         join = JoinProcessor(commons, stored, start, self._trimmer)
         if stored.log.partition == 0:
             self._first_join = join
+            self._keeper.distrust()
         return Task(stored.log, join, start, min(join.store.position, start.progress.offset))
 
     def poll(self) -> bool:
