@@ -45,6 +45,21 @@ def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster):
     assert_exactly_once(app)
 
 
+def test_a_new_partition_waits_alone_while_too_few_brokers_are_up_to_grow_the_state(
+    new_app, cluster
+):
+    app, broker = new_app(cluster.address, partitions=1), cluster.brokers[2]
+    app.run()
+    app.add_partitions(2)
+    app.send(500)
+    broker.stop()
+    worker = app.start()
+    worker.await_log("cannot grow yet")
+    worker.await_metric("ranlsh_records_total", app.ends(app.name)[0])
+    broker.start()
+    assert_exactly_once(app)
+
+
 def test_the_groups_coordinator_is_killed(new_app, cluster):
     app = new_app(cluster.address)
     with app.under_load(200):

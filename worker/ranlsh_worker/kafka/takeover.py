@@ -70,13 +70,16 @@ class Takeover:
         written = [*layout.logs(settings.written), *self.also_written]
         held = watermarks(settings.cluster, settings.name, {*tasks, *written})
         open_from = self._settle({each: held[each] for each in written}, tasks, is_wanted)
-        ready = [task for task in tasks if self._state_log(task) not in open_from]
+        settled = held.keys() - open_from.keys()
+        ready = [task for task in tasks if self._state_log(task) in settled]
         left = set(tasks)
         for start in range(0, len(ready), _STATES_AT_ONCE):
             if some := list(filter(is_wanted, ready[start : start + _STATES_AT_ONCE])):
                 for stored in self._read(some, layout, held, open_from):
                     left.remove(stored.log)
                     yield stored
+        if any(self._state_log(task) not in held for task in filter(is_wanted, left)):
+            raise timed_out(f"{settings.state} has too few partitions")
         if any(map(is_wanted, left)):
             raise timed_out("a former owner's transaction is still open")
 

@@ -20,7 +20,7 @@ from confluent_kafka.admin import (
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, describe, timed_out
+from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, timed_out
 from ranlsh_worker.kafka.plans import HEADER_BYTES, Plan, plans, record_limit
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.watermarks import Log
@@ -28,6 +28,11 @@ from ranlsh_worker.kafka.watermarks import Log
 log = logging.getLogger(__name__)
 
 _DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
+_PASSING = (
+    KafkaError.INVALID_REPLICATION_FACTOR,  # a broker is down
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.THROTTLING_QUOTA_EXCEEDED,
+)
 _LOOKS_FOR_A_TOPIC = 5
 """One that was just made may be unknown to the broker that is asked."""
 _PROMPT_SECONDS, _PROMPT_ATTEMPTS = 1.0, 8
@@ -142,17 +147,20 @@ class Topics:
             return self._await_partitions(plan)
         if found and not plan.is_compacted:  # outputs can share partitions; state cannot
             return found
+        if found and refusal.code() in _PASSING:  # the next restore asks again
+            self._warn_once(f"{plan.topic} cannot grow yet: {refusal.str()}")
+            return found
         policy = " and cleanup.policy=compact" if plan.is_compacted else ""
         raise UserError(
             f"The topic {plan.topic} has {found or 'no'} partitions, and the worker cannot add "
-            f"them ({refusal}). Have it made with {plan.partitions} partitions{policy}; see "
+            f"them ({refusal.str()}). Have it made with {plan.partitions} partitions{policy}; see "
             "docs/clusters.md."
         )
 
-    def _extend(self, plan: Plan, found: int, replicas: int) -> str | None:
+    def _extend(self, plan: Plan, found: int, replicas: int) -> KafkaError | None:
         """Create or grow a topic. Returns the reason where that is not allowed."""
         if not self._settings.manage_topics:
-            return "--no-manage-topics"
+            return KafkaError(KafkaError.POLICY_VIOLATION, "--no-manage-topics")
         answers: dict[str, Future[Any]]
         if found:
             growth = NewPartitions(plan.topic, plan.partitions)
@@ -165,11 +173,12 @@ class Topics:
             answers[plan.topic].result()
             log.info("%s now has %d partitions", plan.topic, plan.partitions)
         except KafkaException as error:
-            code = error.args[0].code()
+            refusal: KafkaError = error.args[0]
+            code = refusal.code()
             if code < 0 or code == KafkaError.REQUEST_TIMED_OUT:  # no answer, so no refusal
                 raise
             if code not in _DONE_BY_ANOTHER:
-                return describe(error)
+                return refusal
         return None
 
     def _await_partitions(self, plan: Plan) -> int:
