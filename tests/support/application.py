@@ -1,6 +1,7 @@
 """One application on a real broker: its input topic, its workers, and readers for its topics."""
 
 import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -19,7 +20,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.watermarks import Log, watermarks
 from tests.support.process import Process
-from tests.support.traffic import traffic
+from tests.support.traffic import is_late_label, traffic
 from tests.support.waiting import PATIENCE, wait_for
 
 QUICK_TAKEOVER = ("-X", "session.timeout.ms=2000", "-X", "heartbeat.interval.ms=200")
@@ -113,25 +114,23 @@ class Application:
         for key, value in islice(self.traffic, records) if isinstance(records, int) else records:
             while len(self.producer) > 50_000:
                 self.producer.poll(0.1)
-            if (
-                self.label_topics
-                and value
-                and b'"x0"' not in value
-                and key[-1:] > b"1"
-                and b"label" in value
-            ):
+            if self.label_topics and is_late_label(value) and key[-1:] > b"1":
                 self.producer.produce(self.label_topics[-1], value)
             else:
                 self.producer.produce(self.name, value, key)
         assert self.producer.flush(PATIENCE) == 0
 
     @contextmanager
-    def under_load(self, rate=1000):
+    def under_load(self, rate=1000, *, makes_up=False):
+        """With `makes_up`, what a slow or absent broker held back is sent afterwards."""
         stop = threading.Event()
 
         def feed():
-            while not stop.wait(0.05):
-                self.send(rate // 20)
+            started, sent = time.monotonic(), 0
+            while not stop.wait(0.2 if makes_up else 0.05):
+                due = int(rate * (time.monotonic() - started)) - sent if makes_up else rate // 20
+                self.send(due)
+                sent += due
 
         with ThreadPoolExecutor(1) as pool:
             feeding = pool.submit(feed)

@@ -17,7 +17,7 @@ _REPLICATED = {
 }
 
 
-class _Node(LocalKafka):
+class Node(LocalKafka):
     def __init__(self, cluster, number):
         (folder := cluster.folder / f"broker-{number}").mkdir()
         super().__init__(folder)
@@ -32,9 +32,11 @@ class _Node(LocalKafka):
 class ThreeBrokers:
     """Each of `brokers`, by its id, is also a controller, and can be stopped and started."""
 
+    node = Node
+
     def __init__(self, folder, properties=None):
         self.folder, self.properties = Path(folder), properties or {}
-        self.brokers = {number: _Node(self, number) for number in (1, 2, 3)}
+        self.brokers = {number: self.node(self, number) for number in (1, 2, 3)}
         self.address = ",".join(node.address for node in self.brokers.values())
 
     def __enter__(self):

@@ -109,15 +109,16 @@ def violations(app, default=None, first=None):
     """
     records, junk, labels = read_input(app)
     outputs = [((n, offset), output) for n, own in published(app).items() for offset, output in own]
-    found = _tally(records.keys() | junk, [place for place, _ in outputs], "outputs")
+    found = tally(records.keys() | junk, [place for place, _ in outputs], "outputs")
     answers = {place: json.loads(out[2]) for place, out in outputs if out[0] == "prediction"}
     log = examples(app)
     found += _check_examples(log, records, labels, answers, default)
-    found += _check_predictions(OfflinePass(log, first), records, answers)
+    served = [(a["model_offset"], records[place][1], a) for place, a in answers.items()]
+    found += check_predictions(OfflinePass(log, first).model_at, served)
     return +found
 
 
-def _tally(expected, seen, what):
+def tally(expected, seen, what):
     times = Counter(seen)
     return Counter(
         {
@@ -136,7 +137,7 @@ def _check_examples(log, records, labels, answers, default):
     expected = {(key, (labels.get(key) or [default])[0]) for key in by_id}
     expected = {(key, label) for key, label in expected if label is not None}
     expected |= {(key, default) for key in corrected}
-    found = _tally(expected, [(record["id"], record["label"]) for record in learned], "examples")
+    found = tally(expected, [(record["id"], record["label"]) for record in learned], "examples")
     for record in learned:
         place, fields = by_id.get(record["id"], (None, None))
         is_true = record["features"] == fields and record["served"] == answers.get(place)
@@ -144,13 +145,14 @@ def _check_examples(log, records, labels, answers, default):
     return found
 
 
-def _check_predictions(offline, records, answers):
-    by_offset, different = defaultdict(list), 0
-    for place, answer in answers.items():
-        by_offset[answer["model_offset"]].append((records[place][1], answer))
-    for offset, served in sorted(by_offset.items()):
-        again = offline.model_at(offset).predict([fields for fields, _ in served])
-        for (_, answer), prediction in zip(served, again, strict=True):
+def check_predictions(model_at, served):
+    """Each that was `served` is its model's point in a log, a record's fields and the answer."""
+    by_point, different = defaultdict(list), 0
+    for point, fields, answer in served:
+        by_point[point].append((fields, answer))
+    for point, own in sorted(by_point.items()):
+        again = model_at(point).predict([fields for fields, _ in own])
+        for (_, answer), prediction in zip(own, again, strict=True):
             different += (answer["prediction"], answer["model_version"]) != (
                 prediction.label,
                 prediction.version,

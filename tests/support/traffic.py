@@ -28,6 +28,10 @@ def traffic(seed):
             heapq.heappush(late, (number + rng.randrange(1, 2000), key, label))
 
 
+def is_late_label(value):
+    return bool(value) and b'"label"' in value and b'"x0"' not in value
+
+
 def _encoded(key, label, features=None):
     return key.encode(), json.dumps({"id": key, **(features or {}), "label": label}).encode()
 

@@ -24,6 +24,20 @@ def set_quota(address, client_id, bytes_a_second):
     _ask(address, request, error_at=16)
 
 
+def order_replicas(address, orders):
+    """By topic and partition, the brokers' ids. Version 0 of AlterPartitionReassignments."""
+    request = struct.pack(">hhihbi", 45, 0, 1, -1, 0, 10_000) + _count(orders)
+    for (topic, partition), replicas in orders.items():
+        request += _count(topic) + topic.encode() + _count([partition]) + partition.to_bytes(4)
+        request += _count(replicas) + b"".join(n.to_bytes(4) for n in replicas) + b"\0\0"
+    _ask(address, request + b"\0", error_at=13)
+
+
+def _count(items):
+    assert len(items) < 127, "the count must fit one byte of a varint"
+    return bytes([len(items) + 1])
+
+
 def _ask(address, request, error_at):
     host, port = address.split(",")[0].split(":")
     with socket.create_connection((host, port)) as connection:

@@ -1,0 +1,102 @@
+"""What the topics must hold, for a follower too, and although the release began them."""
+
+import json
+from collections import Counter
+from typing import NamedTuple
+
+from ranlsh_worker.kafka.cluster import Cluster
+from ranlsh_worker.kafka.models import checkpoints
+from ranlsh_worker.kafka.state import Checkpoint, TaskState, input_place
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.state.snapshot import saved_model
+from tests.support.checker import Offline, compare, published
+from tests.support.shared import JUNK, check_predictions, read_input, tally
+
+
+class Handover(NamedTuple):
+    checkpoint: Checkpoint | None = None
+    """The release's last."""
+    offset: int = 0
+    """From here on the outputs are today's."""
+
+    def offline(self, number, messages):
+        """A run that stands at the checkpoint, and the messages that are left for it."""
+        offline, start = Offline(number), 0
+        if self.checkpoint:
+            start, data = self.checkpoint.offset, self.checkpoint.data
+            offline.partition = Partition.from_bytes(number, PartitionSettings(), data)
+        return offline, [message for message in messages if message.offset() >= start]
+
+
+def handovers(app):
+    """By partition. To be asked before compaction takes the release's checkpoints."""
+    values, last, found = {}, {}, {}
+    for message in app.read(app.state):
+        number, values[message.key()] = message.partition(), message.value()
+        if message.key().endswith(b"/manifest") and number not in found:
+            checkpoint = TaskState(input_place(number), values).checkpoint()
+            if json.loads(message.value())["format"] == 1:
+                last[number] = checkpoint
+            else:
+                found[number] = Handover(last.get(number), checkpoint.offset)
+    return found
+
+
+def own_violations(app, handovers):
+    """The release learns otherwise, so of its predictions only the model's version is known."""
+    found, total = published(app), Counter()
+    for number, checkpoint in checkpoints(Cluster(app.broker), app.name, None):
+        handover, messages = handovers.get(number, Handover()), list(app.read(app.name, number))
+        offline, rest = handover.offline(number, messages)
+        before = Offline(number).process(m for m in messages if m.offset() < handover.offset)
+        expected = offline.process(rest).outputs | {
+            offset: _outline(output) for offset, output in before.outputs.items()
+        }
+        outputs = [(at, _outline(o) if at < handover.offset else o) for at, o in found[number]]
+        total += compare(expected, outputs)
+        if expected:
+            final = saved_model(checkpoint.data).to_bytes()
+            total += Counter(models=int(final != offline.partition.model.to_bytes()))
+    return total
+
+
+def _outline(output):
+    kind, key, value = output
+    return kind, key, json.loads(value)["model_version"] if kind == "prediction" else value
+
+
+def follower_violations(app, learner, handovers):
+    """Each prediction must be that of the learner's model at the version that it names."""
+    records, junk, _ = read_input(app)
+    outputs = [((n, offset), output) for n, own in published(app).items() for offset, output in own]
+    found = tally(records.keys() | junk, [place for place, _ in outputs], "outputs")
+    lessons = list(learner.read(learner.name))
+    sent = [_lesson(message.key().decode(), **json.loads(message.value())) for message in lessons]
+    found += tally(set(_lessons_in(app)), sent, "examples")
+
+    handover = handovers.get(0, Handover())
+    offline, _ = handover.offline(0, [])
+    released = sum(message.offset() < handover.offset for message in lessons)
+
+    def model_at(version):
+        return offline.process(lessons[offline.partition.model.version : version]).partition.model
+
+    answers = ((place, json.loads(out[2])) for place, out in outputs if out[0] == "prediction")
+    served = [(answer["model_version"], records[place][1], answer) for place, answer in answers]
+    return +found + check_predictions(model_at, [each for each in served if each[0] > released])
+
+
+def _lessons_in(app):
+    """Once partitions are added, a late label may go to another than its record."""
+    features = {}
+    for message in app.read(app.name):
+        if message.value() not in JUNK:
+            fields = json.loads(message.value())
+            key, label = fields.pop("id"), fields.pop("label")
+            if (own := features.setdefault((message.partition(), key), fields)) and label:
+                yield _lesson(key, own, label)
+
+
+def _lesson(key, features, label):
+    return key, label, *features.items()
