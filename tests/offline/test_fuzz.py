@@ -1,6 +1,8 @@
 import pytest
 
-from tests.fuzz import INPUTS, fuzz, fuzz_shared
+from tests.fuzz.partition import fuzz
+from tests.fuzz.producer import INPUTS
+from tests.fuzz.shared import fuzz_shared
 
 
 @pytest.mark.parametrize(("format", "envelope"), INPUTS)

@@ -1,54 +1,23 @@
-"""No single record may stop the worker: odd and damaged ones, through every format and envelope.
+"""Odd and damaged records, in every format and envelope."""
 
-The tests run a few seeds. For more: python -m tests.fuzz --seeds 1000 --first 100
-"""
-
-import argparse
 import base64
 import json
-import logging
 import random
-from contextlib import closing, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
-from io import BytesIO
-from itertools import chain, product, zip_longest
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from itertools import product
 
-import fastavro
 import msgpack
 
-from ranlsh import Model
-from ranlsh_worker.join_settings import JoinSettings
-from ranlsh_worker.kafka.cluster import Cluster
-from ranlsh_worker.kafka.outbox import Addresser, Outbox
-from ranlsh_worker.kafka.plans import HEADER_BYTES
-from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.topics import Layout
-from ranlsh_worker.kafka.watermarks import Log
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.processing.shared.examples import Example, read_examples
-from ranlsh_worker.processing.shared.join import Cursor, Join
-from ranlsh_worker.processing.shared.learning import learn
-from ranlsh_worker.processing.shared.marks import Watermark
-from ranlsh_worker.processing.shared.pending import decode, scatter
-from ranlsh_worker.processing.shared.serving import Router, Server
 from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.serde.notations import avro_schema
-from ranlsh_worker.settings import OUTPUT_FORMATS
-from ranlsh_worker.state.joinstore import JoinStore
 from tests.support.protos import WHOLE_SET, Parcel, serialised
 from tests.support.records import binary_headers, change, cloud_event, settings_for, with_schema
-from tests.support.registry import avro_body, framed, running_registry
+from tests.support.registry import avro_body, framed
 
 INPUTS = [
     *product(["json"], [None, "connect", "debezium", "cloudevents"]),
     *product(["msgpack", "avro"], [None, "debezium", "cloudevents"]),
     *product(["protobuf", "described"], [None, "cloudevents"]),
 ]
-KAFKA_LIMIT, LONGEST_KEY = 1 << 20, 256 << 10
-INTERNAL_LIMIT, NOW = 8_000_000, 1_700_000_000_000
 NAMES = ["id", "label", "kg", "port", "at", "features", "meta", "", "a.b", "\0", "op", "é" * 300]
 SCALARS = [
     *(None, True, 0, -1, 2**63, -(2**63), 2**64 - 1, 1e308, -1e308, 5e-324, 1e39),
@@ -258,124 +227,8 @@ def _nested(value, quote, opening, closing):
     return value
 
 
-def fuzz(seed, format, envelope, registry, count=150):
-    """Returns how many records were predicted, and how many rejected."""
-    producer = Producer(seed, format, envelope, registry)
-    output_format = OUTPUT_FORMATS[(seed + INPUTS.index((format, envelope))) % len(OUTPUT_FORMATS)]
-    settings, records = producer.settings(registry, output_format), producer.records(count)
-    whole, piecemeal = Partition(0, settings), Partition(0, settings)
-    outputs, rejections = _process(whole, records, count)
-    assert _process(piecemeal, records, 3) == (outputs, rejections), "chunks made a difference"
-    assert whole.store.state() == piecemeal.store.state()
-    Partition.from_bytes(0, settings, whole.to_bytes())
-
-    assert outputs.keys().isdisjoint(rejections)
-    for offset, (value, headers) in outputs.items():
-        size = len(value) + sum(len(name) + len(text or b"") for name, text in headers or ())
-        assert size + LONGEST_KEY < KAFKA_LIMIT
-        assert _decoded(value, settings)["offset"] == offset
-    return len(outputs), len(rejections)
-
-
-def fuzz_shared(seed, format, envelope, registry, count=150):
-    """The same through a shared model, each record as input and as a label. Counts the examples."""
-    producer = Producer(seed, format, envelope, registry)
-    settings = producer.settings(registry, producer.random.choice(OUTPUT_FORMATS))
-    settings = replace(settings, shared=True, follow=False)
-    join = JoinSettings(
-        replace(settings, labels_only=True),
-        topics=("labels",),
-        wait=1000,
-        default_label=producer.random.choice([None, "b"]),
-        records_are_versions=envelope == "debezium",
-    )
-    server, router, model = Server(0, settings, join), Router(join), Model()
-    with TemporaryDirectory() as folder, closing(JoinStore(Path(folder, "join"), "", 0)) as store:
-        joiner, position, learned = Join(store, join, Cursor(0, 0, 0)), 0, 0
-        for chunk in _chunks(producer.records(count), 25):
-            served, routed = server.serve(chunk, model, learned, NOW), router.route(chunk, NOW)
-            _check_sizes(settings, chunk, served.outcome)
-            _check_sizes(join.labels, chunk, routed.outcome)
-            for whole in (*served.pending, *routed.pending):
-                for _, value in scatter(whole, 1):
-                    assert len(value) < INTERNAL_LIMIT
-                    store.add(position, value, message := decode(value))
-                    joiner.meet(position, message)
-                    position += 1
-            joiner.release(Watermark(2**62, NOW), position, 10**6)
-            learned += _learn(model, joiner.take_harvest(), learned)
-    Model.from_bytes(model.to_bytes())
-    return learned
-
-
-def _learn(model, harvest, first):
-    harvest.outcome()
-    if not harvest.examples:
-        return 0
-    assert max(map(len, harvest.examples)) < INTERNAL_LIMIT
-    offsets = range(first, first + len(harvest.examples))
-    examples = read_examples(Chunk(harvest.examples, offsets, ()), Example)
-    assert all(each.label is not None for each in examples), "an example cannot be read back"
-    learn(model, offsets, examples)
-    return len(examples)
-
-
-def _chunks(records, size):
+def chunks(records, size):
     for start in range(0, len(records), size):
         keys, values, headers = zip(*records[start : start + size], strict=True)
         offsets = range(start, start + len(values))
         yield Chunk(values, offsets, list(offsets), keys, headers)
-
-
-def _check_sizes(settings, chunk, outcome):
-    """Of the records as they would go to Kafka."""
-    worker, outbox = WorkerSettings(Cluster(""), "input", "name", settings), Outbox()
-    layout, source = Layout({}, {}, KAFKA_LIMIT - HEADER_BYTES), Log("input", 0)
-    Addresser(worker, layout, source, Log("learner", 0)).address(chunk, outcome, outbox)
-    for _, keys, values, headers in outbox.records:
-        for key, value, own in zip_longest(keys, values, headers or ()):
-            parts = [key, value, *chain.from_iterable(own or ())]
-            assert sum(map(len, filter(None, parts))) < KAFKA_LIMIT
-
-
-def _process(partition, records, size):
-    outputs, rejections = {}, {}
-    for chunk in _chunks(records, size):
-        outcome, start = partition.process(chunk), chunk.offsets[0]
-        _check_sizes(partition.settings, chunk, outcome)
-        rows, encoded, carried = outcome.predictions
-        for at, row in enumerate(rows):
-            outputs[start + row] = encoded[at], carried and carried[at]
-        for value in (*outcome.requests.values, *outcome.forwards.values):
-            assert len(value) + LONGEST_KEY < KAFKA_LIMIT
-        for row, reason, message in outcome.rejections:
-            assert len(message.encode()) < 8000
-            rejections[start + row] = reason
-    return outputs, rejections
-
-
-def _decoded(value, settings):
-    if settings.output_format == "avro":
-        return fastavro.schemaless_reader(BytesIO(value[5:]), avro_schema(settings))
-    if settings.output_format == "msgpack":
-        return msgpack.unpackb(value, strict_map_key=False)
-    found = json.loads(value)
-    return found["payload"] if settings.output_format == "connect" else found
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--first", type=int, default=0)
-    options = parser.parse_args()
-    logging.disable(logging.WARNING)
-    with running_registry() as registry, suppress(KeyboardInterrupt):
-        for seed in range(options.first, options.first + options.seeds):
-            counts = [fuzz(seed, format, envelope, registry) for format, envelope in INPUTS]
-            predicted, rejected = map(sum, zip(*counts, strict=True))
-            shared = sum(fuzz_shared(seed, *each, registry) for each in INPUTS)
-            print(f"seed {seed}: {predicted} predicted, {rejected} rejected, {shared} examples")
-
-
-if __name__ == "__main__":
-    main()

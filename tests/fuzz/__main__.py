@@ -1,0 +1,28 @@
+"""The tests run a few seeds. For more: python -m tests.fuzz --seeds 1000 --first 100"""
+
+import argparse
+import logging
+from contextlib import suppress
+
+from tests.fuzz.partition import fuzz
+from tests.fuzz.producer import INPUTS
+from tests.fuzz.shared import fuzz_shared
+from tests.support.registry import running_registry
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--first", type=int, default=0)
+    options = parser.parse_args()
+    logging.disable(logging.WARNING)
+    with running_registry() as registry, suppress(KeyboardInterrupt):
+        for seed in range(options.first, options.first + options.seeds):
+            counts = [fuzz(seed, format, envelope, registry) for format, envelope in INPUTS]
+            predicted, rejected = map(sum, zip(*counts, strict=True))
+            shared = sum(fuzz_shared(seed, *each, registry) for each in INPUTS)
+            print(f"seed {seed}: {predicted} predicted, {rejected} rejected, {shared} examples")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""The records through a partition with a model of its own."""
+
+import json
+from io import BytesIO
+
+import fastavro
+import msgpack
+
+from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serde.notations import avro_schema
+from ranlsh_worker.settings import OUTPUT_FORMATS
+from tests.fuzz.producer import INPUTS, Producer, chunks
+from tests.fuzz.sizes import KAFKA_LIMIT, check_sizes
+
+LONGEST_KEY = 256 << 10
+
+
+def fuzz(seed, format, envelope, registry, count=150):
+    """Returns how many records were predicted, and how many rejected."""
+    producer = Producer(seed, format, envelope, registry)
+    output_format = OUTPUT_FORMATS[(seed + INPUTS.index((format, envelope))) % len(OUTPUT_FORMATS)]
+    settings, records = producer.settings(registry, output_format), producer.records(count)
+    whole, piecemeal = Partition(0, settings), Partition(0, settings)
+    outputs, rejections = _process(whole, records, count)
+    assert _process(piecemeal, records, 3) == (outputs, rejections), "chunks made a difference"
+    assert whole.store.state() == piecemeal.store.state()
+    Partition.from_bytes(0, settings, whole.to_bytes())
+
+    assert outputs.keys().isdisjoint(rejections)
+    for offset, (value, headers) in outputs.items():
+        size = len(value) + sum(len(name) + len(text or b"") for name, text in headers or ())
+        assert size + LONGEST_KEY < KAFKA_LIMIT
+        assert _decoded(value, settings)["offset"] == offset
+    return len(outputs), len(rejections)
+
+
+def _process(partition, records, size):
+    outputs, rejections = {}, {}
+    for chunk in chunks(records, size):
+        outcome, start = partition.process(chunk), chunk.offsets[0]
+        check_sizes(partition.settings, chunk, outcome)
+        rows, encoded, carried = outcome.predictions
+        for at, row in enumerate(rows):
+            outputs[start + row] = encoded[at], carried and carried[at]
+        for value in (*outcome.requests.values, *outcome.forwards.values):
+            assert len(value) + LONGEST_KEY < KAFKA_LIMIT
+        for row, reason, message in outcome.rejections:
+            assert len(message.encode()) < 8000
+            rejections[start + row] = reason
+    return outputs, rejections
+
+
+def _decoded(value, settings):
+    if settings.output_format == "avro":
+        return fastavro.schemaless_reader(BytesIO(value[5:]), avro_schema(settings))
+    if settings.output_format == "msgpack":
+        return msgpack.unpackb(value, strict_map_key=False)
+    found = json.loads(value)
+    return found["payload"] if settings.output_format == "connect" else found
