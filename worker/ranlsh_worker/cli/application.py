@@ -14,7 +14,8 @@ from ranlsh import ModelFileError
 from ranlsh_worker.audit.commanding import await_workers
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.cli.connection import cluster_options
-from ranlsh_worker.cli.options import Command, log_options, option, options
+from ranlsh_worker.cli.declare import Command, option, options
+from ranlsh_worker.cli.options import log_options
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.cluster import explained
 from ranlsh_worker.logs import one_line

@@ -10,8 +10,9 @@ from ranlsh_worker.audit import backtest as backtesting
 from ranlsh_worker.audit.past import Past, past_of
 from ranlsh_worker.audit.promotion import newcomer_for, remember
 from ranlsh_worker.cli.application import application_options, json_option, progress_over, show
-from ranlsh_worker.cli.files import OUTPUT_FILE, check_outputs, check_plot
-from ranlsh_worker.cli.options import model_options, option, take_settings
+from ranlsh_worker.cli.declare import OUTPUT_FILE, option
+from ranlsh_worker.cli.files import check_outputs, check_plot
+from ranlsh_worker.cli.options import model_options, take_settings
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.offline.report import comparison
 from ranlsh_worker.settings import PartitionSettings

@@ -13,9 +13,8 @@ from ranlsh import Model
 from ranlsh_worker.audit.past import shared_past
 from ranlsh_worker.cli import application
 from ranlsh_worker.cli.application import application_options, json_option
-from ranlsh_worker.cli.files import EXISTING_FILE
+from ranlsh_worker.cli.declare import EXISTING_FILE, option
 from ranlsh_worker.cli.importing import import_into_partitions, import_shared
-from ranlsh_worker.cli.options import option
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka import models
 from ranlsh_worker.kafka.cluster import Cluster

@@ -7,7 +7,14 @@ from typing import Any
 
 import click
 
-from ranlsh_worker.cli.declare import Command, option, options, parse_properties, read_properties
+from ranlsh_worker.cli.declare import (
+    EXISTING_FILE,
+    Command,
+    option,
+    options,
+    parse_properties,
+    read_properties,
+)
 from ranlsh_worker.kafka.cluster import RESERVED, Cluster
 from ranlsh_worker.kafka.msk import MskTokens
 
@@ -46,7 +53,7 @@ def cluster_options(command: Command) -> Command:
         ),
         option(
             "--kafka-config",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            type=EXISTING_FILE,
             help="A file of librdkafka properties, one KEY=VALUE to a line.",
         ),
         option("--msk-region", metavar="REGION", help="Log in to Amazon MSK with IAM."),

@@ -13,6 +13,9 @@ from ranlsh_worker.errors import UserError
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
 
 def option(*names: str, **attributes: Any) -> Decorator:
     """A click option that is also the environment variable RANLSH_<OPTION>."""

@@ -17,15 +17,16 @@ from rich.live import Live
 
 from ranlsh import MODELS
 from ranlsh_worker import logs
+from ranlsh_worker.cli.declare import option
 from ranlsh_worker.cli.demojobs import INPUT, RECORDS, SOUGHT, Job, digits, sevens
 from ranlsh_worker.cli.demoview import DemoView, JoinView
-from ranlsh_worker.cli.options import option
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.health import Health
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.embedded import PARTITIONS, embedded_cluster
 from ranlsh_worker.kafka.feeder import Feeder
-from ranlsh_worker.kafka.loop import Worker, WorkerSettings
+from ranlsh_worker.kafka.loop import Worker
+from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.processing.models import warm_up
 

@@ -10,16 +10,10 @@ from time import perf_counter
 import click
 
 from ranlsh import Model
-from ranlsh_worker.cli.files import (
-    EXISTING_FILE,
-    OUTPUT_FILE,
-    check_outputs,
-    check_plot,
-    file_options,
-    progress,
-)
+from ranlsh_worker.cli.declare import EXISTING_FILE, OUTPUT_FILE, option
+from ranlsh_worker.cli.files import check_outputs, check_plot, file_options, progress
 from ranlsh_worker.cli.labels import label_options
-from ranlsh_worker.cli.options import log_options, option, partition_options
+from ranlsh_worker.cli.options import log_options, partition_options
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.offline.evaluation import Pass

@@ -9,12 +9,10 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ranlsh_worker.cli.options import option, options
+from ranlsh_worker.cli.declare import EXISTING_FILE, option, options
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.files import DataFile
 
-EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 

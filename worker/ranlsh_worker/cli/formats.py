@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ranlsh_worker.cli.declare import names, option, options, read_properties
+from ranlsh_worker.cli.declare import EXISTING_FILE, names, option, options, read_properties
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.codecs import JSON
 from ranlsh_worker.serde.formats import registry_for
@@ -19,8 +19,6 @@ from ranlsh_worker.settings import (
     RegistryAccess,
     option_for,
 )
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def id_source(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
@@ -51,7 +49,7 @@ registry_options = options(
     option("--schema-registry", metavar="URL", help="Where Avro's and Protobuf's schemas are."),
     option(
         "--registry-config",
-        type=_FILE,
+        type=EXISTING_FILE,
         help="A file of the registry client's properties, for TLS and accounts.",
     ),
 )
@@ -59,7 +57,11 @@ registry_options = options(
 format_options = options(
     option("--format", type=click.Choice(FORMATS), default="json", help="The input's encoding."),
     registry_options,
-    option("--proto-descriptor", type=_FILE, help="Read Protobuf by this descriptor set instead."),
+    option(
+        "--proto-descriptor",
+        type=EXISTING_FILE,
+        help="Read Protobuf by this descriptor set instead.",
+    ),
     option("--proto-message", metavar="NAME", help="The records' message in that set."),
     option("--copy-headers", metavar="A,B", callback=names, help="Besides traceparent."),
 )

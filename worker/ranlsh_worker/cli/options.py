@@ -8,10 +8,7 @@ import click
 
 from ranlsh import MODELS, RecordError, class_name
 from ranlsh_worker import embedder, logs
-from ranlsh_worker.cli.declare import Command as Command
-from ranlsh_worker.cli.declare import Decorator, names
-from ranlsh_worker.cli.declare import option as option
-from ranlsh_worker.cli.declare import options as options
+from ranlsh_worker.cli.declare import Command, Decorator, names, option, options
 from ranlsh_worker.cli.formats import check_formats, record_options, resolve_formats
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.processing.decisions import check_decisions

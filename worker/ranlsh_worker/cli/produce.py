@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from ranlsh_worker.cli.connection import cluster_options
+from ranlsh_worker.cli.declare import option
 from ranlsh_worker.cli.files import file_options, progress
-from ranlsh_worker.cli.options import field_options, log_options, option
+from ranlsh_worker.cli.options import field_options, log_options
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.feeder import Feeder, Outgoing, ensure_topic
 from ranlsh_worker.offline.files import DataFile, Row

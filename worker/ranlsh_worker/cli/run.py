@@ -12,7 +12,8 @@ import click
 from ranlsh_worker.cli.formats import with_output_schema
 from ranlsh_worker.cli.worker import worker_options
 from ranlsh_worker.health import Health, serving
-from ranlsh_worker.kafka.loop import Worker, WorkerSettings
+from ranlsh_worker.kafka.loop import Worker
+from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.metrics import Metrics
 
 log = logging.getLogger(__name__)
