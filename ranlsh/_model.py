@@ -223,7 +223,7 @@ class Model:
     @property
     def fields(self) -> dict[str, str]:
         """How each field is read now, in a few words."""
-        return describe_fields(self._pipeline.schema, self._pipeline.idle_groups())
+        return describe_fields(self._pipeline.schema, self._pipeline.resting_groups())
 
     @property
     def warnings(self) -> tuple[str, ...]:

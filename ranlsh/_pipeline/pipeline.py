@@ -237,7 +237,7 @@ class Pipeline:
     def flush(self) -> None:
         self.learner.flush()
 
-    def idle_groups(self) -> list[int]:
+    def resting_groups(self) -> list[int]:
         return self.learner.resting_groups() if isinstance(self.learner, AdaptiveLearner) else []
 
     def state(self) -> State:

@@ -68,8 +68,7 @@ class Metrics:
         self.checkpoint_size = gauge("checkpoint_size_bytes", "Size of the last checkpoint")
         self.unsaved = gauge("unsaved_records", "Offsets handled since the last checkpoint")
         self.model_age = gauge("model_age_seconds", "Age of the model that a follower serves")
-        of_checkpoint = {"time": self.checkpoint_time, "size": self.checkpoint_size}
-        self.shared = SharedMetrics(self.registry, of_checkpoint)
+        self.shared = SharedMetrics(self.registry, self.checkpoint_time, self.checkpoint_size)
 
         # A series that starts at zero lets rate() see its first increase.
         self.rejected.labels("format")

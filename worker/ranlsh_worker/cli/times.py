@@ -26,8 +26,10 @@ def duration(context: click.Context, parameter: click.Parameter, text: str | Non
 
 def moment(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
     """In milliseconds. A duration means that long ago."""
-    if text is None or (found := milliseconds(text)) is not None:
-        return None if text is None else found
+    if text is None:
+        return None
+    if (found := milliseconds(text)) is not None:
+        return found
     try:
         return round(time.time() * 1000) - (duration(context, parameter, text) or 0)
     except click.BadParameter:

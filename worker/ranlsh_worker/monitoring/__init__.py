@@ -1,1 +1,1 @@
-"""The metrics that take more than counting: the quality served, and the health of the fields."""
+"""Groups of metrics: the quality served, the health of the fields, tasks, and a shared model."""

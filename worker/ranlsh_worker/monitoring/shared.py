@@ -8,9 +8,14 @@ from ranlsh_worker.processing.shared.examples import SOURCES
 
 
 class SharedMetrics:
-    """The join's gauges go by the partitions of NAME.pending."""
+    """The join's gauges go by the partitions of NAME.pending.
 
-    def __init__(self, registry: CollectorRegistry, by_partition: dict[str, Gauge]) -> None:
+    Every shape has the two gauges of checkpoints. There this model counts as partition `shared`.
+    """
+
+    def __init__(
+        self, registry: CollectorRegistry, checkpoint_time: Gauge, checkpoint_size: Gauge
+    ) -> None:
         def gauge(name: str, text: str, *labels: str) -> Gauge:
             return Gauge(f"ranlsh_{name}", text, labels, registry=registry)
 
@@ -34,8 +39,7 @@ class SharedMetrics:
         self._offset = gauge("model_offset", "How far the shared model has read its examples")
         self._lag = gauge("learning_lag_records", "Offsets of examples that are not learned yet")
         self._rebuilding = gauge("rebuilding", "1 while a command is being carried out")
-        self._released = by_partition
-        """Gauges that the other shapes have too. The shared model counts as partition `shared`."""
+        self._checkpoint_time, self._checkpoint_size = checkpoint_time, checkpoint_size
 
     def describe_join(self, number: int, waiting: int, size: int, watermark: int | None) -> None:
         self._waiting.labels(number).set(waiting)
@@ -53,10 +57,10 @@ class SharedMetrics:
         self._rebuilding.set(is_rebuilding)
 
     def checkpointed(self, timestamp: float, size: int) -> None:
-        self._released["time"].labels("shared").set(timestamp)
-        self._released["size"].labels("shared").set(size)
+        self._checkpoint_time.labels("shared").set(timestamp)
+        self._checkpoint_size.labels("shared").set(size)
 
     def forget_checkpoint(self) -> None:
-        for gauge in self._released.values():
+        for gauge in (self._checkpoint_time, self._checkpoint_size):
             with suppress(KeyError):
                 gauge.remove("shared")

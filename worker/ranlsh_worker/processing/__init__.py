@@ -1,1 +1,1 @@
-"""The steps of serving, joining and learning. Nothing here does I/O or tells the time."""
+"""The steps of serving, joining and learning. No I/O, and a clock only to time them."""

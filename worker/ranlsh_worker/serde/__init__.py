@@ -1,1 +1,1 @@
-"""Bytes to batches and back: formats and outputs."""
+"""Bytes to batches and back: formats, envelopes and outputs."""

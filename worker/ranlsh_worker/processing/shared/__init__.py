@@ -1,1 +1,1 @@
-"""The steps of a shared model: serve, route, join and learn. No I/O and no clock."""
+"""The steps of a shared model: serve, route, join and learn."""
