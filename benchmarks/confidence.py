@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.datasets import STREAMS, Rows, load
+from benchmarks.datasets import STREAMS, Rows, data_argument, load
 from benchmarks.peers import ENTRANTS
 from benchmarks.tables import print_table
 from ranlsh import Model, Predictions, Reason
@@ -160,7 +160,7 @@ def noise(data: Path) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.argument("parts", nargs=-1, type=click.Choice(["late", "rare", "reasons", "noise"]))
 @click.option("--delay", default=1000, help="Rows between a record and its label.")
 @click.option("--peers/--no-peers", default=True, help="River's models take nearly all the time.")

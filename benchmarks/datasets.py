@@ -1,8 +1,9 @@
-"""The sixteen benchmark sets, read from a folder of NAME.csv.gz files with a `label` column."""
+"""The benchmark sets, read from a folder of NAME.csv.gz files with a `label` column."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import click
 import numpy as np
 import pandas as pd
 
@@ -16,6 +17,10 @@ STREAMS = (
     "interchanging_rbf",
     "moving_squares",
     "transient_chessboard",
+)
+
+data_argument = click.argument(
+    "data", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
 
 

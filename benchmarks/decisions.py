@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from benchmarks.datasets import load
+from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
 from ranlsh_worker import embedder
 from ranlsh_worker.monitoring.fields import FieldGauges
@@ -175,8 +175,8 @@ def fields(data: Path) -> None:
 PARTS = {part.__name__: part for part in (ask, embed, reasons, fields)}
 
 
-@click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.command(help=__doc__)
+@data_argument
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(data: Path, parts: tuple[str, ...]) -> None:
     warm_up(None)

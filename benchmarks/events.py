@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 from vowpalwabbit import Workspace
 
-from benchmarks.datasets import Rows
+from benchmarks.datasets import Rows, data_argument
 from benchmarks.qualities import resident_megabytes
 from benchmarks.tables import print_table
 from ranlsh import Model
@@ -171,7 +171,7 @@ def ever_new_ids(millions: int) -> Iterator[list[str]]:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.argument("sets", nargs=-1, type=click.Choice(list(TYPES)))
 def main(data: Path, sets: tuple[str, ...]) -> None:
     models = ["ranlsh", "VW", "VW with pairs"]

@@ -12,7 +12,7 @@ import click
 import numpy as np
 
 from benchmarks import rig
-from benchmarks.datasets import Rows, load
+from benchmarks.datasets import Rows, data_argument, load
 from benchmarks.tables import print_table
 from tests.support.application import Application
 
@@ -68,7 +68,7 @@ def roles(new_app: NewApp, rows: Rows, backlog: int) -> Iterator[list[str]]:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--backlog", default=10_000_000, show_default=True)
 def main(data: Path, backlog: int) -> None:
     with rig.kafka() as new_app:

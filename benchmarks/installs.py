@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from river import linear_model, optim
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.datasets import data_argument
 from benchmarks.tables import print_table
 
 WINDOW = 1000
@@ -68,7 +69,7 @@ def figures(scores: NDArray[Any], truth: NDArray[Any]) -> list[str]:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--wait", default=6.0, help="Hours until a click without an install is a 0.")
 def main(data: Path, wait: float) -> None:
     clicks, installs = pd.read_csv(data / "clicks.csv.gz"), data / "clicks-installs.csv"

@@ -14,7 +14,7 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from benchmarks import rig
-from benchmarks.datasets import load
+from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
 from tests.support.application import Application
 
@@ -50,7 +50,7 @@ def delays(app: Application, messages: list[tuple[bytes, bytes]], rate: int) -> 
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--rate", default=10_000, show_default=True, help="Records a second.")
 @click.option("--seconds", default=70, show_default=True)
 def main(data: Path, rate: int, seconds: int) -> None:

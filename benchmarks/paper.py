@@ -16,7 +16,7 @@ from scipy.stats import ttest_ind
 from threadpoolctl import threadpool_limits
 
 from benchmarks import paper_figures
-from benchmarks.datasets import HOLDOUT, Rows, load, split
+from benchmarks.datasets import HOLDOUT, Rows, data_argument, load, split
 from benchmarks.paper_protocol import PARTITIONS, THREE_SETS, UNCAPPED, initialised
 from benchmarks.tables import print_table
 
@@ -93,7 +93,7 @@ def stars(sample: pd.Series, baseline: pd.Series) -> str:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--sequences", default=30, show_default=True, help="The most for a cell.")
 @click.option(
     "--seconds", default=10.0, show_default=True, help="CPU time after which a cell starts no more."

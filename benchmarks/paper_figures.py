@@ -21,7 +21,7 @@ def fit(name: str, rows: Rows, **settings: Any) -> tuple[Fitted, np.ndarray]:
     model.learn(*rest)
     model.flush()
     fitted = model._pipeline.learner._fitted
-    x = model._pipeline.encoder.encode(learn.records, np.zeros(len(learn.records), bool)).x
+    x = model._pipeline.encoder.encode(learn.records).x
     return fitted, x * fitted.scale
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks import rig
-from benchmarks.datasets import Rows, load
+from benchmarks.datasets import Rows, data_argument, load
 from benchmarks.tables import print_table
 from tests.support.application import Application
 
@@ -39,7 +39,7 @@ def costs(app: Application, rows: Rows, rate: int, seconds: int, *options: str) 
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--rate", default=1000, show_default=True, help="Records a second.")
 @click.option("--seconds", default=30, show_default=True, help="One checkpoint's interval.")
 def main(data: Path, rate: int, seconds: int) -> None:

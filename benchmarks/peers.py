@@ -23,7 +23,7 @@ from river import forest, tree
 from threadpoolctl import threadpool_limits
 
 import ranlsh
-from benchmarks.datasets import HOLDOUT, STREAMS, Rows, load, split
+from benchmarks.datasets import HOLDOUT, STREAMS, Rows, data_argument, load, split
 from benchmarks.tables import print_table
 
 CHUNK = 1000
@@ -197,7 +197,7 @@ def draw(micros: pd.Series, accuracy: pd.Series, path: Path) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw accuracy against cost here.")
 def main(data: Path, plot: Path | None) -> None:
     sys.setrecursionlimit(20_000)  # to pickle deep trees

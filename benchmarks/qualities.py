@@ -12,7 +12,7 @@ import click
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.datasets import HOLDOUT, Rows, load, split
+from benchmarks.datasets import HOLDOUT, Rows, data_argument, load, split
 from benchmarks.tables import print_table
 from ranlsh import Model
 
@@ -83,7 +83,7 @@ def seconds_to_start() -> float:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 def main(data: Path) -> None:
     seconds_to_start()
     print(f"With its kernels cached, a worker's model is ready in {seconds_to_start():.1f} s")

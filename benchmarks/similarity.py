@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.datasets import HOLDOUT, Rows, load, split
+from benchmarks.datasets import HOLDOUT, Rows, data_argument, load, split
 from benchmarks.tables import print_table
 from ranlsh import Model
 from ranlsh._learners.similarity.measures import MEASURES
@@ -44,7 +44,7 @@ def microseconds(similarity: str, features: int) -> str:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 def main(data: Path) -> None:
     overall, early = [], []
     for name in HOLDOUT:

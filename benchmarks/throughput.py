@@ -12,7 +12,7 @@ import click
 import numpy as np
 
 from benchmarks import rig
-from benchmarks.datasets import load
+from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
 from tests.support.application import Application
 
@@ -31,7 +31,7 @@ def command(entrant: str, app: Application, name: str, format: str, quix: Path) 
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--quix", required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--records", default=1_500_000, show_default=True)
 @click.option("--seconds", default=6.0, show_default=True, help="The longest that one run lasts.")

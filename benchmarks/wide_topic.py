@@ -39,7 +39,7 @@ def accuracy(app: Application, rows: datasets.Rows, rate: int | None, *options: 
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@datasets.data_argument
 @click.option("--rate", default=1000, show_default=True, help="Records a second.")
 @click.option("--set", "names", multiple=True, default=SETS, show_default=True)
 def main(data: Path, rate: int, names: tuple[str, ...]) -> None:
