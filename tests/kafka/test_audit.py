@@ -47,7 +47,6 @@ def teach(app, numbers, label=truth):
         send(app, map(record, numbers[start : start + 100]))
         send(app, ({"id": n, "label": label(n)} for n in numbers[start : start + 100]))
         settle(app)
-    return app.ends(app.examples)[0]
 
 
 def live_model(app, tmp_path):
@@ -70,10 +69,10 @@ def audited(broker, tmp_path_factory):
     """Wrong labels went in, were forgotten, and right ones followed. Tests only read it."""
     with closing(Application(broker, tmp_path_factory.mktemp("audited"), partitions=2)) as app:
         app.start("--shared", "--positive", "a").await_ready()
-        app.good_until = teach(app, range(400))
+        teach(app, range(400))
         time.sleep(1 - time.time() % 1)
         app.bad_since = datetime.now(UTC).isoformat()
-        app.bad_until = teach(app, range(400, 700), lie)
+        teach(app, range(400, 700), lie)
         time.sleep(1 - time.time() % 1)
         until = datetime.now(UTC).isoformat()
         teach(app, range(700, 900))

@@ -96,10 +96,11 @@ def test_a_field_that_is_mostly_zero_shows_a_changed_unit():
     assert troubles(gauges(partition, with_refund(100))) == {("shifted", "refund")}
 
 
-def test_a_change_shows_until_the_model_has_learned_it(partition):
-    def in_cents(row):
-        return row | {"amount": row["amount"] * 100}
+def in_cents(row):
+    return row | {"amount": row["amount"] * 100}
 
+
+def test_a_change_shows_until_the_model_has_learned_it(partition):
     assert ("shifted", "amount") in troubles(gauges(partition, in_cents, count=5000))
     restarted = Partition.from_bytes(0, partition.settings, partition.to_bytes())
     assert ("shifted", "amount") in troubles(gauges(restarted, in_cents))
@@ -107,9 +108,6 @@ def test_a_change_shows_until_the_model_has_learned_it(partition):
 
 
 def test_the_profile_moves_on_when_a_younger_model_takes_over(partition):
-    def in_cents(row):
-        return row | {"amount": row["amount"] * 100}
-
     gauges(partition, dict, count=10_000, labelled=True)
     partition.model = Model()
     assert troubles(gauges(partition, in_cents, count=5000, labelled=True)) == set()

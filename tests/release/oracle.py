@@ -3,6 +3,8 @@
 import json
 from collections import Counter, defaultdict
 
+from tests.support.shared import predictions
+
 
 def record_of(message):
     """None for the traffic's junk."""
@@ -14,10 +16,6 @@ def record_of(message):
 
 def is_late_label(record):
     return record.keys() == {"id", "label"}
-
-
-def predictions(app):
-    return [json.loads(message.value()) for message in app.read(app.predictions)]
 
 
 def assert_answered_once(app):

@@ -9,8 +9,8 @@ from tests.release.oracle import (
     assert_answered_once,
     assert_forwarded_once,
     assert_learned_once,
-    predictions,
 )
+from tests.support.shared import predictions
 
 EVENTS = "ranlsh_label_events_total"
 

@@ -9,9 +9,9 @@ from tests.release.oracle import (
     assert_answered_once,
     assert_forwarded_once,
     assert_learned_once,
-    predictions,
 )
 from tests.support.application import QUICK_TAKEOVER
+from tests.support.shared import predictions
 from tests.support.waiting import wait_for
 
 RECORDS = "ranlsh_records_total"

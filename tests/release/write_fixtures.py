@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from tests.release import recording
-from tests.release.oracle import predictions
 from tests.release.released import Release
 from tests.support.application import Application
+from tests.support.shared import predictions
 
 
 def own_model():
