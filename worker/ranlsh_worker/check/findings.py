@@ -38,20 +38,18 @@ class Findings:
     @contextmanager
     def about(self, subject: str) -> Iterator[None]:
         """What is raised or warned of in this block is a finding. An error ends only the block."""
-        logger, handler = logging.getLogger("ranlsh_worker"), _Noting(self, subject)
-        level = logger.level
-        logger.addHandler(handler)
+        logger = logging.getLogger("ranlsh_worker")
+        handlers, propagate, level = logger.handlers, logger.propagate, logger.level
+        logger.handlers, logger.propagate = [_Noting(self, subject)], False
         logger.setLevel(logging.WARNING)
-        logger.propagate = False
         try:
             with explained():
                 yield
         except (UserError, Pause) as error:
             self.add("error", subject, str(error))
         finally:
-            logger.propagate = True
+            logger.handlers, logger.propagate = handlers, propagate
             logger.setLevel(level)
-            logger.removeHandler(handler)
 
 
 class _Noting(logging.Handler):
