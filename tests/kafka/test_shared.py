@@ -135,6 +135,11 @@ def test_records_without_their_id_or_time_earn_a_warning(narrow_app):
     worker.await_log("(?s)Check --time-field.*Check --id-field")
 
 
+def test_a_mistyped_positive_class_earns_a_warning(narrow_app):
+    narrow_app.send(1500)
+    narrow_app.start("--shared", "--positive", "A").await_log("the model has learned no class 'A'")
+
+
 def test_a_label_after_the_default_is_a_correction_that_puts_the_figures_right(narrow_app):
     app = narrow_app
     installs, options = clicks(app, "1s")

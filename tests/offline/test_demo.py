@@ -45,3 +45,4 @@ def test_the_demo_finds_the_sevens_from_late_positives_alone(tmp_path):
     assert (totals["records"], totals["predictions"]) == (10_992, 10_992)
     assert totals["late_labels"] + totals["default_labels"] == 10_992
     assert totals["precision"] > 0.8
+    assert totals["recall"] > 0.5

@@ -37,7 +37,7 @@ class Sample:
 
 def read_sample(chunks: list[Chunk], settings: PartitionSettings) -> Sample:
     sample, reader = Sample(settings), RecordReader(settings)
-    hints, model = Hints(0, replace(settings, learn=False)), new_model(settings)
+    hints, model = Hints("partition 0", replace(settings, learn=False)), new_model(settings)
     for chunk in chunks:
         batch, rejections = reader.read(chunk)
         if batch:

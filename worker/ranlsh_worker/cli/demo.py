@@ -2,10 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -24,7 +23,7 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.health import Health
 from ranlsh_worker.kafka.cluster import Cluster
 from ranlsh_worker.kafka.embedded import PARTITIONS, embedded_cluster
-from ranlsh_worker.kafka.feeder import Feeder
+from ranlsh_worker.kafka.feeder import Feeder, Outgoing
 from ranlsh_worker.kafka.loop import Worker
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.metrics import Metrics
@@ -59,7 +58,7 @@ def demo(model: str, labels: bool, as_json: bool) -> None:
     ):
         job = sevens(model, Path(folder)) if labels else digits(model)
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        for predictions in _run(job, metrics, rate, until=lambda: view.is_complete):
+        for predictions in _run(job, metrics, rate, view):
             if predictions:
                 deadline = time.monotonic() + _PATIENCE_SECONDS
             elif time.monotonic() > deadline:
@@ -73,9 +72,7 @@ def demo(model: str, labels: bool, as_json: bool) -> None:
         console.print(view)
 
 
-def _run(
-    job: Job, metrics: Metrics, rate: float | None, until: Callable[[], bool]
-) -> Iterator[int]:
+def _run(job: Job, metrics: Metrics, rate: float | None, view: DemoView) -> Iterator[int]:
     """Turn the worker's loop, and yield how many predictions each turn put on their topic."""
     with embedded_cluster() as cluster:
         settings = WorkerSettings(
@@ -95,19 +92,28 @@ def _run(
             reader.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
             while not health.ready:
                 running.step()
-            with _feeding(cluster, job, rate):
-                while not until():
+            with _feeding(cluster, job, rate, view):
+                while not view.is_complete:
                     running.step()
                     yield sum(not message.error() for message in reader.consume(RECORDS, 0))
 
 
 @contextmanager
-def _feeding(cluster: Cluster, job: Job, rate: float | None) -> Iterator[None]:
+def _feeding(cluster: Cluster, job: Job, rate: float | None, view: DemoView) -> Iterator[None]:
     """Where each partition has its own model, all go to one, so that one model sees them all."""
     leaving = Event()
     feeder = Feeder(cluster) if job.join else Feeder(cluster, partition=0)
+
+    def log() -> Iterator[Outgoing]:
+        for count, record in enumerate(job.log):
+            while not (view.may_send(count) or leaving.is_set()):
+                leaving.wait(0.05)
+            if leaving.is_set():
+                return
+            yield record
+
     with ThreadPoolExecutor(1) as pool:
-        sending = pool.submit(feeder.send, takewhile(lambda _: not leaving.is_set(), job.log), rate)
+        sending = pool.submit(feeder.send, log(), rate)
         try:
             yield
         finally:

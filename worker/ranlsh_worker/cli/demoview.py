@@ -12,6 +12,7 @@ from rich.text import Text
 
 from ranlsh_worker.metrics import Metrics
 
+_LONGEST_LEAD = 3500
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_LENGTH = 32
 _FOUND, _MISTAKEN, _MISSED = (
@@ -50,6 +51,10 @@ class DemoView:
         self._now = now
         if now["labelled_records_total"] >= len(self._history) * self._total / _TREND_LENGTH:
             self._history.append(now)
+
+    def may_send(self, count: int) -> bool:
+        """On a slow machine, the records would otherwise run out before any label is joined."""
+        return count < self._now["labelled_records_total"] + _LONGEST_LEAD
 
     def totals(self) -> dict[str, float]:
         return {

@@ -15,7 +15,7 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.join_settings import JoinSettings
 from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.log import chunks
-from ranlsh_worker.processing.hints import advice_on
+from ranlsh_worker.processing.hints import Hints
 from ranlsh_worker.processing.outcome import Outcome
 from ranlsh_worker.processing.shared.examples import Example, read_examples
 from ranlsh_worker.processing.shared.join import LEAST_MEMORY, Cursor, Join
@@ -54,6 +54,7 @@ class JoinedPass:
         self._join_settings, self._model = join, model
         self.has_label_files = bool(join.topics)
         self._server = Server(0, settings, join, lag=_NOW)
+        self._hints = Hints("the model", settings)
         self._only_asked = settings.only_asked
         self._is_timed = bool(settings.time_field)
         files = [replace(like, path=Path(name)) for name in join.topics]
@@ -85,8 +86,7 @@ class JoinedPass:
             log.warning("%d labels found no record with their id", lost)
         if late := events["too_late"]:
             log.warning("%d labels came after the --label-wait of their records", late)
-        for text in advice_on(self._model):
-            log.warning("the model %s", text)
+        self._hints.about_model(self._model)
         if len(self._model.classes) == 1:
             log.warning("all labels are of one class. Say what silence means with --default-label")
 

@@ -19,7 +19,7 @@ _LABELS_WITHOUT_POSITIVE = 1000
 _RECORDS_WITHOUT_TEXT = 100
 
 
-def advice_on(model: Model) -> list[str]:
+def _advice_on(model: Model) -> list[str]:
     """What to tell of a model, each as a predicate whose subject is the model."""
     advice = [f"ignores the field {name!r}: {why}" for name, why in model.ignored_fields.items()]
     if advice and model.kind == MODELS[0]:
@@ -31,8 +31,9 @@ def advice_on(model: Model) -> list[str]:
 
 
 class Hints:
-    def __init__(self, number: int, settings: PartitionSettings) -> None:
-        self._number = number
+    def __init__(self, who: str, settings: PartitionSettings) -> None:
+        """`who` is the subject of each sentence."""
+        self._who = who
         self._settings = settings
         self._told: set[str] = set()
         self._records = 0
@@ -46,9 +47,10 @@ class Hints:
         self._has_labels = True
 
     def about_model(self, model: Model) -> None:
-        for text in advice_on(model):
+        for text in _advice_on(model):
             self.tell(text, "%s", text)
-        if self._positive is not None and model.version >= _LABELS_WITHOUT_POSITIVE:
+        has_scores = model.version >= _LABELS_WITHOUT_POSITIVE and len(model.classes) > 1
+        if self._positive is not None and has_scores:
             if self._positive not in (names := list(map(class_name, model.classes))):
                 message = "has learned no class %r, so every score is 0. Its classes are %.300r"
                 self.tell("positive", message, self._positive, names)
@@ -79,7 +81,7 @@ class Hints:
     def tell(self, subject: str, message: str, *arguments: object) -> None:
         if subject not in self._told and len(self._told) < _MOST_HINTS:
             self._told.add(subject)
-            log.warning(f"partition %d {message}", self._number, *arguments)
+            log.warning(f"%s {message}", self._who, *arguments)
 
     def _check_label_field(self, batch: Batch) -> None:
         if "no labels" in self._told:

@@ -44,7 +44,7 @@ class Partition:
         self.watch = FieldWatch(snapshot.Profile(), settings.embeddings.values())
         self._teach = teaching_for(settings)
         self._answerer = Answerer(settings, number)
-        self.hints = Hints(number, settings)
+        self.hints = Hints(f"partition {number}", settings)
 
     @property
     def waiting(self) -> int:

@@ -27,7 +27,7 @@ from ranlsh_worker.kafka.state import SHARED_FORMAT
 from ranlsh_worker.kafka.takeover import Stored, Takeover
 from ranlsh_worker.kafka.task import Task
 from ranlsh_worker.metrics import Metrics
-from ranlsh_worker.processing.hints import advice_on
+from ranlsh_worker.processing.hints import Hints
 from ranlsh_worker.processing.models import check_model
 from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.processing.shared.history import Origin
@@ -54,7 +54,7 @@ class Shared(Shape):
     ) -> None:
         self._settings, self._metrics, layout = settings, metrics, takeover.layout
         self._first_join: JoinProcessor | None = None
-        self._told: set[str] = set()
+        self._hints = Hints("the model", settings.partition)
         remove_unused_stores(settings.stores, time.time() - _UNUSED_STORE_SECONDS)
         lineage = Lineage(settings, layout.ids[settings.examples], metrics.damaged_checkpoints.inc)
         while_unknown(lambda: self._begin_history(lineage, takeover))
@@ -145,13 +145,9 @@ class Shared(Shape):
 
     def _advise(self) -> None:
         model = self._replica.copy.model
-        advice = [f"the model {text}" for text in advice_on(model)]
+        self._hints.about_model(model)
         if len(model.classes) == 1 and model.version >= _EXAMPLES_OF_ONE_CLASS:
-            advice.append(_on_one_class(model.classes[0], self._commons.join))
-        for text in advice:
-            if text not in self._told and len(self._told) < 100:
-                self._told.add(text)
-                log.warning("%s", text)
+            self._hints.tell("one class", "%s", _on_one_class(model.classes[0], self._commons.join))
 
     def _lost_state(self, stored: Stored) -> UserError:
         return UserError(
@@ -162,7 +158,7 @@ class Shared(Shape):
 
 
 def _on_one_class(label: Label, join: JoinSettings) -> str:
-    finding = f"every label so far is {class_name(label)!r}, so predictions say warming_up"
+    finding = f"knows only the class {class_name(label)!r}, so predictions say warming_up"
     if class_name(label) == class_name(join.default_label):
         return (
             f"{finding}. That is the --default-label. If other labels have been sent, check "

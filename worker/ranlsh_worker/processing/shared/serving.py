@@ -101,8 +101,9 @@ class Server(_Reading):
         super().__init__(settings, join, lag)
         self.watch = FieldWatch(Profile(), settings.embeddings.values())
         self._answerer = Answerer(settings, number)
-        labels_are_elsewhere = bool(join.topics) or join.default_label is not None
-        self._hints = Hints(number, replace(settings, learn=not labels_are_elsewhere))
+        self._hints = Hints(f"partition {number}", settings)
+        if join.topics or join.default_label is not None:
+            self._hints.expect_labels()
         self._codec = output_codec(settings)
 
     def serve(self, chunk: Chunk, model: Model, model_offset: int, now: int) -> Passed:
@@ -121,6 +122,7 @@ class Server(_Reading):
         stopwatch.lap("decode")
         if settings.embed:
             add_embeddings(batch, settings)
+            self._hints.about_embeddings(batch)
             stopwatch.lap("embed")
 
         predictions = teaching.predict(settings, model, batch)
