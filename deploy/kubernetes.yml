@@ -23,7 +23,7 @@ spec:
         - {name: state, emptyDir: {}} # a shared model's waiting records, rebuilt from Kafka if lost
       containers:
         - name: worker
-          image: ranlsh:0.1.0
+          image: ranlsh:0.2.0
           env:
             - {name: RANLSH_BROKERS, value: "kafka:9092"}
             - {name: RANLSH_INPUT, value: records}

@@ -15,7 +15,7 @@ import click
 import msgspec
 
 from benchmarks import rig
-from benchmarks.datasets import load
+from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
 from tests.support.application import Application
 from tests.support.broker import LocalKafka
@@ -63,7 +63,7 @@ def megabytes(folder: Path, pattern: str) -> float:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--records", default=50_000_000, show_default=True)
 @click.option("--lines", default=10, show_default=True)
 def main(data: Path, records: int, lines: int) -> None:

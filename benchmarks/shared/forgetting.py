@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 from benchmarks import rig
-from benchmarks.datasets import load
+from benchmarks.datasets import data_argument, load
 from benchmarks.latency import delays
 from benchmarks.tables import print_table
 from tests.support.application import Application
@@ -30,7 +30,7 @@ def forget(app: Application, offsets: str) -> float:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--examples", default=1_000_000, show_default=True, help="After the wrong ones.")
 @click.option("--rate", default=1000, show_default=True, help="Records a second meanwhile.")
 @click.option("--seconds", default=45, show_default=True, help="How long they flow.")

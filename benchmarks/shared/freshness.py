@@ -16,7 +16,7 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from benchmarks import rig
-from benchmarks.datasets import Rows, load
+from benchmarks.datasets import Rows, data_argument, load
 from benchmarks.latency import READER
 from benchmarks.tables import print_table
 from tests.support.application import Application
@@ -51,7 +51,7 @@ def delays(app: Application, rows: Rows, rate: int, seconds: int) -> list[float]
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--rate", default=1000, show_default=True, help="Records a second.")
 @click.option("--seconds", default=70, show_default=True)
 def main(data: Path, rate: int, seconds: int) -> None:

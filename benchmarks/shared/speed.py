@@ -16,7 +16,7 @@ from statistics import median
 import click
 
 from benchmarks import rig
-from benchmarks.datasets import Rows, load
+from benchmarks.datasets import Rows, data_argument, load
 from benchmarks.tables import print_table
 from ranlsh_worker.serde.codecs import JSON
 from tests.connect.jars import fetch
@@ -92,7 +92,7 @@ def print_second_opinion(app: Application, ours: str, theirs: str) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--records", "count", default=1_500_000, show_default=True)
 @click.option("--rounds", default=3, show_default=True, help="Runs to take the median of.")
 def main(data: Path, count: int, rounds: int) -> None:

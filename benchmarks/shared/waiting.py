@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from benchmarks import rig
-from benchmarks.datasets import load
+from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
 from tests.support.shared import settle
 
@@ -30,7 +30,7 @@ def await_waiting(worker: rig.Worker, count: int) -> float:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--records", default=10_000_000, show_default=True)
 def main(data: Path, records: int) -> None:
     rows, table = load(data, "letter"), []

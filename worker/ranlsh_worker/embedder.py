@@ -62,7 +62,9 @@ def load(source: str | None) -> Embedder:
     """From a folder, or else by its name on the Hugging Face Hub."""
     source = source or DEFAULT
     if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-        raise UserError("--embed needs the embed extra: pip install 'ranlsh[embed]'")
+        raise UserError(
+            "--embed needs the embed extra: pip install huggingface-hub onnxruntime tokenizers"
+        )
     folder = Path(source) if Path(source).is_dir() else _download(source)
     network = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
     if network is None or not (folder / _TOKENIZER).is_file():

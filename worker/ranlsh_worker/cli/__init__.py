@@ -46,7 +46,7 @@ class _Commands(click.Group):
 def cli() -> None:
     """Classify every record on a Kafka topic, and keep learning from the labelled ones.
 
-    Every option is also an environment variable: --label-field is RANLSH_LABEL_FIELD.
+    Most options are also environment variables: --label-field is RANLSH_LABEL_FIELD.
     """
 
 

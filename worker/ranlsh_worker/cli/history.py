@@ -54,10 +54,10 @@ def history(
         "earliest_offset": points[0].offset,
         "end_offset": end,
     }
-    lines, megabytes = ["No examples."], sum(each.size for each in points) / 1e6
+    lines, kilobytes = ["No examples."], sum(each.size for each in points) / 1e3
     if periods:
         lines = table(list(periods[0]), [list(period.values()) for period in periods])
-        lines.append(f"A row is {timedelta(seconds=seconds)} long.")
+        lines.append(f"Each row covers {timedelta(seconds=seconds)}.")
     lines += [""] * bool(commands) + [
         f"Command {command.offset}, {time or 'from another time'}: {in_words(command)}"
         + " (in force)" * stands
@@ -67,6 +67,6 @@ def history(
         "",
         f"The model can go back to any offset from {points[0].offset}, of "
         f"{as_time(points[0].timestamp)}, to {end}.",
-        f"It follows from {len(points)} checkpoints, of {megabytes:.1f} MB.",
+        f"It follows from {len(points)} checkpoints, of {kilobytes:,.0f} kB.",
     ]
     show(facts if as_json else None, lines)

@@ -83,7 +83,7 @@ _partition_options = options(
     ),
     _setting(
         "--max-rejected",
-        "Stop when more than this share of the latest records is rejected.",
+        "Halt a partition when more than this share of its latest records is rejected.",
         type=click.FloatRange(0, 1),
     ),
 )

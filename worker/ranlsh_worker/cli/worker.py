@@ -75,7 +75,9 @@ _worker_options = options(
         help="Where a new application begins in its input.",
     ),
     option(
-        "--skip-expired", is_flag=True, help="Go on although unprocessed input has been deleted."
+        "--skip-expired",
+        is_flag=True,
+        help="Go on although unprocessed input was deleted, or Kafka lost a commit's outputs.",
     ),
     option(
         "--no-manage-topics", is_flag=True, help="Neither create topics nor check their settings."

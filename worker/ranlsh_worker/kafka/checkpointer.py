@@ -2,14 +2,19 @@
 
 import random
 from collections.abc import Callable
+from time import monotonic
 
 from ranlsh_worker.kafka.state import Checkpoint, Record, TaskState, Upload
-from ranlsh_worker.processing.outcome import Clock
 
 _REPLAY_SECONDS = 2.0
 """A busy task is checkpointed early, so that a replay takes about this long at most."""
 _WORK_PER_CHECKPOINT = 10
 """But not before it has worked this many times as long as its last checkpoint took."""
+
+
+def work_until_next(seconds: float) -> float:
+    """How long to work before the next checkpoint, after one that took this long."""
+    return max(_REPLAY_SECONDS, _WORK_PER_CHECKPOINT * seconds)
 
 
 class Checkpointer:
@@ -22,7 +27,6 @@ class Checkpointer:
         maker: str,
         snapshot: Callable[[], bytes],
         interval: float,
-        clock: Clock,
     ) -> None:
         self.newest = newest._replace(data=b"")
         self.size = len(newest.data)
@@ -32,7 +36,6 @@ class Checkpointer:
         self._maker = maker
         self._snapshot = snapshot
         self._interval = interval
-        self._clock = clock
         self._due_at = self._work_left = 0.0
         self._upload: Upload | None = None
 
@@ -47,7 +50,7 @@ class Checkpointer:
     def is_due(self, position: int, final: bool) -> bool:
         if self._upload:
             return True
-        is_time = final or self._work_left <= 0 or self._clock() >= self._due_at
+        is_time = final or self._work_left <= 0 or monotonic() >= self._due_at
         return is_time and position != self.newest.offset
 
     def next_records(self, position: int, room: int) -> tuple[list[Record], int | None]:
@@ -67,11 +70,11 @@ class Checkpointer:
                 self.newest, self.size, self._upload = upload.checkpoint, upload.size, None
 
     def _begin(self, position: int) -> Upload:
-        started = self._clock()
+        started = monotonic()
         checkpoint = self.newest.successor(position, self._snapshot(), self._maker)
         upload = Upload(checkpoint, self._place, self._keys)
-        self.seconds = self._clock() - started
-        self._work_left = max(_REPLAY_SECONDS, _WORK_PER_CHECKPOINT * self.seconds)
+        self.seconds = monotonic() - started
+        self._work_left = work_until_next(self.seconds)
         stagger = random.uniform(0.8, 1)  # so that a worker's tasks take turns
         self._due_at = started + stagger * self._interval
         return upload

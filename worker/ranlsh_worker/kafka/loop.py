@@ -28,8 +28,6 @@ from ranlsh_worker.kafka.writer import Outdated
 from ranlsh_worker.metrics import Metrics
 from ranlsh_worker.processing.models import warm_up
 
-__all__ = ["Worker", "WorkerSettings"]
-
 log = logging.getLogger(__name__)
 
 _TRANSACTION_SECONDS = 0.1
@@ -43,12 +41,10 @@ _SECONDS_TO_HAND_OVER, _SECONDS_TO_STOP = 5, 20
 class Worker:
     """A context manager. Leaving it without an exception checkpoints every task."""
 
-    def __init__(
-        self, settings: WorkerSettings, metrics: Metrics, health: Health | None = None
-    ) -> None:
+    def __init__(self, settings: WorkerSettings, metrics: Metrics, health: Health) -> None:
         self._settings = settings
         self._metrics = metrics
-        self._health = health or Health()
+        self._health = health
         self._status = Status(settings, metrics)
         self._stopping = threading.Event()
         self._tasks: dict[Log, Task] = {}

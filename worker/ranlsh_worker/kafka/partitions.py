@@ -1,7 +1,6 @@
 """The shapes in which each input partition has a checkpoint: its own model, or a learner's."""
 
 import logging
-import time
 
 from ranlsh_worker.build import maker_of
 from ranlsh_worker.errors import UserError
@@ -74,9 +73,7 @@ class OwnModels(Shape):
         is_moved = start.is_new and checkpoint.data
         newest = checkpoint._replace(offset=-1, maker="") if is_moved else checkpoint
         maker, interval = maker_of(settings.partition), settings.checkpoint_interval
-        saver = Checkpointer(
-            stored.state, newest, maker, processor.snapshot, interval, time.monotonic
-        )
+        saver = Checkpointer(stored.state, newest, maker, processor.snapshot, interval)
         return Task(stored.log, processor, start, checkpoint.offset, saver)
 
     def _processor(self, stored: Stored, partition: Partition) -> PartitionProcessor:

@@ -16,7 +16,6 @@ from ranlsh_worker.kafka.source import cut
 from ranlsh_worker.kafka.start import Start
 from ranlsh_worker.kafka.state import Note, Progress, Record
 from ranlsh_worker.kafka.watermarks import Log
-from ranlsh_worker.processing.outcome import Clock
 from ranlsh_worker.serde.batch import Chunk
 
 _PAUSE_SECONDS = 2.0
@@ -75,7 +74,6 @@ class Task:
         start: Start,
         replay_from: int | None = None,
         checkpointer: Checkpointer | None = None,
-        clock: Clock = monotonic,
     ) -> None:
         self.log = log
         self.processor = processor
@@ -90,7 +88,6 @@ class Task:
         self.outbox = Outbox()
         self.obstacle: str | None = None
         """Why it must not go on."""
-        self._clock = clock
         self._paused_until = 0.0
         if not self.replaying:
             processor.resume(self.outbox)
@@ -124,7 +121,7 @@ class Task:
 
     def work(self) -> None:
         """Process what was received, as far as the processor's quota goes."""
-        started = self._clock()
+        started = monotonic()
         if started < self._paused_until:
             return
         try:
@@ -134,12 +131,12 @@ class Task:
                 if count < len(chunk.offsets):
                     self._queue.appendleft((cut(chunk, count), closed_at))
         except Pause:
-            self._paused_until = self._clock() + _PAUSE_SECONDS
+            self._paused_until = monotonic() + _PAUSE_SECONDS
             raise
         if not self._queue:
             self._advance(self.received)
         if self.checkpointer:
-            self.checkpointer.worked(self._clock() - started)
+            self.checkpointer.worked(monotonic() - started)
 
     def draft(self, room: int, final: bool = False) -> Draft | None:
         """With about `room` bytes of checkpoint at most. None if there is nothing to commit."""

@@ -171,7 +171,8 @@ class Topics:
             answers = self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)
         try:
             answers[plan.topic].result()
-            log.info("%s now has %d partitions", plan.topic, plan.partitions)
+            verb = "grew" if found else "created"
+            log.info("%s %s; its partition count is %d", verb, plan.topic, plan.partitions)
         except KafkaException as error:
             refusal: KafkaError = error.args[0]
             code = refusal.code()

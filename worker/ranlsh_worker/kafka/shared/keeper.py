@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from confluent_kafka import KafkaException
 
+from ranlsh_worker.kafka.checkpointer import work_until_next
 from ranlsh_worker.kafka.cluster import describe, stop_if_hopeless
 from ranlsh_worker.kafka.shared.lineage import Copy, Lineage
 from ranlsh_worker.kafka.shared.trimmer import Trimmer
@@ -16,8 +17,7 @@ from ranlsh_worker.processing.shared.history import Checkpoint, Entry, Tried, su
 
 log = logging.getLogger(__name__)
 
-_REPLAY_SECONDS = 2.0
-"""Busy learning is checkpointed early, so that a start or a rebuild has little to repeat."""
+_SECONDS_TO_FINISH = 2.0
 _SCRAP_SECONDS = 3600
 """After this long, half-written checkpoints and workers' notes are deleted."""
 
@@ -49,7 +49,7 @@ class Keeper:
 
     def save_if_due(self, copy: Copy, final: bool = False) -> None:
         if self._saving and final:  # but not for a slow link, since the tasks are waiting
-            wait([self._saving], _REPLAY_SECONDS)
+            wait([self._saving], _SECONDS_TO_FINISH)
         if self._saving and self._saving.done():
             saving, self._saving = self._saving, None
             saving.result()
@@ -62,7 +62,7 @@ class Keeper:
         self._metrics.stage_duration.labels("checkpoint").observe(seconds)
         self._saved = copy.offset, copy.commands
         self._due_at = started + self._lineage.settings.checkpoint_interval
-        self._work_left = max(_REPLAY_SECONDS, 10 * seconds)
+        self._work_left = work_until_next(seconds)
         self._saving = self._thread.submit(self._save, copy.offset, copy.commands, data)
 
     def close(self) -> None:
