@@ -196,7 +196,7 @@ def test_a_history_that_is_deleted_under_a_running_worker_is_written_anew(narrow
     worker.await_metric("ranlsh_checkpoints_total")
     saved = worker.metric("ranlsh_checkpoints_total")
     app.delete(f"{app.name}.history")
-    worker.await_log("history was deleted and made anew")
+    worker.await_log("(?s)history has been made anew.*is ready")
     worker.await_metric("ranlsh_checkpoints_total", saved + 1)
     worker.kill()
     app.send(300)

@@ -137,3 +137,7 @@ def test_on_a_backlog_no_partition_waits_until_the_others_are_done(new_app, brok
     app.start()
     progress = wait_for(lambda: max(now := app.committed()) >= size and now, "one partition's end")
     assert min(progress) > size / 3
+    app.drain()
+    for partition in range(4):
+        answers = (json.loads(m.value()) for m in app.read(app.predictions, partition))
+        assert [each["offset"] for each in answers] == list(range(size))

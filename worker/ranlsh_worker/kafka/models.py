@@ -40,6 +40,8 @@ def install(model: Model, settings: WorkerSettings, only: int | None) -> Iterato
     takeover = Takeover(settings)
     _refuse_if_running(takeover.admin, settings.name)
     numbers = _chosen(only, takeover.layout.partitions[settings.input])
+    if max(numbers) >= takeover.layout.partitions[settings.state]:
+        raise UserError(f"{settings.state} has too few partitions. Retry once all brokers are up.")
     with closing(settings.cluster.consumer(settings.name)) as outsider:
         for stored in takeover.take([Log(settings.input, number) for number in numbers]):
             offset = stored.held.start if stored.done is None else stored.done

@@ -71,7 +71,7 @@ class Source:
 
     def choose(self, wanted: Mapping[int, int]) -> None:
         """Read these partitions and no others, each from that offset if it is not open."""
-        resting = self._turns.resting(wanted, lambda n: self.end(n) > wanted[n], time.monotonic())
+        resting = self._turns.resting(wanted, self.end, time.monotonic())
         self.stop((self.open.keys() - wanted.keys()) | resting)
         self.start({n: wanted[n] for n in wanted.keys() - self.open.keys() - resting})
 

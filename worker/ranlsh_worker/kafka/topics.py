@@ -85,7 +85,9 @@ class Topics:
         rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
         ids = self._ask_for_ids()()
         for topic in settings.holding_the_model:
-            self._check_lasting(topic, ids[topic])
+            self._lasting.setdefault(topic, ids[topic])
+        if settings.join:
+            self._check_examples(ids[settings.examples])
         return Layout(ids, partitions, rejected_bytes)
 
     def begin_check(self) -> Callable[[Mapping[str, str]], None]:
@@ -106,22 +108,21 @@ class Topics:
         def check(expected: Mapping[str, str]) -> None:
             for topic, found in answer().items():
                 if is_another_topic(expected.get(topic) or self._lasting.get(topic, ""), found):
+                    if topic in (self._settings.state, self._settings.history):
+                        # A restore tells what the one has lost, and writes the other anew.
+                        self._lasting[topic] = found
                     error = KafkaError(KafkaError.UNKNOWN_TOPIC_ID, f"{topic} has been made anew")
                     raise KafkaException(error)
 
         return check
 
-    def _check_lasting(self, topic: str, found_id: str) -> None:
-        """A restore tells what the state topic has lost, and the history is written anew."""
-        if not is_another_topic(self._lasting.setdefault(topic, found_id), found_id):
-            return
-        if topic == self._settings.examples:
+    def _check_examples(self, found_id: str) -> None:
+        topic = self._settings.examples
+        if is_another_topic(self._lasting[topic], found_id):
             raise UserError(
                 f"The topic {topic} was deleted and made anew. Install a model with "
                 "`ranlsh checkpoint import`, or use another --name."
             )
-        log.warning("%s was deleted and made anew, and all that it held is lost", topic)
-        self._lasting[topic] = found_id
 
     def _ask_for_ids(self, seconds: float = REQUEST_SECONDS) -> Callable[[], dict[str, str]]:
         settings = self._settings

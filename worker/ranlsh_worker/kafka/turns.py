@@ -4,7 +4,8 @@ The client asks for partitions in the same order every time, and the first ones 
 The others would get nothing until those were read to their ends.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from ranlsh_worker.serde.batch import Chunk
 
@@ -14,10 +15,17 @@ _SECONDS_TO_FILL = 0.5
 """With no full chunk for this long, whoever still seems to wait cannot be read."""
 
 
+@dataclass
+class _Backlog:
+    end: int
+    """As it was at first, so that a partition which keeps up with its producer holds none back."""
+    records: int
+    """Read since then, counted on from what the least served partition had."""
+
+
 class Turns:
     def __init__(self) -> None:
-        self._records: dict[int, int] = {}
-        """What each partition has had while it was behind. A newcomer is level with the last."""
+        self._backlogs: dict[int, _Backlog] = {}
         self._resting: set[int] = set()
         self._slack_since: float | None = None
 
@@ -27,21 +35,24 @@ class Turns:
             self._slack_since = None
         elif self._slack_since is None:
             self._slack_since = now
-        for number in chunks.keys() & self._records.keys():
-            self._records[number] += len(chunks[number].offsets)
+        for number in chunks.keys() & self._backlogs.keys():
+            self._backlogs[number].records += len(chunks[number].offsets)
 
     def resting(
-        self, numbers: Iterable[int], is_behind: Callable[[int], bool], now: float
+        self, offsets: Mapping[int, int], end: Callable[[int], int], now: float
     ) -> set[int]:
-        """Those of the partitions that are too far ahead of another which is behind."""
+        """Of the partitions that stand at these offsets, those that are too far ahead."""
         if self._slack_since is not None and now > self._slack_since + _SECONDS_TO_FILL:
-            numbers = ()
-        behind = [n for n in numbers if n in self._resting or is_behind(n)]
-        least = min((self._records[n] for n in behind if n in self._records), default=0)
-        self._records = {n: self._records.get(n, least) for n in behind}
+            offsets = {}
+        left = {
+            n: each for n, each in self._backlogs.items() if offsets.get(n, each.end) < each.end
+        }
+        least = min((each.records for each in left.values()), default=0)
+        new = {n: _Backlog(end(n), least) for n in offsets.keys() - left.keys()}
+        self._backlogs = left | new
         self._resting = {
             n
-            for n, records in self._records.items()
-            if records - least > _LONGEST_LEAD // (2 if n in self._resting else 1)
+            for n, each in left.items()
+            if each.records - least > _LONGEST_LEAD // (2 if n in self._resting else 1)
         }
         return self._resting
