@@ -295,7 +295,7 @@ def test_the_checker_finds_what_is_planted(narrow_app):
     [offset] = (end - 1 for end in app.ends(app.name))
     answer = predictions(app)[-1] | {"id": "unseen", "offset": offset, "prediction": "wrong"}
     example = {"id": "unseen", "features": {"x0": 2}, "label": "a", "source": "inline"}
-    send(app, [answer], app.predictions)
+    app.producer.produce(app.predictions, json.dumps(answer), "unseen")
     send(app, [example | {"served": answer}], app.examples)
     kinds = ("doubled examples", "doubled outputs", "different examples", "different predictions")
     assert violations(app) == dict.fromkeys(kinds, 1)

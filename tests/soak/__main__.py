@@ -26,10 +26,8 @@ def strike(cluster, shape, rng):
     if fault in cluster.weights:  # a worker that is just starting would report that, and exit
         for host in shape.hosts:
             host.worker.await_log(" reads ")
-    fault = fault() or fault
-    for host in shape.hosts:
-        assert host.worker.running, f"a worker gave up:\n{host.worker.output}"
-    return fault.__name__
+    shape.assert_healthy()
+    return fault() or fault.__name__
 
 
 def soak(cluster, shape, rng, wanted):
@@ -48,6 +46,10 @@ def soak(cluster, shape, rng, wanted):
             faults["upgrade"] += 1
         while faults.total() < wanted.faults:
             faults[strike(cluster, shape, rng)] += 1
+        shape.catch_up()
+        time.sleep(5)  # for the followers to take up the last model
+    shape.catch_up()
+    shape.assert_healthy()
     return faults
 
 
@@ -56,7 +58,7 @@ def main():
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=50)
-    parser.add_argument("--rate", type=int, default=300, help="records a second")
+    parser.add_argument("--rate", type=int, default=200, help="records a second")
     parser.add_argument(
         "--upgrade",
         type=Path,

@@ -1,6 +1,7 @@
 """What the topics must hold, for a follower too, and although the release began them."""
 
 import json
+from bisect import bisect_left
 from collections import Counter
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ranlsh_worker.processing.partition import Partition
 from ranlsh_worker.settings import PartitionSettings
 from ranlsh_worker.state.snapshot import saved_model
 from tests.support.checker import Offline, compare, published
-from tests.support.shared import JUNK, check_predictions, read_input, tally
+from tests.support.shared import JUNK, check_outputs, check_predictions, examples, read_input, tally
 
 
 class Handover(NamedTuple):
@@ -69,8 +70,7 @@ def _outline(output):
 def follower_violations(app, learner, handovers):
     """Each prediction must be that of the learner's model at the version that it names."""
     records, junk, _ = read_input(app)
-    outputs = [((n, offset), output) for n, own in published(app).items() for offset, output in own]
-    found = tally(records.keys() | junk, [place for place, _ in outputs], "outputs")
+    found, answers = check_outputs(app, records, junk)
     lessons = list(learner.read(learner.name))
     sent = [_lesson(message.key().decode(), **json.loads(message.value())) for message in lessons]
     found += tally(set(_lessons_in(app)), sent, "examples")
@@ -82,9 +82,10 @@ def follower_violations(app, learner, handovers):
     def model_at(version):
         return offline.process(lessons[offline.partition.model.version : version]).partition.model
 
-    answers = ((place, json.loads(out[2])) for place, out in outputs if out[0] == "prediction")
-    served = [(answer["model_version"], records[place][1], answer) for place, answer in answers]
-    return +found + check_predictions(model_at, [each for each in served if each[0] > released])
+    served = [(a["model_version"], records[place][1], a) for place, a in answers.items()]
+    served = [each for each in served if each[0] > released or not handovers]
+    found["stale models"] += max(version for version, *_ in served) < 0.8 * len(lessons)
+    return +found + check_predictions(model_at, served)
 
 
 def _lessons_in(app):
@@ -100,3 +101,21 @@ def _lessons_in(app):
 
 def _lesson(key, features, label):
     return key, label, *features.items()
+
+
+def early_defaults(app, wait):
+    """Of records whose label the brokers had taken within the wait, in milliseconds."""
+    deadlines, in_time = {}, set()
+    for topic in (app.name, *app.label_topics):
+        for message in app.read(topic):
+            if message.value() not in JUNK:
+                fields, (_, stamp) = json.loads(message.value()), message.timestamp()
+                if "x0" in fields:
+                    deadlines[fields["id"]] = stamp + wait
+                delivered = app.delivered_at[bisect_left(app.delivered_at, stamp)]
+                if fields["label"] and delivered < deadlines.get(fields["id"], 0):
+                    in_time.add(fields["id"])
+    log = [each for _, each in examples(app) if "label" in each]
+    assert {each["source"] for each in log} == {"inline", "late", "default", "correction"}
+    early = sum(each["source"] == "default" and each["id"] in in_time for each in log)
+    return +Counter({"early defaults": early})

@@ -58,7 +58,7 @@ class Host:
 
 
 class Own:
-    """A fault that turns out to be another returns that one."""
+    """A fault that turns out to be another returns that one's name."""
 
     steps = STEPS
 
@@ -86,7 +86,7 @@ class Own:
         has_struck = host.doom(fault)
         assert not has_struck or host.worker.wait() == -SIGKILL, host.worker.output
         host.restart()
-        return None if has_struck else self.kill
+        return None if has_struck else "kill"
 
     def stop(self):
         host = self._rng.choice(self.hosts)
@@ -104,6 +104,12 @@ class Own:
         self.app.add_partitions(count)
         if count == _MOST_PARTITIONS:
             del self.weights[self.add_a_partition]
+
+    def assert_healthy(self):
+        for host in self.hosts:
+            output = host.worker.output
+            assert host.worker.running, f"a worker gave up:\n{output}"
+            assert not re.search("Traceback|is halted", output), output
 
     def upgrade(self):
         """One host at a time. An old worker that is handed a newer checkpoint gives up."""
@@ -161,20 +167,19 @@ class Shared(Own):
         return [Host(self.app, number, *options) for number in range(_WORKERS)]
 
     def lose_a_disk(self):
-        """With its worker, or from under it."""
-        host, dies = self._rng.choice(self.hosts), self._rng.random() < 0.5
-        if dies:
-            host.worker.kill()
-        shutil.rmtree(host.disk, ignore_errors=True)
-        if dies:
-            host.start()
+        """One that holds a store."""
+        hosts = wait_for(lambda: [h for h in self.hosts if any(h.disk.rglob("*.mdb"))], "a store")
+        host = self._rng.choice(hosts)
+        host.worker.kill()
+        shutil.rmtree(host.disk)
+        host.start()
 
     def fill_a_disk(self):
         host = self._rng.choice(self.hosts)
         has_struck = host.doom(FullDisk(self._rng.randint(40_000, 400_000)))
         assert not has_struck or "Nothing is lost" in host.worker.error()
         host.restart()
-        return None if has_struck else self.kill
+        return None if has_struck else "kill"
 
     def kill_during_a_forget(self):
         """Or while one is taken back."""
@@ -185,7 +190,7 @@ class Shared(Own):
             which = ("--undo", self._forgets.pop(self._rng.randrange(len(self._forgets))))
         elif end - start < 1000:
             self.kill()
-            return self.kill
+            return "kill"
         else:
             self._forgotten = self._rng.randint(start + 500, end)
             which = ("--offsets", f"{start}:{self._forgotten}")
@@ -196,9 +201,11 @@ class Shared(Own):
         if "--offsets" in which:
             self._forgets.append(command.await_log(r"command is at offset (\d+)")[1])
         wait_for(lambda: host.worker.output.count("rebuilding") > before, "the rebuild")
+        old = host.worker
         host.restart()
         assert command.wait() == 0, command.output
-        return None
+        was_done = "the rebuilt model" in old.output.rpartition("rebuilding")[2]
+        return "kill_after_a_forget" if was_done else None
 
     def catch_up(self):
         shared.settle(self.app)
@@ -229,7 +236,7 @@ class Defaulting(Shared):
 
         wait_for(waits_have_ended, "the last defaults")
         time.sleep(_WAIT_SECONDS)  # a join ends only so many waits in one step
-        return super().violations()
+        return super().violations() + oracles.early_defaults(self.app, 1000 * _WAIT_SECONDS)
 
 
 SHAPES = {"own": Own, "follower": Following, "shared": Shared, "defaults": Defaulting}

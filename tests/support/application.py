@@ -48,6 +48,8 @@ class Application:
         self._askers = {}
         self.producer = Producer(self.config | PRODUCER)
         self.traffic = traffic(seed)
+        self.delivered_at = []
+        """When each call of `send` was done, in milliseconds."""
         self.workers = []
         self.processes = []
         self._outputs = (folder / f"{self.name}-{number}.log" for number in count())
@@ -119,6 +121,7 @@ class Application:
             else:
                 self.producer.produce(self.name, value, key)
         assert self.producer.flush(PATIENCE) == 0
+        self.delivered_at.append(time.time_ns() // 1_000_000)
 
     @contextmanager
     def under_load(self, rate=1000, *, makes_up=False):

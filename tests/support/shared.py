@@ -85,13 +85,13 @@ class OfflinePass:
 
 
 def read_input(app):
-    """The records that are to be predicted, by partition and offset, and each id's labels."""
-    records, junk, labels = {}, set(), defaultdict(list)
+    """The records to be predicted and the junk, by partition and offset, and each id's labels."""
+    records, junk, labels = {}, {}, defaultdict(list)
     for topic in (app.name, *app.label_topics):
         for message in app.read(topic):
             place = message.partition(), message.offset()
             if message.value() in JUNK:
-                junk |= {place} if topic == app.name else set()
+                junk |= {place: message.value()} if topic == app.name else {}
                 continue
             fields = json.loads(message.value())
             record_id, label = fields.pop("id"), fields.pop("label", None)
@@ -108,14 +108,28 @@ def violations(app, default=None, first=None):
     With a default label, every wait must be over.
     """
     records, junk, labels = read_input(app)
-    outputs = [((n, offset), output) for n, own in published(app).items() for offset, output in own]
-    found = tally(records.keys() | junk, [place for place, _ in outputs], "outputs")
-    answers = {place: json.loads(out[2]) for place, out in outputs if out[0] == "prediction"}
+    found, answers = check_outputs(app, records, junk)
     log = examples(app)
     found += _check_examples(log, records, labels, answers, default)
     served = [(a["model_offset"], records[place][1], a) for place, a in answers.items()]
     found += check_predictions(OfflinePass(log, first).model_at, served)
     return +found
+
+
+def check_outputs(app, records, junk):
+    """Also returns the predictions, by their records' places."""
+    keys = {(m.partition(), m.offset()): m.key() for m in app.read(app.name)}
+    expected = {(place, keys[place], "id", key) for place, (key, _) in records.items()}
+    expected |= {(place, keys[place], "junk", value) for place, value in junk.items()}
+    seen, answers = [], {}
+    for number, outputs in published(app).items():
+        for offset, (kind, key, value) in outputs:
+            if kind == "prediction":
+                answer = answers[number, offset] = json.loads(value)
+                seen.append(((number, offset), key, "id", answer["id"]))
+            else:
+                seen.append(((number, offset), key, "junk", value))
+    return tally(expected, seen, "outputs"), answers
 
 
 def tally(expected, seen, what):
@@ -130,7 +144,7 @@ def tally(expected, seen, what):
 
 
 def _check_examples(log, records, labels, answers, default):
-    """A default label that is put right later is no fault; one that was never needed is rare."""
+    """A default label that is put right later is no fault here."""
     by_id = {record_id: (place, fields) for place, (record_id, fields) in records.items()}
     learned = [record for _, record in log if "label" in record]
     corrected = {record["id"] for record in learned if record["source"] == "correction"}
