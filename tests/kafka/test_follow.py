@@ -1,12 +1,12 @@
 """One model for a wide topic: a learner, and followers that serve its checkpoints."""
 
 import json
-from collections import Counter
 from signal import SIGKILL
 
 import pytest
 
 from ranlsh_worker.settings import PartitionSettings
+from tests.soak.oracles import follower_violations
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import Offline, assert_exactly_once, published
 from tests.support.faults import After
@@ -20,18 +20,6 @@ def learner(narrow_app):
 def answers(app, partition):
     outputs = published(app)[partition]
     return [json.loads(value) for _, (kind, _, value) in outputs if kind == "prediction"]
-
-
-def labelled_records(app, partition):
-    """By the input alone: each label with the features that it belongs to."""
-    features = {}
-    for message in app.read(app.name, partition):
-        if message.value() not in (None, b"{not json"):
-            record = json.loads(message.value())
-            key, label = record.pop("id"), record.pop("label")
-            features.setdefault(key, record)
-            if label:
-                yield key.encode(), json.dumps({"features": features[key], "label": label})
 
 
 def test_under_kills_each_record_is_answered_once_and_each_label_reaches_the_learner_once(
@@ -49,17 +37,29 @@ def test_under_kills_each_record_is_answered_once_and_each_label_reaches_the_lea
         assert app.workers[0].series("ranlsh_model_age_seconds")
     app.drain()
     assert_exactly_once(learner)
+    assert follower_violations(app, learner, {}).keys() <= {"stale models"}
+    assert all(answers(app, number)[-1]["model_version"] > 0 for number in range(3))
 
-    forwarded = Counter(
-        (m.key(), json.dumps(json.loads(m.value()))) for m in learner.read(learner.name)
-    )
-    assert forwarded == Counter(each for n in range(3) for each in labelled_records(app, n))
-    for number, outputs in published(app).items():
-        offline = Offline(number, PartitionSettings(follow=True)).process(
-            app.read(app.name, number)
-        )
-        assert sorted(offset for offset, _ in outputs) == sorted(offline.outputs)
-        assert answers(app, number)[-1]["model_version"] > 0
+
+def test_the_followers_checker_finds_what_is_planted(new_app, broker, learner):
+    app, following = new_app(broker, partitions=1), ("--follow", learner.name)
+    learner.run()
+    app.send(1000)
+    app.run(*following)
+    assert follower_violations(app, learner, {}) == {"stale models": 1}
+    learner.run()
+    app.send(50)
+    app.run(*following)
+    assert not follower_violations(app, learner, {})
+
+    app.send([(key, json.dumps({"id": key, "x0": 1, "label": "a"})) for key in ("lost", "odd")])
+    *_, last = app.read(app.predictions)
+    odd = {"id": "odd", "offset": app.ends(app.name)[0] - 1, "prediction": "wrong"}
+    app.producer.produce(app.predictions, last.value(), last.key())
+    app.producer.produce(app.predictions, json.dumps(json.loads(last.value()) | odd), "odd")
+    app.producer.flush()
+    kinds = ("lost outputs", "doubled outputs", "different predictions")
+    assert follower_violations(app, learner, {}) == dict.fromkeys(kinds, 1) | {"lost examples": 2}
 
 
 def test_a_follower_answers_as_the_learners_newest_checkpoint_does(new_app, broker, learner):

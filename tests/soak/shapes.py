@@ -9,7 +9,7 @@ from signal import SIGKILL, SIGTERM
 from tests.soak import oracles
 from tests.support import shared
 from tests.support.checker import finish
-from tests.support.faults import STEPS, After, FullDisk
+from tests.support.faults import STEPS, After
 from tests.support.traffic import is_late_label
 from tests.support.waiting import wait_for
 
@@ -43,18 +43,16 @@ class Host:
             self.worker = worker = release.start(self.app, *self._options)
             wait_for(lambda w=worker: " reads " in w.output or not w.running, "the release")
 
-    def doom(self, fault):
-        """Returns whether the fault has ended the worker."""
-        self.worker.kill()
-        self.start(fault)
+    def is_struck(self):
+        """Whether a fault ends the worker before long."""
         self.worker.await_log(" reads ")
         deadline = time.monotonic() + _SECONDS_TO_STRIKE
         wait_for(lambda: not self.worker.running or time.monotonic() > deadline, "the fault")
         return not self.worker.running
 
-    def restart(self):
+    def restart(self, fault=None):
         self.worker.kill()
-        self.start()
+        self.start(fault)
 
 
 class Own:
@@ -83,7 +81,8 @@ class Own:
     def kill_after_a_step(self):
         host = self._rng.choice(self.hosts)
         fault = After(self._rng.choice(self.steps), SIGKILL, writes=self._rng.randint(1, 300))
-        has_struck = host.doom(fault)
+        host.restart(fault)
+        has_struck = host.is_struck()
         assert not has_struck or host.worker.wait() == -SIGKILL, host.worker.output
         host.restart()
         return None if has_struck else "kill"
@@ -167,19 +166,25 @@ class Shared(Own):
         return [Host(self.app, number, *options) for number in range(_WORKERS)]
 
     def lose_a_disk(self):
-        """One that holds a store."""
-        hosts = wait_for(lambda: [h for h in self.hosts if any(h.disk.rglob("*.mdb"))], "a store")
-        host = self._rng.choice(hosts)
+        host = self._host_of_a_join()
         host.worker.kill()
         shutil.rmtree(host.disk)
         host.start()
 
     def fill_a_disk(self):
-        host = self._rng.choice(self.hosts)
-        has_struck = host.doom(FullDisk(self._rng.randint(40_000, 400_000)))
+        """There is room for the log's last lines. A rebalance may take the store away first."""
+        host = self._host_of_a_join()
+        host.worker.limit_files(len(host.worker.output) + 10_000)
+        has_struck = host.is_struck()
         assert not has_struck or "Nothing is lost" in host.worker.error()
         host.restart()
         return None if has_struck else "kill"
+
+    def _host_of_a_join(self):
+        def hosts():
+            return [host for host in self.hosts if host.worker.metric("ranlsh_join_store_bytes")]
+
+        return self._rng.choice(wait_for(hosts, "a join"))
 
     def kill_during_a_forget(self):
         """Or while one is taken back."""

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import resource
 import signal
 from contextlib import contextmanager
 from urllib.error import HTTPError
@@ -51,6 +52,10 @@ class Process:
 
     def signal(self, number):
         os.kill(self._process.pid, number)
+
+    def limit_files(self, size):
+        """From now on it cannot write past this many bytes of any file."""
+        resource.prlimit(self._process.pid, resource.RLIMIT_FSIZE, (size, size))
 
     @contextmanager
     def frozen(self):
