@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -35,7 +34,8 @@ _PASSING = (
 )
 _LOOKS_FOR_A_TOPIC = 5
 """One that was just made may be unknown to the broker that is asked."""
-_PROMPT_SECONDS, _PROMPT_ATTEMPTS = 1.0, 8
+_SECONDS_FOR_IDS = (0.3, 0.6, 1.2, 2.4)
+"""For each attempt but the last. The first are short, since a transaction waits."""
 _NO_ID = "A" * 22
 """What a broker without topic ids reports."""
 
@@ -95,14 +95,17 @@ class Topics:
 
         A consumer reads on, from its old offset, in a topic that was deleted and made anew.
         """
-        first = self._ask_for_ids(_PROMPT_SECONDS)
+        first = self._ask_for_ids(_SECONDS_FOR_IDS[0])
 
         def answer() -> dict[str, str]:
             """The broker that was asked may have died, and a later moment serves as well."""
-            again = (self._ask_for_ids(_PROMPT_SECONDS) for _ in range(_PROMPT_ATTEMPTS - 1))
-            for attempt in chain([first], again):
+            with suppress(KafkaException):
+                return first()
+            for seconds in _SECONDS_FOR_IDS[1:]:
                 with suppress(KafkaException):
-                    return attempt()
+                    # The client asks the same broker until metadata names another as controller.
+                    self._admin.list_topics(self._settings.input, timeout=seconds)
+                    return self._ask_for_ids(seconds)()
             return self._ask_for_ids()()
 
         def check(expected: Mapping[str, str]) -> None:
