@@ -106,9 +106,10 @@ def test_the_worker_outlives_the_broker(new_app, local_kafka, how, away):
     worker = app.start("-X", "transaction.timeout.ms=4000", fault=After("prediction", stall=1.5))
     with app.under_load():
         worker.await_log("fault struck")
-        local_kafka.stop(how)
+    with local_kafka.down(how):
         time.sleep(away)
-        local_kafka.start()
+    app.reconnect()
+    with app.under_load():
         app.drain()
     assert worker.running
     assert_exactly_once(app)

@@ -7,6 +7,7 @@ import pytest
 from tests.support.checker import assert_exactly_once
 from tests.support.cluster import ThreeBrokers
 from tests.support.faults import After, NoController
+from tests.support.wire import unregister
 
 pytestmark = pytest.mark.slow
 
@@ -37,10 +38,9 @@ def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster):
     patient = ("-X", "transaction.timeout.ms=60000", "-X", "session.timeout.ms=60000")
     worker = app.start(*patient, "--chunk-wait", 2, fault=After("offsets", SIGSTOP))
     worker.await_log("fault struck")
-    broker.stop()
-    worker.signal(SIGCONT)
-    app.drain()
-    broker.start()
+    with broker.down():
+        worker.signal(SIGCONT)
+        app.drain()
     worker.await_log("(?s)stays open.*is ready")
     assert_exactly_once(app)
 
@@ -52,11 +52,11 @@ def test_a_new_partition_waits_alone_while_too_few_brokers_are_up_to_grow_the_st
     app.run()
     app.add_partitions(2)
     app.send(500)
-    broker.stop()
-    worker = app.start()
-    worker.await_log("cannot grow yet")
-    worker.await_metric("ranlsh_records_total", app.ends(app.name)[0])
-    broker.start()
+    with broker.down():
+        unregister(cluster.brokers[1].address, broker.number)
+        worker = app.start()
+        worker.await_log("cannot grow yet")
+        worker.await_metric("ranlsh_records_total", app.ends(app.name)[0])
     assert_exactly_once(app)
 
 
@@ -65,9 +65,7 @@ def test_the_groups_coordinator_is_killed(new_app, cluster):
     with app.under_load(200):
         worker = app.start().await_ready()
         group = app.admin.describe_consumer_groups([app.name])[app.name].result()
-        broker = cluster.brokers[group.coordinator.id]
-        broker.stop(SIGKILL)
-        worker.await_metric("ranlsh_records_total", worker.metric("ranlsh_records_total") + 500)
-        assert "did not return" not in worker.output
+        with cluster.brokers[group.coordinator.id].down(SIGKILL):
+            worker.await_metric("ranlsh_records_total", worker.metric("ranlsh_records_total") + 500)
+            assert "did not return" not in worker.output
     assert_exactly_once(app)
-    broker.start()

@@ -46,7 +46,7 @@ class Application:
         self.config = {"bootstrap.servers": broker, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self.config | {"allow.auto.create.topics": False})
         self._askers = {}
-        self.producer = Producer(self.config | PRODUCER)
+        self.reconnect()
         self.traffic = traffic(seed)
         self.delivered_at = []
         """When each call of `send` was done, in milliseconds."""
@@ -54,6 +54,10 @@ class Application:
         self.processes = []
         self._outputs = (folder / f"{self.name}-{number}.log" for number in count())
         self.create(self.name, partitions)
+
+    def reconnect(self):
+        """A producer that has seen the last broker go may never find one again."""
+        self.producer = Producer(self.config | PRODUCER)
 
     def close(self):
         for process in self.processes:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 POM = Path(__file__).with_name("pom.xml")
@@ -110,6 +110,15 @@ class LocalKafka:
     def stop(self, how=signal.SIGTERM):
         self._process.send_signal(how)
         self._process.wait()
+
+    @contextmanager
+    def down(self, how=signal.SIGTERM):
+        """It comes back after a failure too, for the tests that follow."""
+        self.stop(how)
+        try:
+            yield
+        finally:
+            self.start()
 
 
 def main():

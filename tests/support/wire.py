@@ -33,6 +33,11 @@ def order_replicas(address, orders):
     _ask(address, request + b"\0", error_at=13)
 
 
+def unregister(address, broker_id):
+    """Or Kafka may place new replicas on it, stopped as it is. Version 0 of UnregisterBroker."""
+    _ask(address, struct.pack(">hhihbib", 64, 0, 1, -1, 0, broker_id, 0), error_at=13)
+
+
 def _count(items):
     assert len(items) < 127, "the count must fit one byte of a varint"
     return bytes([len(items) + 1])
