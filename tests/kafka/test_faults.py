@@ -15,6 +15,7 @@ from tests.support.checker import assert_exactly_once, finish, violations
 from tests.support.faults import (
     STEPS,
     After,
+    LateAssignment,
     LostRequest,
     StalledFetch,
     TornCommit,
@@ -98,6 +99,16 @@ def test_a_stall_past_the_poll_interval(app):
         worker.await_log("(?s)fault struck.*are lost")
         app.drain()
     assert_exactly_once(app)
+
+
+def test_a_freeze_before_the_first_assignment(app):
+    app.send(500)
+    worker = app.start(*QUICK_TAKEOVER, fault=LateAssignment())
+    worker.await_log("fault struck")
+    time.sleep(4)  # two sessions
+    worker.signal(SIGCONT)
+    assert_exactly_once(app)
+    assert "Traceback" not in worker.output
 
 
 @pytest.mark.parametrize(("how", "away"), [(SIGTERM, 0), (SIGKILL, 6)], ids=["restart", "outage"])

@@ -13,6 +13,7 @@ from confluent_kafka.admin import ClusterMetadata, TopicDescription
 
 from ranlsh_worker.kafka import cluster
 from ranlsh_worker.kafka.settings import WorkerSettings
+from tests.support.waiting import wait_for
 
 STEPS = ("begin", "part", "manifest", "prediction", "rejection", "head", "offsets", "commit")
 """Those of a transaction with a checkpoint, in order."""
@@ -210,6 +211,26 @@ class StalledFetch:
                 return [] if self in stalled else messages
 
         cluster.Consumer = Stalling
+
+
+class LateAssignment:
+    """The worker freezes before it hears of its first assignment, until it is sent SIGCONT."""
+
+    def install(self):
+        calls = count()
+
+        class Late(confluent_kafka.Consumer):
+            def subscribe(self, topics, on_assign, **callbacks):
+                def late(consumer, partitions):
+                    if next(calls) == 0:
+                        print("fault struck", flush=True)
+                        os.kill(os.getpid(), signal.SIGSTOP)
+                        wait_for(lambda: not consumer.memberid(), "the session to end", 5)
+                    on_assign(consumer, partitions)
+
+                super().subscribe(topics, on_assign=late, **callbacks)
+
+        cluster.Consumer = Late
 
 
 @dataclass

@@ -16,6 +16,7 @@ from ranlsh_worker.kafka.cluster import stop_if_hopeless
 from ranlsh_worker.kafka.settings import WorkerSettings
 from ranlsh_worker.kafka.topics import partition_count
 from ranlsh_worker.kafka.watermarks import Log
+from ranlsh_worker.kafka.writer import Outdated
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Group:
         self._assigned, self._lost = assigned, lost
         self._closing = False
         self._quiet_until = 0.0
+        self._metadata: Any = None
         self._consumer = settings.cluster.consumer(settings.name, {"error_cb": self._warn})
         self._consumer.subscribe(
             list(settings.chunk_sizes),
@@ -56,18 +58,22 @@ class Group:
                 self._warn(error)
 
     def metadata(self) -> Any:
-        """What lets the coordinator refuse a transaction from a former member.
-
-        A consumer that has been dropped forgets its id, and would pass for one outside any group.
-        """
-        metadata = self._consumer.consumer_group_metadata()
-        if self._consumer.memberid():
-            self._metadata = metadata
+        """What lets the coordinator refuse a transaction from a former member."""
+        self._note_membership()
+        if self._metadata is None:  # it was dropped before it heard of its first assignment
+            raise Outdated(KafkaError(KafkaError.UNKNOWN_MEMBER_ID))
         return self._metadata
 
     def close(self) -> None:
         self._closing = True
         self._consumer.close()
+
+    def _note_membership(self) -> None:
+        """A dropped consumer forgets its id, and would pass for one outside any group."""
+        member = self._consumer.memberid()
+        metadata = self._consumer.consumer_group_metadata()
+        if member and member == self._consumer.memberid():
+            self._metadata = metadata
 
     def _while_open(self, callback: _Callback) -> _Callback:
         """Closing serves rebalances too, when the consumer can no longer be called."""
@@ -79,7 +85,7 @@ class Group:
         consumer.incremental_assign(partitions)
         consumer.pause(partitions)
         self.joined = True
-        self.metadata()
+        self._note_membership()
         self._assigned(_logs(partitions))
 
     def _on_lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
