@@ -115,8 +115,11 @@ class Application:
         found = self.admin.list_topics(topic, timeout=PATIENCE).topics[topic]
         return [TopicPartition(topic, number) for number in sorted(found.partitions)]
 
-    def send(self, records):
-        """Send keys and values, or that many records of the usual traffic."""
+    def send(self, records, *, may_drop=False):
+        """Send keys and values, or that many records of the usual traffic.
+
+        After a crash of every broker the producer can be stuck. With `may_drop` it is replaced.
+        """
         for key, value in islice(self.traffic, records) if isinstance(records, int) else records:
             while len(self.producer) > 50_000:
                 self.producer.poll(0.1)
@@ -124,7 +127,10 @@ class Application:
                 self.producer.produce(self.label_topics[-1], value)
             else:
                 self.producer.produce(self.name, value, key)
-        assert self.producer.flush(PATIENCE) == 0
+        if self.producer.flush(PATIENCE):
+            assert may_drop, "the brokers did not take the input"
+            self.producer.purge(blocking=False)
+            self.reconnect()
         self.delivered_at.append(time.time_ns() // 1_000_000)
 
     @contextmanager
@@ -136,7 +142,7 @@ class Application:
             started, sent = time.monotonic(), 0
             while not stop.wait(0.2 if makes_up else 0.05):
                 due = int(rate * (time.monotonic() - started)) - sent if makes_up else rate // 20
-                self.send(due)
+                self.send(due, may_drop=makes_up)
                 sent += due
 
         with ThreadPoolExecutor(1) as pool:
