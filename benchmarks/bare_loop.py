@@ -9,7 +9,7 @@ import time
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from ranlsh_worker.kafka.cluster import Cluster
+from ranlsh_worker.kafka.client.cluster import Cluster
 
 PREDICTION = {
     "id": "r123456",

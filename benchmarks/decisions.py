@@ -20,12 +20,12 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
-from ranlsh_worker import embedder
+from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.offline.log import chunks, with_late_labels
-from ranlsh_worker.processing.models import warm_up
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serving import embedder
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 
 SHARE = 0.05
 SHUFFLES = 3
@@ -45,7 +45,7 @@ def rows_of(data: Path, name: str) -> Rows:
 
 def serve(rows: Rows, delay: int = 0, **options: Any) -> tuple[Rows, float]:
     """Each row's output, and the CPU seconds for a row."""
-    settings = PartitionSettings(**options)
+    settings = RecordSettings(**options)
     partition = Partition(0, settings)
     partition.hints.expect_labels()
     log = with_late_labels(map(dict, rows), delay, "id", "label", settings.only_asked)
@@ -101,7 +101,7 @@ def embed(data: Path) -> None:
 
     def lines() -> Iterator[Iterable[str]]:
         yield "words alone", *ours(rows, 0)
-        field = PartitionSettings(**options).embeddings["text"]
+        field = RecordSettings(**options).embeddings["text"]
         embedded = [row | {field: vector} for row, vector in zip(rows, vectors, strict=True)]
         yield "`--embed text`", *ours(embedded, embedding, **options)
         x, y = normalize(vectors), np.array([row["label"] for row in rows])
@@ -150,7 +150,7 @@ def shifts(partition: Partition, rows: Rows) -> dict[str, float]:
 
 def fields(data: Path) -> None:
     def line(name: str) -> list[str]:
-        rows, partition = rows_of(data, name)[:MOST_ROWS], Partition(0, PartitionSettings())
+        rows, partition = rows_of(data, name)[:MOST_ROWS], Partition(0, RecordSettings())
         steps = [rows[start : start + 500] for start in range(0, len(rows) - 499, 500)]
         looks = [shifts(partition, step) for step in steps[:-1]][1:]
         high = Counter(field for look in looks for field in look if look[field] > ALERT_ABOVE)

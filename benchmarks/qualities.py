@@ -77,7 +77,9 @@ def long_run(millions: int) -> list[list[object]]:
 
 def seconds_to_start() -> float:
     started = time.monotonic()
-    code = "import ranlsh_worker.cli.run, ranlsh_worker.processing.models as p; p.warm_up(None)"
+    code = (
+        "import ranlsh_worker.cli.commands.run, ranlsh_worker.learning.models as p; p.warm_up(None)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
     return time.monotonic() - started
 

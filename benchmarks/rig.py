@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from benchmarks.datasets import Rows
-from ranlsh_worker.serde.codecs import codec_for
+from ranlsh_worker.serde.formats.codecs import codec_for
 from tests.support.application import Application
 from tests.support.broker import LocalKafka, free_port
 from tests.support.process import get, samples

@@ -7,9 +7,9 @@ import docker
 import pytest
 from testcontainers.community.kafka import KafkaContainer
 
-from ranlsh_worker import embedder
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serving import embedder
+from ranlsh_worker.settings import RecordSettings
 from tests.support.application import Application
 from tests.support.broker import SINGLE_NODE, LocalKafka, Unavailable
 
@@ -96,7 +96,7 @@ def embedding():
     except UserError as error:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(str(error))
-    return PartitionSettings(embed=("text",), embedder_fingerprint=fingerprint)
+    return RecordSettings(embed=("text",), embedder_fingerprint=fingerprint)
 
 
 def _docker_runs():

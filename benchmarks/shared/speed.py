@@ -18,7 +18,7 @@ import click
 from benchmarks import rig
 from benchmarks.datasets import Rows, data_argument, load
 from benchmarks.tables import print_table
-from ranlsh_worker.serde.codecs import JSON
+from ranlsh_worker.serde.formats.codecs import JSON
 from tests.connect.jars import fetch
 from tests.support.application import Application
 from tests.support.broker import JARS

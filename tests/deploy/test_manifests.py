@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ranlsh_worker.cli.produce import produce
-from ranlsh_worker.cli.run import run
+from ranlsh_worker.cli.commands.produce import produce
+from ranlsh_worker.cli.commands.run import run
 from tests.support.offline import PENDIGITS
 
 ROOT = Path(__file__).parents[2]

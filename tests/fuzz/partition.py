@@ -6,8 +6,8 @@ from io import BytesIO
 import fastavro
 import msgpack
 
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.serde.notations import avro_schema
+from ranlsh_worker.serde.output.notations import avro_schema
+from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import OUTPUT_FORMATS
 from tests.fuzz.producer import INPUTS, Producer, chunks
 from tests.fuzz.sizes import KAFKA_LIMIT, check_sizes

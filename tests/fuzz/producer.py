@@ -8,7 +8,7 @@ from itertools import product
 
 import msgpack
 
-from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.serde.input.batch import Chunk
 from tests.support.protos import WHOLE_SET, Parcel, serialised
 from tests.support.records import binary_headers, change, cloud_event, settings_for, with_schema
 from tests.support.registry import avro_body, framed

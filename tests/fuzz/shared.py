@@ -6,16 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ranlsh import Model
-from ranlsh_worker.join_settings import JoinSettings
-from ranlsh_worker.processing.shared.examples import Example, read_examples
-from ranlsh_worker.processing.shared.join import Cursor, Join
-from ranlsh_worker.processing.shared.learning import learn
-from ranlsh_worker.processing.shared.marks import Watermark
-from ranlsh_worker.processing.shared.pending import decode, scatter
-from ranlsh_worker.processing.shared.serving import Router, Server
-from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.join.join import Join, JoinCursor
+from ranlsh_worker.join.pending import decode, scatter
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.join.store import JoinStore
+from ranlsh_worker.join.watermarks import Watermark
+from ranlsh_worker.learning.examples import Example, read_examples
+from ranlsh_worker.learning.learn import learn
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serving.server import Router, Server
 from ranlsh_worker.settings import OUTPUT_FORMATS
-from ranlsh_worker.state.joinstore import JoinStore
 from tests.fuzz.producer import Producer, chunks
 from tests.fuzz.sizes import check_sizes
 
@@ -36,7 +36,7 @@ def fuzz_shared(seed, format, envelope, registry, count=150):
     )
     server, router, model = Server(0, settings, join), Router(join), Model()
     with TemporaryDirectory() as folder, closing(JoinStore(Path(folder, "join"), "", 0)) as store:
-        joiner, position, learned = Join(store, join, Cursor(0, 0, 0)), 0, 0
+        joiner, position, learned = Join(store, join, JoinCursor(0, 0, 0)), 0, 0
         for chunk in chunks(producer.records(count), 25):
             served, routed = server.serve(chunk, model, learned, NOW), router.route(chunk, NOW)
             check_sizes(settings, chunk, served.outcome)
@@ -48,18 +48,18 @@ def fuzz_shared(seed, format, envelope, registry, count=150):
                     joiner.meet(position, message)
                     position += 1
             joiner.release(Watermark(2**62, NOW), position, 10**6)
-            learned += _learn(model, joiner.take_harvest(), learned)
+            learned += _learn(model, joiner.take_output(), learned)
     Model.from_bytes(model.to_bytes())
     return learned
 
 
-def _learn(model, harvest, first):
-    harvest.outcome()
-    if not harvest.examples:
+def _learn(model, output, first):
+    output.outcome()
+    if not output.examples:
         return 0
-    assert max(map(len, harvest.examples)) < INTERNAL_LIMIT
-    offsets = range(first, first + len(harvest.examples))
-    examples = read_examples(Chunk(harvest.examples, offsets, ()), Example)
+    assert max(map(len, output.examples)) < INTERNAL_LIMIT
+    offsets = range(first, first + len(output.examples))
+    examples = read_examples(Chunk(output.examples, offsets, ()), Example)
     assert all(each.label is not None for each in examples), "an example cannot be read back"
     learn(model, offsets, examples)
     return len(examples)

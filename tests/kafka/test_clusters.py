@@ -8,7 +8,7 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from ranlsh_worker.kafka.shared import trimmer
+from ranlsh_worker.kafka.topics import retention as retention
 from tests.support.check import check
 from tests.support.checker import assert_exactly_once, published
 from tests.support.faults import LostMarkers
@@ -22,7 +22,7 @@ PASSWORD = "correct-horse-battery"
 
 class QuickTrimming:
     def install(self):
-        trimmer._SECONDS_BETWEEN_ROUNDS = 0.2
+        retention._SECONDS_BETWEEN_ROUNDS = 0.2
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from itertools import islice
 
 import pytest
 
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.settings import RecordSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import violations
 from tests.support.commands import ranlsh
@@ -24,7 +24,7 @@ def test_each_request_is_sent_once_through_a_kill(app):
         second.await_metric("ranlsh_label_requests_total", 50)
     app.drain()
     second.stop()
-    assert not violations(app, PartitionSettings(ask=0.1, positive="a", threshold=0.3, reasons=2))
+    assert not violations(app, RecordSettings(ask=0.1, positive="a", threshold=0.3, reasons=2))
 
     served = [(each.key(), json.loads(each.value())) for each in app.read(app.predictions)]
     requests = [(each.key(), json.loads(each.value())) for each in app.read(f"{app.name}.requests")]

@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.settings import RecordSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import assert_exactly_once, finish, violations
 from tests.support.faults import (
@@ -218,7 +218,7 @@ def test_junk_halts_its_own_partition_until_a_start_that_accepts_it(app):
     worker.stop()
     assert "--max-rejected 1" in worker.output
     app.run("--max-rejected", 1)
-    assert not violations(app, PartitionSettings(max_rejected=1))
+    assert not violations(app, RecordSettings(max_rejected=1))
 
 
 def test_junk_in_the_input_and_on_a_whole_topic_of_labels_stops_no_shared_model(app):

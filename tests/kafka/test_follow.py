@@ -5,7 +5,7 @@ from signal import SIGKILL
 
 import pytest
 
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.settings import RecordSettings
 from tests.soak.oracles import follower_violations
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import Offline, assert_exactly_once, published
@@ -70,7 +70,7 @@ def test_a_follower_answers_as_the_learners_newest_checkpoint_does(new_app, brok
     app.send(500)
     app.run("--follow", learner.name)
 
-    offline = Offline(0, PartitionSettings(follow=True), model).process(app.read(app.name))
+    offline = Offline(0, RecordSettings(follow=True), model).process(app.read(app.name))
     assert dict(published(app)[0]) == offline.outputs
     assert {answer["model_version"] for answer in answers(app, 0)} == {model.version}
     assert "the learner's" in app.checkpoint("show")

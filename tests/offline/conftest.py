@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from ranlsh_worker.cli import main
-from ranlsh_worker.serde.formats import _registered
+from ranlsh_worker.serde.formats.schema_readers import _registered
 from tests.support.offline import pendigits, write_csv
 from tests.support.registry import running_registry
 

@@ -6,15 +6,15 @@ from statistics import fmean
 import pytest
 
 from ranlsh import Model
-from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits, write_csv
 
 
 def asking(share, learned=0, **settings):
-    partition = Partition(0, PartitionSettings(ask=share, **settings))
+    partition = Partition(0, RecordSettings(ask=share, **settings))
     feed(partition, pendigits(learned))
     return partition
 

@@ -3,10 +3,10 @@ import json
 import pytest
 from rich.console import Console
 
-from ranlsh_worker.cli.demoview import DemoView
-from ranlsh_worker.metrics import Metrics
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.cli.demo.view import DemoView
+from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import PENDIGITS, feed, pendigits, ranlsh
 
 
@@ -20,7 +20,7 @@ def test_the_demo_serves_every_record_as_evaluate_would(tmp_path, evaluate):
 
 
 def test_the_view_shows_the_workers_figures():
-    metrics, partition = Metrics(), Partition(0, PartitionSettings())
+    metrics, partition = Metrics(), Partition(0, RecordSettings())
     view = DemoView(metrics, 640)
     rows = pendigits(640)
     for at in range(0, 640, 20):

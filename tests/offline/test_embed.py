@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from ranlsh import Model
-from ranlsh_worker import embedder
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.metrics import Metrics
+from ranlsh_worker.learning import snapshot
+from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state import snapshot
+from ranlsh_worker.serving import embedder
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, write_csv
 
 LEARNED = {
@@ -122,7 +122,7 @@ def test_a_folder_serves_as_well_and_a_stored_model_refuses_another_embedder(
     vocabulary = (folder / "tokenizer.json").read_text()
     (other / "tokenizer.json").write_text(vocabulary.replace('"puppy"', '"puppyy"'))
     another = replace(settings, embedder_fingerprint=embedder.load(str(other)).fingerprint)
-    for contradiction in (another, PartitionSettings()):
+    for contradiction in (another, RecordSettings()):
         with pytest.raises(UserError, match="--embedder"):
             Partition.from_bytes(0, contradiction, imported)
 

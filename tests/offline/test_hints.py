@@ -2,15 +2,15 @@
 
 import pytest
 
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits
 
 
 @pytest.fixture
 def warnings(caplog):
     def run(records, **settings):
-        partition = Partition(0, PartitionSettings(**settings))
+        partition = Partition(0, RecordSettings(**settings))
         for at in range(0, len(records), 100):
             feed(partition, records[at : at + 100])
         return caplog.messages
@@ -54,5 +54,5 @@ def test_a_list_named_features_that_hides_other_fields(warnings):
     records = [{"features": ["wifi"], "rooms": n % 2, "label": n % 2} for n in range(200)]
     [warning] = warnings(records)
     assert "--features features,rooms" in warning
-    partition = Partition(0, PartitionSettings(features=("features", "rooms")))
+    partition = Partition(0, RecordSettings(features=("features", "rooms")))
     assert [each["prediction"] for each in answers(feed(partition, records))[-4:]] == [0, 1, 0, 1]

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
 
-from ranlsh_worker.state.joinstore import JoinStore
+from ranlsh_worker.join.store import JoinStore
 from tests.support.waiting import PATIENCE
 
 

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.serde.records import RecordReader
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import pendigits
 from tests.support.records import change, cloud_event, with_schema
 
 
 def read_twice(records, **settings):
     """The second reading takes the quick way, if there is one."""
-    reader = RecordReader(PartitionSettings(labels_only=True, **settings))
+    reader = RecordReader(RecordSettings(labels_only=True, **settings))
     chunk = Chunk([json.dumps(r).encode() for r in records], range(len(records)), [])
     (first, rejections), (second, again) = reader.read(chunk), reader.read(chunk)
     assert (first.ids, first.labels, first.features) == (second.ids, second.labels, second.features)

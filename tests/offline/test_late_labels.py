@@ -4,8 +4,8 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.offline.log import with_late_labels
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits, reasons
 
 HOUR = 3_600_000
@@ -13,7 +13,7 @@ HOUR = 3_600_000
 
 def partition_with(**settings):
     """One that has seen a single record, and so predicts "a"."""
-    partition = Partition(0, replace(PartitionSettings(), **settings))
+    partition = Partition(0, replace(RecordSettings(), **settings))
     feed(partition, [{"x": 0, "label": "a"}])
     return partition
 
@@ -39,7 +39,7 @@ def test_late_labels_teach_what_labelled_records_would():
 
 
 def test_the_model_is_told_how_many_labels_it_learned_while_each_was_awaited():
-    rows, late, direct = pendigits(900), Partition(0, PartitionSettings()), Model()
+    rows, late, direct = pendigits(900), Partition(0, RecordSettings()), Model()
     labels = [row.pop("label") for row in rows]
     direct.learn(rows, labels, delay=[min(number, 100) for number in range(900)])
     labelled = (row | {"label": label} for row, label in zip(rows, labels, strict=True))
@@ -138,7 +138,7 @@ def test_a_restored_store_makes_room_in_the_same_order():
     ],
 )
 def test_unused_fields_are_not_stored(settings, record, chunks):
-    late, direct = (Partition(0, PartitionSettings(**settings)) for _ in range(2))
+    late, direct = (Partition(0, RecordSettings(**settings)) for _ in range(2))
     for n in range(chunks):
         feed(late, [{"id": n, **record}])
         feed(direct, [{**record, "label": "a"}])
@@ -152,6 +152,6 @@ def test_unused_fields_are_not_stored(settings, record, chunks):
 def test_a_field_that_is_ignored_from_now_on_leaves_the_store():
     before = partition_with()
     feed(before, [{"id": 1, "x": 1, "email": "a@example.com"}])
-    after = Partition.from_bytes(0, PartitionSettings(ignore=("email",)), before.to_bytes())
+    after = Partition.from_bytes(0, RecordSettings(ignore=("email",)), before.to_bytes())
     assert b"example.com" not in after.to_bytes()
     assert feed(after, [{"id": 1, "label": "b"}]).scored == [("b", "a")]

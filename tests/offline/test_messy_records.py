@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.serde.codecs import codec_for
-from ranlsh_worker.serde.records import MAX_RECORD_BYTES
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serde.formats.codecs import codec_for
+from ranlsh_worker.serde.input.records import MAX_RECORD_BYTES
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits, reasons
 
-DEFAULTS = PartitionSettings()
+DEFAULTS = RecordSettings()
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 

@@ -7,16 +7,16 @@ import pytest
 
 from ranlsh_worker import logs
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.health import Health, serving
-from ranlsh_worker.metrics import Metrics
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.monitoring.health import Health, serving
+from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import feed, pendigits
 
 
 @pytest.fixture
 def partition():
-    return Partition(4, PartitionSettings())
+    return Partition(4, RecordSettings())
 
 
 def sample(metrics, name, **labels):

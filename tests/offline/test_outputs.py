@@ -9,9 +9,9 @@ import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
-from ranlsh_worker.cli.formats import with_output_schema
+from ranlsh_worker.cli.options.formats import with_output_schema
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serving.partition import Partition
 from tests.support.offline import answers, feed, pendigits
 from tests.support.records import chunk_of, partition_for, settings_for
 

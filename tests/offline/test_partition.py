@@ -9,13 +9,13 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.state import Checkpoint, TaskState, Upload, input_place
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state import snapshot
+from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState, Upload, input_place
+from ranlsh_worker.learning import snapshot
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits
 
-DEFAULTS = PartitionSettings()
+DEFAULTS = RecordSettings()
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "partition-v1.msgpack"
 
 
@@ -177,7 +177,7 @@ def test_a_state_topic_of_each_format_still_loads(version):
 def test_a_checkpoint_is_compressed_and_leaves_no_part_of_a_larger_one_behind():
     place, values = input_place(0), {}
     for room, data in ((100, random.Random(0).randbytes(5000)), (1000, b"again " * 100_000)):
-        upload, records = Upload(Checkpoint(1, 7, 0.0, data), place, set(values)), []
+        upload, records = Upload(StateCheckpoint(1, 7, 0.0, data), place, set(values)), []
         while not upload.is_completed_by(records):
             upload.advance(records := upload.next_records(room))
             values.update(records)

@@ -5,18 +5,18 @@ from bisect import bisect_left
 from collections import Counter
 from typing import NamedTuple
 
-from ranlsh_worker.kafka.cluster import Cluster
-from ranlsh_worker.kafka.models import checkpoints
-from ranlsh_worker.kafka.state import Checkpoint, TaskState, input_place
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state.snapshot import saved_model
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState, input_place
+from ranlsh_worker.learning.snapshot import saved_model
+from ranlsh_worker.runtime.models import checkpoints
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 from tests.support.checker import Offline, compare, published
 from tests.support.shared import JUNK, check_outputs, check_predictions, examples, read_input, tally
 
 
 class Handover(NamedTuple):
-    checkpoint: Checkpoint | None = None
+    checkpoint: StateCheckpoint | None = None
     """The release's last."""
     offset: int = 0
     """From here on the outputs are today's."""
@@ -26,7 +26,7 @@ class Handover(NamedTuple):
         offline, start = Offline(number), 0
         if self.checkpoint:
             start, data = self.checkpoint.offset, self.checkpoint.data
-            offline.partition = Partition.from_bytes(number, PartitionSettings(), data)
+            offline.partition = Partition.from_bytes(number, RecordSettings(), data)
         return offline, [message for message in messages if message.offset() >= start]
 
 

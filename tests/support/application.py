@@ -17,8 +17,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
-from ranlsh_worker.kafka.cluster import Cluster
-from ranlsh_worker.kafka.watermarks import Log, watermarks
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.kafka.client.offsets import Log, held_offsets
 from tests.support.process import Process
 from tests.support.traffic import is_late_label, traffic
 from tests.support.waiting import PATIENCE, wait_for
@@ -156,7 +156,7 @@ class Application:
     def ends(self, topic):
         def ask():
             logs = [Log(topic, where.partition) for where in self.partitions(topic)]
-            found = watermarks(Cluster(self.broker), "reader", logs)
+            found = held_offsets(Cluster(self.broker), "reader", logs)
             return [held.stop for held in found.values()]
 
         return _persistently(ask)

@@ -4,19 +4,19 @@ import json
 from collections import Counter, defaultdict
 from itertools import islice
 
-from ranlsh_worker.kafka.cluster import Cluster
-from ranlsh_worker.kafka.models import checkpoints
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state.snapshot import saved_model
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.learning.snapshot import saved_model
+from ranlsh_worker.runtime.models import checkpoints
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
 
 
 class Offline:
     """An uninterrupted run, with no Kafka in it, over one partition's records."""
 
     def __init__(self, number, settings=None, model=None):
-        self.partition = Partition(number, settings or PartitionSettings(), model)
+        self.partition = Partition(number, settings or RecordSettings(), model)
         self.outputs = {}
         """By input offset: the kind of output, its key and its value."""
 

@@ -11,8 +11,8 @@ from itertools import count
 import confluent_kafka
 from confluent_kafka.admin import ClusterMetadata, TopicDescription
 
-from ranlsh_worker.kafka import cluster
-from ranlsh_worker.kafka.settings import WorkerSettings
+from ranlsh_worker.kafka.client import cluster
+from ranlsh_worker.runtime.settings import WorkerSettings
 from tests.support.waiting import wait_for
 
 STEPS = ("begin", "part", "manifest", "prediction", "rejection", "head", "offsets", "commit")

@@ -6,9 +6,9 @@ A fork server imports this module once, so each process starts with its kernels 
 import os
 import sys
 
-import ranlsh_worker.cli.checkpoint
-import ranlsh_worker.cli.run
-from ranlsh_worker.processing.models import warm_up
+import ranlsh_worker.cli.commands.checkpoint
+import ranlsh_worker.cli.commands.run
+from ranlsh_worker.learning.models import warm_up
 
 warm_up(None)
 

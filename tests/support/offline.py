@@ -10,7 +10,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.serde.input.batch import Chunk
 
 PENDIGITS = files("ranlsh_worker") / "data" / "pendigits.csv.gz"
 

@@ -2,16 +2,16 @@
 
 import json
 
-from ranlsh_worker.processing.partition import Partition
-from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.serde.features import plain
-from ranlsh_worker.serde.records import RecordReader
-from ranlsh_worker.settings import PartitionSettings, RegistryAccess
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.features import plain
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings, RegistryAccess
 
 
 def settings_for(registry=None, **options):
     access = registry and RegistryAccess(registry.url)
-    return PartitionSettings(**{"schema_registry": access, **options})
+    return RecordSettings(**{"schema_registry": access, **options})
 
 
 def partition_for(registry=None, **options):

@@ -26,7 +26,7 @@ _EXPLAINED_IN_CHUNK = 200
 
 
 @dataclass(frozen=True)
-class PartitionSettings:
+class RecordSettings:
     model: str | None = None
     """None takes the checkpoint's model, or the default one for a new partition."""
     model_settings: Mapping[str, Any] = field(default_factory=dict)

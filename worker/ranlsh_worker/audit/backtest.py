@@ -18,14 +18,14 @@ from ranlsh import Model, class_name
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.audit.replay import Newcomer, Replay, earliest_offset
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.learning.commands import Install, commands_in, forgets, name_of
+from ranlsh_worker.learning.examples import Audited, Example, read_examples
 from ranlsh_worker.offline.score import Score
-from ranlsh_worker.processing.decisions import decide
-from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.served import stated_numbers
-from ranlsh_worker.processing.shared.commands import Install, commands_in, forgets, name_of
-from ranlsh_worker.processing.shared.examples import Audited, Example, read_examples
-from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serving.checks import stated_numbers
+from ranlsh_worker.serving.decisions import decide
+from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.settings import RecordSettings
 
 _MOST_AT_ONCE = 1000
 _POINTS = 200
@@ -40,7 +40,7 @@ Answer = tuple[str | None, float, float | None]
 class Side:
     """The answers of one model, over all examples and over their second half."""
 
-    def __init__(self, settings: PartitionSettings) -> None:
+    def __init__(self, settings: RecordSettings) -> None:
         self.whole, self.second_half = Score(0, settings), Score(0, settings)
 
     def add(self, truths: list[str], answers: list[Answer], is_second_half: bool) -> None:
@@ -92,7 +92,7 @@ def _collect(past: Past, into: sqlite3.Connection, on_progress: Callable[[int], 
     """Each record's last label that is not forgotten. Returns the commands' offsets."""
     into.execute("CREATE TABLE examples (part, place, model, at, value, PRIMARY KEY (part, place))")
     first, forgotten, commands = earliest_offset(past), forgets(past.in_force), list[int]()
-    for chunk in past.lineage.read(past.held):
+    for chunk in past.models.read(past.held):
         commands += [command.offset for command in commands_in(chunk)]
         columns = (chunk.offsets, chunk.values, read_examples(chunk, Audited))
         rows = (
@@ -110,7 +110,7 @@ def _collect(past: Past, into: sqlite3.Connection, on_progress: Callable[[int], 
 
 
 def _checks(
-    rows: Iterator[Any], replay: Replay, settings: PartitionSettings
+    rows: Iterator[Any], replay: Replay, settings: RecordSettings
 ) -> Iterator[tuple[str, Answer, Answer]]:
     """Each label, with the answer that was served and the candidate's."""
     for model_offset, together in groupby(rows, itemgetter(0)):
@@ -124,7 +124,7 @@ def _checks(
                 yield str(name_of(each.label)), old, answer
 
 
-def _answers(model: Model, records: list[Any], settings: PartitionSettings) -> Iterator[Answer]:
+def _answers(model: Model, records: list[Any], settings: RecordSettings) -> Iterator[Answer]:
     predictions = model.predict(records, strict=False)
     decisions, scores = decide(predictions, settings, len(records) * (len(model.classes) < 2))
     names = [*map(class_name, predictions.classes), None]

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ranlsh_worker.audit.past import Past
-from ranlsh_worker.kafka.models import running_workers
-from ranlsh_worker.kafka.sender import send
-from ranlsh_worker.processing.shared.commands import Command, Forget, Install, after
-from ranlsh_worker.processing.shared.history import Rebuilding, Saved, Serving, leading_to
-from ranlsh_worker.serde.codecs import Codec
+from ranlsh_worker.kafka.client.sender import send
+from ranlsh_worker.learning.commands import Command, Forget, Install, after
+from ranlsh_worker.learning.history import Rebuilding, Saved, Serving, leading_to
+from ranlsh_worker.runtime.models import running_workers
+from ranlsh_worker.serde.formats.codecs import Codec
 
 _POLL_SECONDS = 0.5
 
@@ -24,7 +24,7 @@ def starting_point(past: Past, command: Command, *more: Saved) -> Saved | None:
 def give(past: Past, command: Command, codec: Codec) -> int:
     """Returns its offset. It is one record, so it is given whole or not at all."""
     record = b"command", codec.encode(command)
-    [offset] = send(past.worker.cluster, [(past.lineage.examples, [record])])
+    [offset] = send(past.worker.cluster, [(past.models.examples, [record])])
     return offset
 
 
@@ -35,7 +35,7 @@ def await_workers(past: Past, offset: int, on_progress: Callable[[int], None]) -
     """
     admin = past.worker.cluster.connect()
     while workers := running_workers(admin, past.worker.name):
-        entries = past.lineage.history.read().entries
+        entries = past.models.history.read().entries
         if sum(isinstance(each, Serving) and each.offset > offset for each in entries) >= workers:
             break
         news = [each for each in entries if each not in past.entries]

@@ -10,26 +10,26 @@ from typing import Any, NamedTuple
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.build import this_build
 from ranlsh_worker.errors import Unusable, UserError
-from ranlsh_worker.join_settings import JoinSettings
-from ranlsh_worker.kafka.scan import scan
-from ranlsh_worker.kafka.shared.lineage import Copy
-from ranlsh_worker.kafka.topics import partition_count
-from ranlsh_worker.kafka.watermarks import Log, stable_end, watermarks
-from ranlsh_worker.processing.shared.commands import name_of
-from ranlsh_worker.processing.shared.history import Candidate, Saved
-from ranlsh_worker.processing.shared.serving import Server
-from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.serde.codecs import JSON, Fields
-from ranlsh_worker.serde.typed import read_output
-from ranlsh_worker.settings import PartitionSettings, RegistryAccess
-from ranlsh_worker.state.snapshot import saved_settings
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.kafka.client.offsets import Log, held_offsets, stable_end
+from ranlsh_worker.kafka.client.scan import scan
+from ranlsh_worker.kafka.topics.admin import partition_count
+from ranlsh_worker.learning.commands import name_of
+from ranlsh_worker.learning.history import Candidate, Saved
+from ranlsh_worker.learning.model_store import ModelAtOffset
+from ranlsh_worker.learning.snapshot import saved_settings
+from ranlsh_worker.serde.formats.codecs import JSON, Fields
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.output.typed import read_output
+from ranlsh_worker.serving.server import Server
+from ranlsh_worker.settings import RecordSettings, RegistryAccess
 
 _COMPARED = ("confidence", "probabilities", "similarity", "status", "model_version", "score")
 _STRIDE = 2000
 """The predictions are searched by halves, down to this many offsets."""
 
 
-class Explanation(NamedTuple):
+class Recomputed(NamedTuple):
     matches: bool
     served: Fields
     recomputed: Fields
@@ -39,16 +39,16 @@ class Explanation(NamedTuple):
 
 def explain(
     past: Past, partition: int, offset: int, reasons: int, registry: RegistryAccess | None
-) -> Explanation:
+) -> Recomputed:
     record = _input_record(past, Log(past.worker.input, partition), offset)
     served, time = _prediction(past, partition, offset)
     if served.get("model_offset") is None:
         raise UserError("That prediction was made before the model was shared.")
-    copy = past.lineage.model_at(served["model_offset"])
+    copy = past.models.model_at(served["model_offset"])
     neighbours = _checkpoints_around(past, time)
     attempts = []
     for saved in neighbours:  # the workers may have been given other options in between
-        data = past.lineage.load([saved, copy.source]).data
+        data = past.models.load([saved, copy.source]).data
         settings = saved_settings(data, registry)
         again = _serve(record, partition, copy, replace(settings, reasons=0))
         attempts.append((_agree(served, again), again, settings))
@@ -62,14 +62,14 @@ def explain(
         "on the same kind of CPU is sure to give the same result."
         for build in builds
     ]
-    return Explanation(matches, served, again, why.get("reasons", []), notes)
+    return Recomputed(matches, served, again, why.get("reasons", []), notes)
 
 
 def _input_record(past: Past, log: Log, offset: int) -> Chunk:
     cluster, name = past.worker.cluster, past.worker.name
     if log.partition >= (count := partition_count(cluster.connect(), log.topic)):
         raise UserError(f"{log.topic} has {count} partitions, so none is {log.partition}.")
-    held = watermarks(cluster, name, [log])[log]
+    held = held_offsets(cluster, name, [log])[log]
     if offset < held.start:
         raise UserError(
             f"That record has expired: partition {log.partition} of {log.topic} now begins at "
@@ -85,7 +85,7 @@ def _prediction(past: Past, partition: int, offset: int) -> tuple[Fields, float]
     worker = past.worker
     width = max(partition_count(worker.cluster.connect(), worker.predictions), 1)
     log = Log(worker.predictions, partition % width)
-    first = watermarks(worker.cluster, worker.name, [log])[log].start
+    first = held_offsets(worker.cluster, worker.name, [log])[log].start
     end = stable_end(worker.cluster, worker.name, log)
 
     def predictions(start: int) -> Iterator[tuple[Fields, float]]:
@@ -118,7 +118,7 @@ def _checkpoints_around(past: Past, time: float) -> list[Saved]:
     return saved[max(after - 1, 0) : after + 1]
 
 
-def _serve(record: Chunk, partition: int, copy: Copy, settings: PartitionSettings) -> Fields:
+def _serve(record: Chunk, partition: int, copy: ModelAtOffset, settings: RecordSettings) -> Fields:
     settings = replace(settings, output_format="json", ask=None, copy=(), shared=True)
     server = Server(partition, settings, JoinSettings(settings))
     outcome = server.serve(record, copy.model, copy.offset, 0).outcome

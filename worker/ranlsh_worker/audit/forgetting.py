@@ -11,10 +11,11 @@ from ranlsh import class_name
 from ranlsh_worker.audit.commanding import starting_point
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.sender import send
-from ranlsh_worker.kafka.topics import partition_count
-from ranlsh_worker.kafka.watermarks import Log
-from ranlsh_worker.processing.shared.commands import (
+from ranlsh_worker.join.pending import FORGOTTEN, REINSTATED, PendingLabels, scatter
+from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.client.sender import send
+from ranlsh_worker.kafka.topics.admin import partition_count
+from ranlsh_worker.learning.commands import (
     Command,
     Forget,
     Undo,
@@ -22,9 +23,8 @@ from ranlsh_worker.processing.shared.commands import (
     installed,
     name_of,
 )
-from ranlsh_worker.processing.shared.examples import Audited, read_examples
-from ranlsh_worker.processing.shared.history import Origin
-from ranlsh_worker.processing.shared.pending import FORGOTTEN, REINSTATED, Labels, scatter
+from ranlsh_worker.learning.examples import Audited, read_examples
+from ranlsh_worker.learning.history import Origin
 
 
 @dataclass
@@ -42,11 +42,11 @@ class Dropped:
 
 def span_of(past: Past, since: int | None, until: int | None) -> range:
     """The offsets of the examples that were written in that time, in milliseconds."""
-    lineage, end, earliest = past.lineage, past.held.stop, past.points[0]
-    start = earliest.offset if since is None else lineage.offset_at(since, end)
+    models, end, earliest = past.models, past.held.stop, past.points[0]
+    start = earliest.offset if since is None else models.offset_at(since, end)
     if since is not None and start == past.held.start > 0 and since < earliest.timestamp * 1000:
         raise past.too_old("--since")
-    if not (span := range(start, end if until is None else lineage.offset_at(until, end))):
+    if not (span := range(start, end if until is None else models.offset_at(until, end))):
         raise UserError(
             "No example was learned in that time. `ranlsh history` shows when some were."
         )
@@ -55,7 +55,7 @@ def span_of(past: Past, since: int | None, until: int | None) -> range:
 
 def check_class_can_go(past: Past, name: str) -> None:
     """No replay takes away what the earliest checkpoint has learned."""
-    earliest = past.lineage.load(past.points)
+    earliest = past.models.load(past.points)
     if name in map(class_name, earliest.model.classes):
         raise UserError(
             f"{past.too_old(f'The class {name!r}')} Add --offsets {earliest.offset}: to forget "
@@ -78,7 +78,7 @@ def _dropped_by(past: Past, command: Forget, on_progress: Callable[[int], None])
     dropped = Dropped(command)
     others = [each for each in forgets(past.in_force) if each != command]
     first = last = -1
-    for chunk in past.lineage.read(
+    for chunk in past.models.read(
         range(max(command.start, past.held.start), min(command.stop, past.held.stop))
     ):
         columns = (chunk.offsets, chunk.keys, chunk.timestamps, read_examples(chunk, Audited))
@@ -133,7 +133,7 @@ def tell_joins(past: Past, command: Command, keys: set[bytes]) -> None:
     cluster, topic = past.worker.cluster, past.worker.pending
     news = [FORGOTTEN if isinstance(command, Forget) else REINSTATED] * len(keys)
     # A time of 0 keeps the word from any later record with the same id.
-    word = Labels(round(time.time() * 1000), True, list(keys), [0] * len(keys), news)
+    word = PendingLabels(round(time.time() * 1000), True, list(keys), [0] * len(keys), news)
     messages: dict[int, list[tuple[bytes, bytes | None]]] = {}
     for number, value in scatter(word, partition_count(cluster.connect(), topic)):
         messages.setdefault(number, []).append((b"forget", value))

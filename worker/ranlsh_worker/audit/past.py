@@ -6,24 +6,24 @@ from functools import cached_property
 from confluent_kafka.admin import AdminClient
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, Cluster
-from ranlsh_worker.kafka.settings import WorkerSettings, state_topic
-from ranlsh_worker.kafka.shared.lineage import Copy, Lineage
-from ranlsh_worker.kafka.state import SHARED_FORMAT
-from ranlsh_worker.kafka.statereader import first_progress
-from ranlsh_worker.kafka.topics import partition_count, topic_id
-from ranlsh_worker.processing.shared.commands import InForce
-from ranlsh_worker.processing.shared.history import Saved, leading_to
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state.snapshot import saved_settings
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
+from ranlsh_worker.kafka.topics.admin import partition_count, topic_id
+from ranlsh_worker.kafka.transactions.state import SHARED_FORMAT
+from ranlsh_worker.kafka.transactions.state_reader import first_progress
+from ranlsh_worker.learning.commands import InForce
+from ranlsh_worker.learning.history import Saved, leading_to
+from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
+from ranlsh_worker.learning.snapshot import saved_settings
+from ranlsh_worker.runtime.settings import WorkerSettings, state_topic
+from ranlsh_worker.settings import RecordSettings
 
 
 class Past:
-    def __init__(self, lineage: Lineage) -> None:
-        self.lineage = lineage
-        self.worker = lineage.settings
-        self.entries, saved = lineage.history.read()
-        self.held = lineage.held()
+    def __init__(self, models: ModelStore) -> None:
+        self.models = models
+        self.worker = models.settings
+        self.entries, saved = models.history.read()
+        self.held = models.held()
         self.saved = [each for each in saved if self.held.start <= each.offset <= self.held.stop]
 
     @cached_property
@@ -33,22 +33,22 @@ class Past:
                 f"{self.worker.history} has lost the shared model. Install one with "
                 "`ranlsh checkpoint import`."
             )
-        return self.lineage.in_force(self.saved, self.held.stop)
+        return self.models.in_force(self.saved, self.held.stop)
 
     @cached_property
     def points(self) -> list[Saved]:
         """The checkpoints from which today's model follows, the oldest first."""
         if not (points := leading_to(self.saved, self.in_force)):
-            raise self.lineage.has_no_checkpoint()
+            raise self.models.has_no_checkpoint()
         return points
 
     @cached_property
-    def latest(self) -> Copy:
+    def latest(self) -> ModelAtOffset:
         """The newest checkpoint that is intact."""
-        return self.lineage.load(self.points[::-1])
+        return self.models.load(self.points[::-1])
 
     @cached_property
-    def settings(self) -> PartitionSettings:
+    def settings(self) -> RecordSettings:
         """Those that the workers had last."""
         return saved_settings(self.latest.data)
 
@@ -72,7 +72,7 @@ def shared_past(cluster: Cluster, name: str) -> Past | None:
     for topic in (settings.examples, settings.history):
         if not partition_count(admin, topic):
             raise UserError(f"The topic {topic} is gone. Start a worker, which makes it anew.")
-    return Past(Lineage(settings, topic_id(admin, settings.examples)))
+    return Past(ModelStore(settings, topic_id(admin, settings.examples)))
 
 
 def past_of(cluster: Cluster, name: str) -> Past:

@@ -11,15 +11,15 @@ from ranlsh_worker.audit.commanding import starting_point
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.audit.replay import Newcomer
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.processing.embed import check_embeddings
-from ranlsh_worker.processing.models import new_model
-from ranlsh_worker.processing.shared.commands import Install, installed
-from ranlsh_worker.processing.shared.history import Candidate, Origin, Tried
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state.snapshot import with_model
+from ranlsh_worker.learning.commands import Install, installed
+from ranlsh_worker.learning.history import Candidate, Origin, Tried
+from ranlsh_worker.learning.models import new_model
+from ranlsh_worker.learning.snapshot import with_model
+from ranlsh_worker.serving.embeddings import check_embeddings
+from ranlsh_worker.settings import RecordSettings
 
 
-def newcomer_for(past: Past, given: PartitionSettings, afresh: bool) -> Newcomer | None:
+def newcomer_for(past: Past, given: RecordSettings, afresh: bool) -> Newcomer | None:
     """What is not given is as the live model has it. None if that is all there is."""
     live, seen = past.latest.model, installed(past.in_force)
     kind = given.model or live.kind
@@ -47,7 +47,7 @@ def remember(past: Past, file: bytes, fields: Install) -> None:
         ignore=fields.ignore,
         features=fields.features,
     )
-    past.lineage.history.add(tried)
+    past.models.history.add(tried)
 
 
 def nominate(past: Past, model: Model, file: bytes, live: bytes | None) -> tuple[Install, int]:
@@ -62,20 +62,20 @@ def nominate(past: Past, model: Model, file: bytes, live: bytes | None) -> tuple
         check_embeddings(past.settings, model.types)
     if tried.offset < past.held.start:
         raise UserError("The examples since that backtest are no longer all there. Run it again.")
-    saved = past.lineage.history.save(
+    saved = past.models.history.save(
         Candidate, tried.offset, tried.commands, with_model(live, model)
     )
     command = Install(saved.id, tried.ignore, tried.features)
     if starting_point(past, command, saved) is None:
-        past.lineage.history.delete([saved])
+        past.models.history.delete([saved])
         raise UserError("What is forgotten has changed since that backtest. Run it again.")
     return command, tried.offset
 
 
 def begin_anew(past: Past, model: Model) -> None:
     """Where the history is lost, there is no model to command. The workers start from this one."""
-    past.lineage.history.delete(past.entries)
-    past.lineage.history.save(Origin, past.held.stop, (), with_model(None, model))
+    past.models.history.delete(past.entries)
+    past.models.history.save(Origin, past.held.stop, (), with_model(None, model))
 
 
 def _hash(file: bytes) -> str:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from ranlsh import Model
 from ranlsh_worker.audit.past import Past
-from ranlsh_worker.processing.shared.commands import InForce, Install, forgets, installed
-from ranlsh_worker.processing.shared.examples import Example, read_examples
-from ranlsh_worker.processing.shared.history import Candidate
-from ranlsh_worker.processing.shared.learning import learn
+from ranlsh_worker.learning.commands import InForce, Install, forgets, installed
+from ranlsh_worker.learning.examples import Example, read_examples
+from ranlsh_worker.learning.history import Candidate
+from ranlsh_worker.learning.learn import learn
 
 
 class Newcomer(NamedTuple):
@@ -57,12 +57,12 @@ class Replay:
         if self._newcomer:
             model, start = Model.from_bytes(self._newcomer.model), past.held.start
             known = max(offset, earliest_offset(past))
-            in_force = past.lineage.in_force(past.saved, known)
+            in_force = past.models.in_force(past.saved, known)
             self.in_force = (*forgets(in_force), self._newcomer.fields)
         else:
-            copy = past.lineage.model_at(offset)
+            copy = past.models.model_at(offset)
             model, start, self.in_force = copy.model, offset, copy.commands
-        self._chunks = past.lineage.read(range(start, past.held.stop))
+        self._chunks = past.models.read(range(start, past.held.stop))
         self._offsets, self._examples = (), []
         return model
 

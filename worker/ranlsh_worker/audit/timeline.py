@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ranlsh_worker.audit.past import Past, as_time
-from ranlsh_worker.processing.shared.commands import Command, Forget, commands_in, forgets, name_of
-from ranlsh_worker.processing.shared.examples import Audited, read_examples
+from ranlsh_worker.learning.commands import Command, Forget, commands_in, forgets, name_of
+from ranlsh_worker.learning.examples import Audited, read_examples
 
 _MOST_PERIODS = 48
 _LENGTHS = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, *(86_400 * 7**n for n in range(5)))
@@ -62,7 +62,7 @@ def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> 
     """An example counts at the time when it was written, which is when it was learned."""
     lengths, periods, commands = iter(_LENGTHS), dict[int, Period](), []
     length, in_force = next(lengths), forgets(past.in_force)
-    for chunk in past.lineage.read(offsets):
+    for chunk in past.models.read(offsets):
         seconds = [stamp // 1000 for stamp in chunk.timestamps]
         near = [f for f in in_force if f.start <= chunk.offsets[-1] and chunk.offsets[0] < f.stop]
         examples = read_examples(chunk, Audited)

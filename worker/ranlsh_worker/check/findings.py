@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from ranlsh_worker.errors import Pause, UserError
-from ranlsh_worker.kafka.cluster import explained
+from ranlsh_worker.kafka.client.cluster import explained
 
 Level = Literal["ok", "warning", "error"]
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from ranlsh import class_name
 from ranlsh_worker.check.findings import Findings
-from ranlsh_worker.join_settings import JoinSettings
-from ranlsh_worker.processing.hints import Hints
-from ranlsh_worker.processing.models import new_model
-from ranlsh_worker.processing.shared.times import milliseconds
-from ranlsh_worker.serde.batch import Chunk, Rejection
-from ranlsh_worker.serde.features import Features, for_model
-from ranlsh_worker.serde.ids import id_text
-from ranlsh_worker.serde.records import RecordReader
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.join.event_time import milliseconds
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.learning.models import new_model
+from ranlsh_worker.serde.input.batch import Chunk, Rejection
+from ranlsh_worker.serde.input.features import Features, for_model
+from ranlsh_worker.serde.input.ids import id_text
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serving.hints import Hints
+from ranlsh_worker.settings import RecordSettings
 
 _CLASSES_SHOWN = 5
 _ENOUGH_LABELS = 200
@@ -22,7 +22,7 @@ _ENOUGH_LABELS = 200
 
 @dataclass
 class Sample:
-    settings: PartitionSettings
+    settings: RecordSettings
     size: int = 0
     timed: list[bool] = field(default_factory=list)
     """For each usable record, whether its time field holds a time."""
@@ -35,7 +35,7 @@ class Sample:
     """The id and the class of each label that came by itself."""
 
 
-def read_sample(chunks: list[Chunk], settings: PartitionSettings) -> Sample:
+def read_sample(chunks: list[Chunk], settings: RecordSettings) -> Sample:
     sample, reader = Sample(settings), RecordReader(settings)
     hints, model = Hints("partition 0", replace(settings, learn=False)), new_model(settings)
     for chunk in chunks:
@@ -55,9 +55,7 @@ def read_sample(chunks: list[Chunk], settings: PartitionSettings) -> Sample:
     return sample
 
 
-def read_fields(
-    sample: Sample, late: dict[str, str], settings: PartitionSettings
-) -> dict[str, str]:
+def read_fields(sample: Sample, late: dict[str, str], settings: RecordSettings) -> dict[str, str]:
     """Adds what the model refuses to the sample's rejections.
 
     A model takes its fields from labelled records. With few of those, all count as of one class.

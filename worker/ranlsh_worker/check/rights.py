@@ -8,9 +8,9 @@ from confluent_kafka.admin import AclOperation, AdminClient
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.check.topics import Descriptions
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, describe
-from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.watermarks import Log, group_offsets
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, describe
+from ranlsh_worker.kafka.client.offsets import Log, group_offsets
+from ranlsh_worker.runtime.settings import WorkerSettings
 
 _READ, _WRITE, _DELETE = AclOperation.READ, AclOperation.WRITE, AclOperation.DELETE
 _LONGEST_TIMEOUT = 2**31 - 1

@@ -6,11 +6,11 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from ranlsh_worker.kafka.cluster import REQUEST_SECONDS
-from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.source import chunk_of
-from ranlsh_worker.kafka.watermarks import Log, watermarks
-from ranlsh_worker.serde.batch import Chunk
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
+from ranlsh_worker.kafka.client.offsets import Log, held_offsets
+from ranlsh_worker.kafka.client.source import chunk_of
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.serde.input.batch import Chunk
 
 _FURTHEST = 64
 """Markers, aborted records and compaction use up offsets, so the start moves back this far."""
@@ -19,7 +19,7 @@ _FURTHEST = 64
 def latest(settings: WorkerSettings, topic: str, partitions: int, size: int) -> list[Chunk]:
     """A chunk for each partition that has records, and about `size` records in all."""
     logs = [Log(topic, number) for number in range(partitions)]
-    held = watermarks(settings.cluster, settings.name, logs)
+    held = held_offsets(settings.cluster, settings.name, logs)
     held = {log: offsets for log, offsets in held.items() if offsets}
     share = -(-size // max(len(held), 1))
     found: dict[Log, list[Any]] = {}

@@ -11,26 +11,26 @@ from confluent_kafka.admin import AdminClient
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.check.topics import Descriptions, described
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.loading import foreign_group, load, restore_point, warn_of_other_fields
-from ranlsh_worker.kafka.partitions import refuse_shared
-from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.shared.lineage import Lineage
-from ranlsh_worker.kafka.start import start_of
-from ranlsh_worker.kafka.state import SHARED_FORMAT, TaskState
-from ranlsh_worker.kafka.statereader import StateReader, first_progress
-from ranlsh_worker.kafka.takeover import Stored
-from ranlsh_worker.kafka.topics import Layout, id_of
-from ranlsh_worker.kafka.watermarks import Log, group_offsets, watermarks
-from ranlsh_worker.metrics import Metrics
-from ranlsh_worker.processing.models import check_model
-from ranlsh_worker.processing.shared.history import leading_to, newest
-from ranlsh_worker.state.snapshot import saved_settings
+from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets
+from ranlsh_worker.kafka.topics.admin import TopicLayout, id_of
+from ranlsh_worker.kafka.transactions.state import SHARED_FORMAT, TaskState
+from ranlsh_worker.kafka.transactions.state_reader import StateReader, first_progress
+from ranlsh_worker.learning.history import leading_to, newest
+from ranlsh_worker.learning.model_store import ModelStore
+from ranlsh_worker.learning.models import check_model
+from ranlsh_worker.learning.snapshot import saved_settings
+from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.runtime.loading import foreign_group, load, restore_point, warn_of_other_fields
+from ranlsh_worker.runtime.partitions import refuse_shared
+from ranlsh_worker.runtime.restore import StoredTask
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.runtime.start import start_of
 
 
 def check_state(settings: WorkerSettings, topics: Descriptions, findings: Findings) -> None:
     """The worker's own restore, short of fencing and replaying."""
     counts = {topic: len(description.partitions) for topic, description in topics.items()}
-    layout = Layout({topic: id_of(found) for topic, found in topics.items()}, counts, 0)
+    layout = TopicLayout({topic: id_of(found) for topic, found in topics.items()}, counts, 0)
     tasks = layout.logs(topic for topic in settings.chunk_sizes if topic in topics)
     restored, behind, was_shared = 0, 0, False
     for stored in _stored(settings, layout, tasks):
@@ -43,7 +43,7 @@ def check_state(settings: WorkerSettings, topics: Descriptions, findings: Findin
             start, was_shared = start_of(stored, settings), True
         else:
             start, checkpoint = restore_point(stored, settings, Metrics())
-            load(stored.log.partition, checkpoint, start, settings.partition)
+            load(stored.log.partition, checkpoint, start, settings.records)
         restored, behind = restored + 1, behind + stored.held.stop - start.progress.offset
     outlook = (
         f"{restored} of {counts[settings.input]} partitions would go on, {behind:,} offsets behind"
@@ -73,7 +73,9 @@ def check_learner(admin: AdminClient, settings: WorkerSettings, learner: str) ->
     return f"labelled records would go to {progress.input}, for {learner}"
 
 
-def _stored(settings: WorkerSettings, layout: Layout, tasks: list[Log]) -> Iterator[Stored]:
+def _stored(
+    settings: WorkerSettings, layout: TopicLayout, tasks: list[Log]
+) -> Iterator[StoredTask]:
     """For the tasks that have made progress."""
     cluster, name = settings.cluster, settings.name
     committed = group_offsets(cluster, name, tasks)  # first, since workers may be moving on
@@ -86,18 +88,18 @@ def _stored(settings: WorkerSettings, layout: Layout, tasks: list[Log]) -> Itera
                 f"{settings.state} belongs to the input {progress.input}. Choose another --name."
             )
         if (done := progress.offset if progress else committed.get(task)) is not None:
-            held = watermarks(cluster, name, [task])[task]
-            yield Stored(task, layout, state, progress, done, held, has_output=False)
+            held = held_offsets(cluster, name, [task])[task]
+            yield StoredTask(task, layout, state, progress, done, held, has_output=False)
 
 
-def _shared_model(settings: WorkerSettings, layout: Layout, was_shared: bool) -> str:
+def _shared_model(settings: WorkerSettings, layout: TopicLayout, was_shared: bool) -> str:
     if layout.ids.keys() >= {settings.examples, settings.history}:
-        lineage = Lineage(settings, layout.ids[settings.examples])
-        saved = lineage.history.read().saved
+        models = ModelStore(settings, layout.ids[settings.examples])
+        saved = models.history.read().saved
         if last := newest(saved):
-            copy = lineage.load(leading_to(saved, last.commands)[::-1])
-            check_model(settings.partition, copy.model)
-            warn_of_other_fields(settings.name, saved_settings(copy.data), settings.partition)
+            copy = models.load(leading_to(saved, last.commands)[::-1])
+            check_model(settings.records, copy.model)
+            warn_of_other_fields(settings.name, saved_settings(copy.data), settings.records)
             return f"the shared model would go on from offset {copy.offset} of {settings.examples}"
     if was_shared:
         raise UserError(

@@ -8,10 +8,10 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.cluster import REQUEST_SECONDS, describe
-from ranlsh_worker.kafka.plans import Plan, plans
-from ranlsh_worker.kafka.settings import WorkerSettings
-from ranlsh_worker.kafka.topics import partition_count
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, describe
+from ranlsh_worker.kafka.topics.admin import partition_count
+from ranlsh_worker.kafka.topics.specs import TopicSpec, topic_specs
+from ranlsh_worker.runtime.settings import WorkerSettings
 
 Descriptions = dict[str, TopicDescription]
 
@@ -42,7 +42,7 @@ def check_topics(
     if "compact" in config.get("cleanup.policy", ""):
         message = f"{settings.input} is compacted, so a replay after a crash may miss records"
         findings.add("warning", "topics", message)
-    for plan in plans(settings, len(source), config):
+    for plan in topic_specs(settings, len(source), config):
         with findings.about("topics"):
             if description := described(admin, plan.topic):
                 found[plan.topic] = description
@@ -82,7 +82,7 @@ def described(admin: AdminClient, topic: str) -> TopicDescription | None:
 
 
 def _fate(
-    admin: AdminClient, settings: WorkerSettings, plan: Plan, count: int, replicas: int
+    admin: AdminClient, settings: WorkerSettings, plan: TopicSpec, count: int, replicas: int
 ) -> str:
     if count < plan.least:
         if (refusal := _refusal(admin, settings, plan, count, replicas)) is None:
@@ -98,7 +98,7 @@ def _fate(
 
 
 def _refusal(
-    admin: AdminClient, settings: WorkerSettings, plan: Plan, count: int, replicas: int
+    admin: AdminClient, settings: WorkerSettings, plan: TopicSpec, count: int, replicas: int
 ) -> str | None:
     """The brokers judge the request by their rights and policies, and do not carry it out."""
     if not settings.manage_topics:
@@ -117,7 +117,7 @@ def _refusal(
     return None
 
 
-def _check_cleanup(admin: AdminClient, plan: Plan, findings: Findings) -> None:
+def _check_cleanup(admin: AdminClient, plan: TopicSpec, findings: Findings) -> None:
     config = _config(admin, plan.topic)
     policy, is_kept = config.get("cleanup.policy"), "retention.ms" in plan.config
     if plan.is_compacted and policy is None:

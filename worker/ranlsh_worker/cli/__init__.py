@@ -31,8 +31,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        module = "demo.command" if cmd_name == "demo" else f"commands.{cmd_name}"
         command: click.Command = getattr(
-            importlib.import_module(f"ranlsh_worker.cli.{cmd_name}"), cmd_name
+            importlib.import_module(f"ranlsh_worker.cli.{module}"), cmd_name
         )
         return command
 

@@ -1,1 +1,1 @@
-"""Everything that talks to Kafka. `loop` is the place to start reading."""
+"""Kafka itself: clients, topics and transactions. Nothing here knows of models."""

@@ -1,1 +1,1 @@
-"""Groups of metrics: the quality served, the health of the fields, tasks, and a shared model."""
+"""Metrics and probes."""

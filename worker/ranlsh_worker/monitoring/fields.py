@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ranlsh import Model
-from ranlsh_worker.processing.profile import RECENT, FieldHealth, FieldWatch
+from ranlsh_worker.serving.profile import RECENT, FieldHealth, FieldWatch
 
 _MOST_FIELDS = 20
 _MOST_UNKNOWN = 10
@@ -22,7 +22,7 @@ _LEAST_PAUSE = 1.0
 _STALE_SECONDS = 600
 
 
-class _Finding(NamedTuple):
+class _Inspection(NamedTuple):
     time: float
     relevance: dict[str, float]
     health: dict[str, FieldHealth]
@@ -34,7 +34,7 @@ class FieldGauges(Collector):
     """Looks at one partition's latest records at a time, and shows the mean over the partitions."""
 
     def __init__(self) -> None:
-        self._findings: dict[int, _Finding] = {}
+        self._findings: dict[int, _Inspection] = {}
         self._pause = self._next_look = 0.0
 
     def look(self, number: int, watch: FieldWatch, model: Model) -> None:
@@ -79,7 +79,7 @@ class FieldGauges(Collector):
         )
 
 
-def _examine(watch: FieldWatch, model: Model, now: float) -> _Finding:
+def _examine(watch: FieldWatch, model: Model, now: float) -> _Inspection:
     rows, known = watch.take_recent(), model.fields
     by_source: defaultdict[str, float] = defaultdict(float)
     for name, share in model.relevance().items():
@@ -89,7 +89,7 @@ def _examine(watch: FieldWatch, model: Model, now: float) -> _Finding:
     shares = ((name, count / len(rows)) for name, count in unknown.most_common(_MOST_UNKNOWN))
     health = {name: watch.health(name, rows) for name in relevance}
     common = {name: share for name, share in shares if share >= _COMMON}
-    return _Finding(now, relevance, health, len(unknown), common)
+    return _Inspection(now, relevance, health, len(unknown), common)
 
 
 def _largest(shares: list[dict[str, float]], count: int) -> dict[str, float]:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.served import LEAST_LIKELIHOOD, STATED, Checks
+from ranlsh_worker.serving.checks import LEAST_LIKELIHOOD, STATED, Checks
+from ranlsh_worker.serving.outcome import Outcome
 
 _FAMILIES = {
     "predictions": ("Predictions published, by predicted class", "class"),

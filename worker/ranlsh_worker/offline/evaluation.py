@@ -10,7 +10,7 @@ from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.joined import JoinedPass
 from ranlsh_worker.offline.log import chunks, with_late_labels
 from ranlsh_worker.offline.score import Score
-from ranlsh_worker.processing.partition import Partition
+from ranlsh_worker.serving.partition import Partition
 
 log = logging.getLogger(__name__)
 

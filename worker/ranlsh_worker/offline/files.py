@@ -22,7 +22,7 @@ from ranlsh_worker.offline.table import (
     records_of_table,
     respelling,
 )
-from ranlsh_worker.serde.codecs import JSON, Fields
+from ranlsh_worker.serde.formats.codecs import JSON, Fields
 
 Row = Fields | bytes
 """A line that is no JSON object stays bytes, to be rejected as it would be on a topic."""

@@ -12,23 +12,23 @@ from pathlib import Path
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.join_settings import JoinSettings
+from ranlsh_worker.join.event_time import milliseconds
+from ranlsh_worker.join.join import LEAST_MEMORY, Join, JoinCursor
+from ranlsh_worker.join.pending import PendingLabels, PendingRecords, decode, keys_of, scatter
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.join.store import JoinStore
+from ranlsh_worker.join.watermarks import Watermark
+from ranlsh_worker.learning.examples import Example, read_examples
+from ranlsh_worker.learning.learn import learn
 from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.log import chunks
-from ranlsh_worker.processing.hints import Hints
-from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.shared.examples import Example, read_examples
-from ranlsh_worker.processing.shared.join import LEAST_MEMORY, Cursor, Join
-from ranlsh_worker.processing.shared.learning import learn
-from ranlsh_worker.processing.shared.marks import Watermark
-from ranlsh_worker.processing.shared.pending import Labels, Served, decode, keys_of, scatter
-from ranlsh_worker.processing.shared.serving import Server
-from ranlsh_worker.processing.shared.times import milliseconds
-from ranlsh_worker.serde.batch import Chunk
-from ranlsh_worker.serde.codecs import JSON
-from ranlsh_worker.serde.records import RecordReader
-from ranlsh_worker.settings import PartitionSettings
-from ranlsh_worker.state.joinstore import JoinStore
+from ranlsh_worker.serde.formats.codecs import JSON
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serving.hints import Hints
+from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.serving.server import Server
+from ranlsh_worker.settings import RecordSettings
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class JoinedPass:
     """
 
     def __init__(
-        self, settings: PartitionSettings, join: JoinSettings, model: Model, like: DataFile
+        self, settings: RecordSettings, join: JoinSettings, model: Model, like: DataFile
     ) -> None:
         self._join_settings, self._model = join, model
         self.has_label_files = bool(join.topics)
@@ -71,7 +71,7 @@ class JoinedPass:
             closing(JoinStore(Path(folder, "join"), "", 0)) as self._store,
             self._store.explained(),
         ):
-            self._join = Join(self._store, self._join_settings, Cursor(0, 0, 0))
+            self._join = Join(self._store, self._join_settings, JoinCursor(0, 0, 0))
             for chunk in chunks(rows, _STEP):
                 passed = self._server.serve(chunk, self._model, self._examples, _NOW)
                 yield passed.outcome
@@ -96,7 +96,7 @@ class JoinedPass:
             due.append(self._labels.popleft())
         if due:
             times, keys, labels = map(list, zip(*due, strict=True))
-            self._append(Labels(_NOW, self._is_timed, keys, times, labels))
+            self._append(PendingLabels(_NOW, self._is_timed, keys, times, labels))
         watermark, is_more = Watermark(time, _NOW + LEAST_MEMORY), True
         while is_more:
             is_more = self._join.release(watermark, self._pending, 10 * _STEP)
@@ -106,19 +106,19 @@ class JoinedPass:
             self._store.drop_before(self._join.cursor.forgotten)
         self._store.save(self._pending)
 
-    def _append(self, whole: Served | Labels) -> None:
+    def _append(self, whole: PendingRecords | PendingLabels) -> None:
         for _, value in scatter(whole, 1):
             message = decode(value)
-            assert isinstance(message, Served | Labels)
+            assert isinstance(message, PendingRecords | PendingLabels)
             self._store.add(self._pending, value, message)
             self._join.meet(self._pending, message)
             self._pending += 1
 
     def _learn(self) -> Iterator[Outcome]:
-        harvest = self._join.take_harvest()
-        yield harvest.outcome()
-        chunk = Chunk(harvest.examples, range(len(harvest.examples)), ())
-        examples = read_examples(chunk, Example) if harvest.examples else []
+        output = self._join.take_output()
+        yield output.outcome()
+        chunk = Chunk(output.examples, range(len(output.examples)), ())
+        examples = read_examples(chunk, Example) if output.examples else []
         if self._only_asked:
             examples = [each for each in examples if each.served and each.served.ask]
         if examples:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh import class_name
-from ranlsh_worker.processing.outcome import Answered
-from ranlsh_worker.processing.served import LEAST_LIKELIHOOD, Checks
+from ranlsh_worker.serving.checks import LEAST_LIKELIHOOD, Checks
+from ranlsh_worker.serving.outcome import Answered
 
 Floats = NDArray[np.float64]
 

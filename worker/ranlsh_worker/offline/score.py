@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranlsh_worker.offline.probabilities import Floats, LogLoss, Ranking, Reliability
-from ranlsh_worker.processing.outcome import Outcome
-from ranlsh_worker.processing.served import Checks
-from ranlsh_worker.settings import PartitionSettings
+from ranlsh_worker.serving.checks import Checks
+from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.settings import RecordSettings
 
 _MAX_POINTS = 400
 _THRESHOLDS = (0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9)
@@ -65,7 +65,7 @@ class PositiveScore:
 
 
 class Score:
-    def __init__(self, label_delay: int, settings: PartitionSettings) -> None:
+    def __init__(self, label_delay: int, settings: RecordSettings) -> None:
         positive, threshold = settings.positive, settings.threshold
         self._settings = settings
         self._served = self._asked = self._unsure = 0

@@ -11,7 +11,7 @@ from itertools import chain, compress, islice
 from typing import Any
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.serde.codecs import Fields
+from ranlsh_worker.serde.formats.codecs import Fields
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,111 @@
+"""`ranlsh check`: whether `run` would work."""
+
+import json
+from collections.abc import Iterator
+
+import click
+from confluent_kafka.admin import AdminClient
+
+from ranlsh_worker.check import records
+from ranlsh_worker.check.findings import Findings
+from ranlsh_worker.check.rights import check_rights
+from ranlsh_worker.check.sample import latest
+from ranlsh_worker.check.state import check_learner, check_state, check_stores
+from ranlsh_worker.check.topics import check_sources, check_topics
+from ranlsh_worker.cli.options.declare import option
+from ranlsh_worker.cli.options.formats import output_subject
+from ranlsh_worker.cli.options.worker import worker_options
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
+from ranlsh_worker.kafka.topics.admin import names_controller
+from ranlsh_worker.logs import one_line
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.serde.formats.schema_readers import registry_for
+from ranlsh_worker.settings import RecordSettings
+
+_FIELDS_SHOWN = 100
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+@click.command()
+@worker_options
+@option("--sample", type=click.IntRange(1), default=2000, help="The latest records to look at.")
+@option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+def check(settings: WorkerSettings, sample: int, as_json: bool, **_: object) -> int:
+    """Say whether `run` would work with these options, and how it would read the records.
+
+    It changes nothing, and disturbs no running worker. The exit status is 1 if `run` would fail.
+    """
+    findings = Findings()
+    with findings.about("connection"):
+        admin = settings.cluster.connect()
+        findings.add("ok", "connection", f"Kafka answers at {settings.cluster.brokers}")
+        _check_cluster(admin, settings, sample, findings)
+    if as_json:
+        found = [each._asdict() for each in findings.found]
+        report = {"samples": findings.samples, "fields": findings.fields}
+        click.echo(json.dumps({"ok": findings.ok, "findings": found, **report}))
+    else:
+        click.echo("\n".join(_lines(findings)))
+    return int(not findings.ok)
+
+
+def _check_cluster(
+    admin: AdminClient, settings: WorkerSettings, sample: int, findings: Findings
+) -> None:
+    counts = check_sources(admin, settings, findings)
+    if settings.input not in counts:
+        return
+    if names_controller(admin.list_topics(settings.input, timeout=REQUEST_SECONDS)):
+        topics = check_topics(admin, settings, counts, findings)
+        check_rights(admin, settings, topics, findings)
+        if findings.ok:
+            with findings.about("state"):
+                check_state(settings, topics, findings)
+    else:
+        message = "the cluster names no controller, so topics, rights and state go unchecked"
+        findings.add("warning", "topics", message)
+    if settings.join:
+        with findings.about("state"):
+            findings.add("ok", "state", check_stores(settings.stores))
+    if settings.follow:
+        with findings.about("learner"):
+            findings.add("ok", "learner", check_learner(admin, settings, settings.follow))
+    if settings.records.output_format == "avro" and (access := settings.records.schema_registry):
+        with findings.about("registry"):
+            subject, schema = output_subject(settings.records, settings.predictions)
+            status = registry_for("avro", access).status(subject, schema)
+            findings.add("ok", "registry", f"the subject {subject} is {status}")
+    with findings.about("format"):
+        _check_records(settings, counts, sample, findings)
+
+
+def _check_records(
+    settings: WorkerSettings, counts: dict[str, int], size: int, findings: Findings
+) -> None:
+    def sampled(topic: str, options: RecordSettings) -> records.Sample:
+        chunks = latest(settings, topic, counts[topic], size)
+        return records.read_sample(chunks, options)
+
+    options, join = settings.records, settings.join
+    sample = sampled(settings.input, options)
+    labels = {t: sampled(t, join.labels) for t in join.topics if t in counts} if join else {}
+    late = [label for each in (sample, *labels.values()) for label in each.late]
+    findings.fields = records.read_fields(sample, dict(late), options)
+    for topic, each in {settings.input: sample, **labels}.items():
+        records.judge_format(topic, each, findings)
+        records.judge_times(topic, each, findings)
+    if sample.ids:
+        findings.samples[settings.input] |= records.judge_ids(sample, findings)
+        findings.samples[settings.input] |= records.judge_labels(sample, late, join, findings)
+
+
+def _lines(findings: Findings) -> Iterator[str]:
+    for level, subject, message in findings.found:
+        yield f"{click.style(f'{level:<8}', fg=_COLOURS[level])}{subject:<12}{one_line(message)}"
+    if fields := [(one_line(name), how) for name, how in findings.fields.items()]:
+        width = min(max(len("Field"), *(len(name) for name, _ in fields)), 40)
+        yield f"\n{'Field':<{width}}  Read as"
+        yield from (f"{name:<{width}}  {one_line(how)}" for name, how in fields[:_FIELDS_SHOWN])
+        if len(fields) > _FIELDS_SHOWN:
+            yield f"and {len(fields) - _FIELDS_SHOWN:,} more, which --json lists"
+    yield f"\n`ranlsh run` would {'work' if findings.ok else 'fail'} with these options."

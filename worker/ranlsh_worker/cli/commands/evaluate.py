@@ -1,0 +1,122 @@
+"""`ranlsh evaluate`: the worker's own partition, fed from a file."""
+
+import json
+import logging
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+
+import click
+
+from ranlsh import Model
+from ranlsh_worker.cli.options.declare import EXISTING_FILE, OUTPUT_FILE, option
+from ranlsh_worker.cli.options.files import check_outputs, check_plot, file_options, progress
+from ranlsh_worker.cli.options.labels import label_options
+from ranlsh_worker.cli.options.records import log_options, partition_options
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.learning.models import warm_up
+from ranlsh_worker.offline.evaluation import Pass
+from ranlsh_worker.offline.files import DataFile
+from ranlsh_worker.offline.joined import JoinedPass
+from ranlsh_worker.offline.report import as_text
+from ranlsh_worker.offline.score import Score
+from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.settings import RecordSettings
+
+log = logging.getLogger(__name__)
+
+_PLOTTED_CHUNK = 100
+
+
+@click.command()
+@file_options
+@option("--holdout", type=EXISTING_FILE, help="Score on this file instead, without learning it.")
+@option("--predictions", type=OUTPUT_FILE, help="Write the worker's output records, as JSON Lines.")
+@option("--save", type=OUTPUT_FILE, help="Write the model.")
+@option("--plot", type=OUTPUT_FILE, help="Draw the course over FILE, and how true the scores were.")
+@option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
+@partition_options
+@label_options(
+    option(
+        "--labels", type=EXISTING_FILE, multiple=True, help="A file of labels. Implies --shared."
+    )
+)
+@log_options
+def evaluate(
+    file: Path,
+    encoding: str | None,
+    decimal_separator: str | None,
+    separator: str | None,
+    label_delay: int,
+    holdout: Path | None,
+    predictions: Path | None,
+    save: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    chunk_size: int,
+    settings: RecordSettings,
+    join: JoinSettings | None,
+) -> None:
+    """Predict each row of FILE, then learn from it, exactly as the worker would.
+
+    FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
+    """
+    check_outputs(
+        [file, holdout, *map(Path, join.topics if join else ())], [predictions, save, plot]
+    )
+    if plot:
+        check_plot(plot)
+        chunk_size = min(chunk_size, _PLOTTED_CHUNK)
+    settings = replace(settings, only_asked=settings.ask is not None)
+    if (label_delay or settings.only_asked) and label_delay >= settings.label_store_records:
+        raise UserError(f"Raise --label-store-records above the --label-delay of {label_delay}.")
+    warm_up(settings.model)
+
+    partition = Partition(0, settings)
+    model = partition.model
+    last = Pass(DataFile(file, encoding, decimal_separator, separator), partition, label_delay)
+    if join:
+        last.joined = JoinedPass(settings, join, model, last.file)
+    learned = scored = _run(last, chunk_size, None if holdout else predictions)
+    seconds = learned.model_seconds
+    if holdout:
+        seconds += _seconds_to_flush(model)
+        serving = Partition(
+            0, replace(settings, learn=False, ask=None, only_asked=False, shared=False), model
+        )
+        last = Pass(replace(last.file, path=holdout), serving, columns=last.columns)
+        scored = _run(last, chunk_size, predictions)
+        seconds += scored.model_seconds
+
+    if model.pending and not model.units:
+        log.warning("nothing is learned yet: the model needs more rows, or fewer --initial-records")
+    if save:
+        model.save(save)
+    if plot:
+        from ranlsh_worker.offline.plot import plot as draw
+
+        draw(learned, scored, f"{file.name}, {model.kind} model", plot)
+    report = {
+        "rows": last.rows,
+        "rejected": scored.rejected,
+        **scored.figures(),
+        "selection_ratio": model.selected / max(model.version - model.pending, 1),
+        "units": model.units,
+        "model_seconds": seconds,
+    }
+    click.echo(json.dumps(report) if as_json else as_text(report, scored, model.fields))
+
+
+def _run(over: Pass, chunk_size: int, predictions: Path | None) -> Score:
+    output = predictions.open("wb") if predictions else nullcontext()
+    with output as stream, progress(over.file) as report_rows:
+        return over.run(chunk_size, stream, report_rows)
+
+
+def _seconds_to_flush(model: Model) -> float:
+    started = perf_counter()
+    model.flush()
+    return perf_counter() - started

@@ -1,0 +1,141 @@
+"""`ranlsh forget`: make a shared model the one that never saw some examples."""
+
+import re
+import sys
+from typing import Any
+
+import click
+
+from ranlsh_worker.audit import forgetting
+from ranlsh_worker.audit.commanding import give, in_words, starting_point
+from ranlsh_worker.audit.past import Past, as_time, past_of
+from ranlsh_worker.cli.options.application import (
+    application_options,
+    json_option,
+    progress_over,
+    show,
+    wait_until_served,
+)
+from ranlsh_worker.cli.options.labels import label
+from ranlsh_worker.cli.options.times import time_options
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.learning.commands import Command, Forget, name_of
+from ranlsh_worker.serde.formats.codecs import output_codec
+
+_CLASSES_SHOWN = 10
+
+
+def _offsets(context: click.Context, parameter: click.Parameter, text: str | None) -> range | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"([0-9]{1,18}):([0-9]{0,18})", text.strip())
+    if not (found and (offsets := range(int(found[1]), int(found[2] or sys.maxsize)))):
+        raise click.BadParameter(f"{text!r} is not a range such as 1200:4800, or 1200: to the end.")
+    return offsets
+
+
+# These are no environment variables: one that was left over must not decide what is forgotten.
+@click.command()
+@application_options
+@click.option("--offsets", metavar="A:B", callback=_offsets, help="Of NAME.examples, without B.")
+@time_options
+@click.option("--label", "of_label", metavar="CLASS", callback=label, help="Those of this class.")
+@click.option("--id", "of_id", help="Those of this record.")
+@click.option("--undo", type=int, metavar="OFFSET", help="Take back the command at this offset.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be dropped.")
+@json_option
+def forget(
+    cluster: Cluster,
+    name: str,
+    offsets: range | None,
+    since: int | None,
+    until: int | None,
+    of_label: Any,
+    of_id: str | None,
+    undo: int | None,
+    dry_run: bool,
+    as_json: bool,
+    **_: Any,
+) -> None:
+    """Unlearn examples, and keep all that came before and after them.
+
+    Workers serve on while they rebuild the model. Labels that are sent again are learned.
+    Conditions add up: --label with --since forgets that class's examples since then.
+    """
+    is_timed = since is not None or until is not None
+    is_chosen = bool(offsets) or is_timed or of_label is not None or of_id is not None
+    if is_chosen == (undo is not None):
+        raise click.UsageError("Give either --offsets, --since, --label or --id, or else --undo.")
+    if offsets and is_timed:
+        raise click.UsageError("Give the range either by --offsets or by --since and --until.")
+    past = past_of(cluster, name)
+    command: Command
+    if undo is not None:
+        command = forgetting.undoing(past, undo)
+        [undone] = [each for each in past.in_force if each.offset == undo]
+        keys = forgetting.keys_restored(past, undone)
+        facts, lines = {"undo": undo}, [f"To take back: {in_words(undone)}."]
+    else:
+        span = offsets or forgetting.span_of(past, since, until)
+        if of_label is not None and of_id is None and not (offsets or is_timed):
+            forgetting.check_class_can_go(past, str(name_of(of_label)))
+        span = range(span.start, min(span.stop, past.held.stop))
+        wanted = Forget(span.start, span.stop, name_of(of_label), of_id)
+        with progress_over("Reading", span) as report:
+            dropped = forgetting.find(past, wanted, report)
+        command, keys = dropped.command, dropped.keys
+        facts, lines = _describe(past, dropped)
+    show(None, [] if as_json else lines)
+    outcome: dict[str, Any] = {"dry_run": dry_run}
+    if not dry_run:
+        outcome |= _carry_out(past, command, keys, as_json)
+    show(facts | outcome if as_json else None, ["Nothing was changed."] * dry_run)
+
+
+def _carry_out(past: Past, command: Command, keys: set[bytes], quietly: bool) -> dict[str, Any]:
+    point, codec = starting_point(past, command), output_codec(past.settings)
+    forgetting.tell_joins(past, command, keys)
+    offset = give(past, command, codec)
+    if isinstance(command, Forget) and not quietly:
+        show(None, [f"The command is at offset {offset}. `--undo {offset}` takes it back."])
+    workers, words = wait_until_served(past, offset, point.offset if point else offset)
+    show(None, [] if quietly else [words])
+    return {"command_offset": offset, "workers": workers}
+
+
+def _describe(past: Past, dropped: forgetting.Dropped) -> tuple[dict[str, Any], list[str]]:
+    command, classes = dropped.command, dropped.classes
+    since, until = as_time(dropped.first_time), as_time(dropped.last_time)
+    notes = _copies_that_remain(past) if command.of_id is not None else []
+    facts = {
+        "examples": classes.total(),
+        "offsets": f"{command.start}:{command.stop}",
+        "since": since,
+        "until": until,
+        "classes": dict(classes.most_common()),
+        "notes": notes,
+    }
+    commonest = ", ".join(f"{n:,} of {c!r}" for c, n in classes.most_common(_CLASSES_SHOWN))
+    lines = [
+        f"Examples to forget: {classes.total():,}, in offsets {facts['offsets']}, learned from "
+        f"{since} to {until}.",
+        f"Their classes: {commonest}{', ...' * (len(classes) > _CLASSES_SHOWN)}",
+    ]
+    return facts, lines + notes
+
+
+def _copies_that_remain(past: Past) -> list[str]:
+    worker = past.worker
+    notes = [
+        "The record leaves the live model, but copies of it remain:",
+        f"- in {worker.input}, the topics of labels and {worker.predictions}, until their "
+        "retention ends;",
+        f"- in {worker.pending} and the workers' --state-dir, for three times --label-wait from "
+        "the record's time, and at least an hour past its wait;",
+        f"- in {worker.examples}, and as learned in the older checkpoints of {worker.history}, "
+        "until the workers' --history has passed from now, and more examples have come;",
+        "- as learned in any model that was exported.",
+    ]
+    if not forgetting.reaches_origin(past):
+        notes.append(f"What it taught before offset {past.points[0].offset} stays in the model.")
+    return notes

@@ -1,0 +1,110 @@
+"""The work of `ranlsh checkpoint import`: what is replaced, whether that is wise, and doing it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ranlsh import Model, class_name
+from ranlsh_worker.audit import promotion
+from ranlsh_worker.audit.commanding import give
+from ranlsh_worker.audit.past import Past
+from ranlsh_worker.cli.options.application import show, wait_until_served
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.kafka.transactions.state_reader import first_progress
+from ranlsh_worker.learning.models import check_model
+from ranlsh_worker.learning.snapshot import saved_model
+from ranlsh_worker.runtime import models
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.serde.formats.codecs import JSON, output_codec
+
+_NAMES_SHOWN = 8
+
+
+def import_shared(past: Past, file: Path, model: Model, force: bool, as_json: bool) -> None:
+    live = None
+    with suppress(UserError):  # the cure for a lost model is to import one
+        live = past.latest
+    facts = _compare("the shared model", live.model if live else None, model, force, as_json)
+    if not past.saved:
+        promotion.begin_anew(past, model)
+        show(facts if as_json else None, [f"The history begins anew with {file}."])
+        return
+    command, start = promotion.nominate(past, model, file.read_bytes(), live.data if live else None)
+    offset = give(past, command, output_codec(past.settings) if live else JSON)
+    lines = [
+        f"It learns the examples from offset {start} on.",
+        f"The command is at offset {offset}. `ranlsh forget --undo {offset}` takes it back.",
+    ]
+    try:
+        if live:
+            check_model(past.settings, model)
+    except UserError as error:
+        lines.append(f"Change the workers' options before they next start: {error}")
+    show(None, [] if as_json else lines)
+    workers, words = wait_until_served(past, offset, start)
+    facts |= {"learns_from": start, "command_offset": offset, "workers": workers}
+    show(facts if as_json else None, [words])
+
+
+def import_into_partitions(
+    cluster: Cluster,
+    name: str,
+    input: str | None,
+    only: int | None,
+    file: Path,
+    model: Model,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """All partitions are compared before any is changed."""
+    known = first_progress(cluster, cluster.connect(), name)
+    compared = {}
+    for number, saved in models.checkpoints(cluster, name, None) if known else ():
+        with suppress(ValueError):  # a damaged model is a reason to import one
+            if saved and only in (None, number):
+                former = saved_model(saved.data)
+                compared[number] = _compare(f"partition {number}", former, model, force, as_json)
+    settings = WorkerSettings(cluster, input or (known.input if known else name), name)
+    for number, offset in models.install(model, settings, only):
+        facts = {"partition": number, "offset": offset, **compared.get(number, {})}
+        lines = [f"Partition {number} goes on with {file} from offset {offset}"]
+        show(facts if as_json else None, lines)
+
+
+def _compare(
+    title: str, former: Model | None, model: Model, force: bool, quietly: bool
+) -> dict[str, Any]:
+    if former is None:
+        return {"replaces": None, "installs": _facts(model)}
+    old, new = _facts(former), _facts(model)
+    for kind in ("fields", "classes"):
+        if old[kind] and new[kind] and set(old[kind]).isdisjoint(new[kind]) and not force:
+            raise UserError(
+                f"The model's {kind} ({_listed(new[kind])}) have nothing in common with those of "
+                f"{title} ({_listed(old[kind])}). Check the file and --name, or pass --force."
+            )
+    lines = [f"Replacing {title}: {_in_words(old)}", f"with: {_in_words(new)}"]
+    show(None, [] if quietly else lines)
+    return {"replaces": old, "installs": new}
+
+
+def _facts(model: Model) -> dict[str, Any]:
+    return {
+        "model": model.kind,
+        "model_version": model.version,
+        "units": model.units,
+        "classes": list(map(class_name, model.classes)),
+        "fields": list(model.fields),
+    }
+
+
+def _in_words(facts: dict[str, Any]) -> str:
+    return (
+        f"{facts['model']}, version {facts['model_version']}, {facts['units']} units; classes "
+        f"{_listed(facts['classes'])}; fields {_listed(facts['fields'])}"
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMES_SHOWN] or ["none"]) + ", ..." * (len(names) > _NAMES_SHOWN)

@@ -1,0 +1,26 @@
+"""`ranlsh schema`: what the predictions of a worker with these options look like."""
+
+import json
+from dataclasses import replace
+
+import click
+
+from ranlsh_worker.cli.options.declare import option
+from ranlsh_worker.cli.options.records import partition_options
+from ranlsh_worker.serde.output.notations import avro_schema, connect_schema, json_schema
+from ranlsh_worker.settings import RecordSettings
+
+NOTATIONS = {"avro": avro_schema, "connect": connect_schema, "json": json_schema}
+
+
+@click.command()
+@click.argument("notation", type=click.Choice(list(NOTATIONS)))
+@option("--shared", "is_shared", is_flag=True, help="As in `run`, where --labels implies it.")
+@partition_options
+def schema(notation: str, is_shared: bool, settings: RecordSettings) -> None:
+    """Print the schema of a prediction: Avro's, Kafka Connect's, or a JSON Schema.
+
+    Give the options of `run` that add fields, such as --positive and --copy.
+    """
+    settings = replace(settings, shared=is_shared, output_format=notation)
+    click.echo(json.dumps(NOTATIONS[notation](settings), indent=2))

@@ -1,0 +1,1 @@
+"""`ranlsh demo`: its jobs and what it shows."""

@@ -1,0 +1,117 @@
+"""The options of a worker, which `run` and `check` share."""
+
+import functools
+from dataclasses import fields, replace
+from typing import Any
+
+import click
+
+from ranlsh_worker.cli.options.connection import cluster_options
+from ranlsh_worker.cli.options.declare import Command, option, options
+from ranlsh_worker.cli.options.formats import format_options
+from ranlsh_worker.cli.options.labels import label_options
+from ranlsh_worker.cli.options.records import log_options, partition_options
+from ranlsh_worker.cli.options.times import duration, start_time
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.settings import FORMATS, RecordSettings
+
+_worker_options = options(
+    log_options,
+    cluster_options,
+    option("--input", metavar="TOPIC", required=True, help="The topic to classify."),
+    option("--name", help="Names the consumer group and the output topics.  [default: the input]"),
+    format_options,
+    partition_options,
+    label_options(
+        option(
+            "--labels",
+            metavar="TOPIC",
+            multiple=True,
+            help="Labels come here too. Implies --shared.",
+        ),
+        option(
+            "--labels-format",
+            type=click.Choice(FORMATS),
+            help="Their encoding.  [default: as the input's]",
+        ),
+        option(
+            "--labels-proto-message",
+            metavar="NAME",
+            help="Their message in --proto-descriptor.  [default: as the input's]",
+        ),
+    ),
+    option("--no-learn", is_flag=True, help="Predict and score, but leave the model as it is."),
+    option("--follow", metavar="NAME", help="Serve this learner's model, and send it the labels."),
+    option(
+        "--chunk-size",
+        type=click.IntRange(1, 1_000_000),
+        default=WorkerSettings.chunk_size,
+        help="Records that close a chunk.",
+    ),
+    option(
+        "--chunk-wait",
+        type=click.FloatRange(0, 60),
+        default=WorkerSettings.chunk_wait,
+        help="Seconds that close a chunk.",
+    ),
+    option(
+        "--checkpoint-interval",
+        type=click.FloatRange(0),
+        default=WorkerSettings.checkpoint_interval,
+        help="The most seconds between a changing model's checkpoints.",
+    ),
+    option(
+        "--history",
+        metavar="DURATION",
+        default="7d",
+        callback=duration,
+        help="How far back a shared model can be explained and rebuilt.",
+    ),
+    option(
+        "--start-at",
+        metavar="earliest|latest|TIME",
+        default="earliest",
+        callback=start_time,
+        help="Where a new application begins in its input.",
+    ),
+    option(
+        "--skip-expired",
+        is_flag=True,
+        help="Go on although unprocessed input was deleted, or Kafka lost a commit's outputs.",
+    ),
+    option(
+        "--no-manage-topics", is_flag=True, help="Neither create topics nor check their settings."
+    ),
+    option("--metrics-host", default="127.0.0.1", help="Where to serve /metrics and the probes."),
+    option(
+        "--metrics-port", type=click.IntRange(0, 65535), default=9464, help="0 takes a free port."
+    ),
+)
+
+
+def worker_options(command: Command) -> Command:
+    """The command gets them as `settings`, `metrics_host` and `metrics_port`."""
+
+    @functools.wraps(command)
+    def with_worker(
+        settings: RecordSettings,
+        name: str | None,
+        no_learn: bool,
+        no_manage_topics: bool,
+        **given: Any,
+    ) -> Any:
+        if no_learn and given["follow"]:
+            raise click.UsageError("A follower never learns. Give --no-learn to its learner.")
+        known = {field.name for field in fields(WorkerSettings)}
+        worker = WorkerSettings(
+            name=name or given["input"],
+            records=replace(
+                settings, learn=not no_learn, follow=bool(given["follow"]) and not settings.shared
+            ),
+            history_seconds=given.pop("history") / 1000,
+            manage_topics=not no_manage_topics,
+            **{name: given.pop(name) for name in known & given.keys()},
+        )
+        return command(settings=worker, **given)
+
+    return _worker_options(with_worker)

@@ -1,0 +1,1 @@
+"""Where records wait for their labels, and become examples."""

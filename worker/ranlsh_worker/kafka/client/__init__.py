@@ -1,0 +1,1 @@
+"""Reaching the brokers, and reading and writing logs."""

@@ -1,0 +1,76 @@
+"""Where logs begin and end, and where a group stands.
+
+Each question is put by a new client. After a broker's restart, a long-lived admin client can keep
+a former leader epoch or coordinator, and then fails these requests for minutes.
+"""
+
+import time
+from collections.abc import Collection, Iterable
+from contextlib import closing
+from typing import NamedTuple
+
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException, TopicPartition
+
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
+
+UNCOMMITTED = {"isolation.level": "read_uncommitted"}
+
+
+class Log(NamedTuple):
+    topic: str
+    partition: int
+
+
+def held_offsets(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, range]:
+    """The offsets that each log holds, open transactions included."""
+    with closing(cluster.consumer(group, UNCOMMITTED)) as consumer:
+        low, high = (offsets_at(consumer, logs, edge) for edge in (OFFSET_BEGINNING, OFFSET_END))
+    return {log: range(low[log], high[log]) for log in logs}
+
+
+def unsettled(
+    cluster: Cluster, group: str, held: dict[Log, range], seconds: float
+) -> dict[Log, int]:
+    """Wait for the transactions that had begun within `held`. Returns where open ones begin."""
+    deadline, logs = time.monotonic() + seconds, set(held)
+    with closing(cluster.consumer(group)) as consumer:
+        while True:
+            stable = offsets_at(consumer, logs, OFFSET_END)
+            logs = {log for log in logs if stable[log] < held[log].stop}
+            if not logs or time.monotonic() > deadline:
+                return {log: stable[log] for log in logs}
+            time.sleep(0.02)
+
+
+def stable_end(cluster: Cluster, group: str, log: Log) -> int:
+    return stable_ends(cluster, group, [log])[log]
+
+
+def stable_ends(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, int]:
+    """Where the first open transaction begins, or else the log's end."""
+    with closing(cluster.consumer(group)) as consumer:
+        return offsets_at(consumer, logs, OFFSET_END)
+
+
+def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dict[Log, int]:
+    """Of the first record from that time on, negative for none; or of the logs' edges."""
+    asked = [TopicPartition(*log, timestamp) for log in logs]
+    return _by_log(consumer.offsets_for_times(asked, REQUEST_SECONDS)) if asked else {}
+
+
+def group_offsets(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, int]:
+    """Only those that the group has committed."""
+    with closing(cluster.consumer(group, UNCOMMITTED)) as consumer:
+        # Without a connection at hand, the client would be slow to find the coordinator.
+        consumer.list_topics(next(iter(logs)).topic, REQUEST_SECONDS)
+        found = consumer.committed([TopicPartition(*log) for log in logs], REQUEST_SECONDS)
+    return {log: offset for log, offset in _by_log(found).items() if offset >= 0}
+
+
+def _by_log(answers: Iterable[TopicPartition]) -> dict[Log, int]:
+    offsets = {}
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+        offsets[Log(answer.topic, answer.partition)] = answer.offset
+    return offsets

@@ -1,0 +1,1 @@
+"""An application's topics: making them, checking them, and deleting old records."""

@@ -1,0 +1,258 @@
+"""Finding, checking and creating an application's topics."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import (
+    AdminClient,
+    ClusterMetadata,
+    ConfigResource,
+    ResourceType,
+    TopicDescription,
+    TopicMetadata,
+)
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, timed_out
+from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.topics.specs import HEADER_BYTES, TopicSpec, record_limit, topic_specs
+from ranlsh_worker.runtime.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+_DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
+_PASSING = (
+    KafkaError.INVALID_REPLICATION_FACTOR,  # a broker is down
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.THROTTLING_QUOTA_EXCEEDED,
+)
+_LOOKS_FOR_A_TOPIC = 5
+"""One that was just made may be unknown to the broker that is asked."""
+_SECONDS_FOR_IDS = (0.3, 0.6, 1.2, 2.4)
+"""For each attempt but the last. The first are short, since a transaction waits."""
+_NO_ID = "A" * 22
+"""What a broker without topic ids reports."""
+
+
+class TopicLayout(NamedTuple):
+    ids: dict[str, str]
+    """By each topic that is read. Empty where the cluster tells none."""
+    partitions: dict[str, int]
+    """By each topic that is read or written."""
+    rejected_bytes: int
+    """How much key and value a rejected record can keep."""
+
+    def logs(self, topics: Iterable[str]) -> list[Log]:
+        return [Log(topic, number) for topic in topics for number in range(self.partitions[topic])]
+
+
+class Topics:
+    def __init__(self, admin: AdminClient, settings: WorkerSettings) -> None:
+        self._admin = admin
+        self._settings = settings
+        self._warned: set[str] = set()
+        self._can_describe = False
+        self._lasting: dict[str, str] = {}
+        """The ids of the topics that no task reads, but that hold the model, as last found."""
+
+    def prepare(self) -> TopicLayout:
+        """Make the topics fit the input as it is now, or say what stands in the way."""
+        settings = self._settings
+        partitions = {settings.input: self._count(settings.input, "input topic", "--input")}
+        partitions |= {each: self._count(each, "topic", "--labels") for each in settings.labels}
+        cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
+        replicas = _replicas(cluster.topics[settings.input])
+        self._can_describe = names_controller(cluster)
+        config = self._config(settings.input)
+        if "compact" in config.get("cleanup.policy", ""):
+            self._warn_once(
+                f"{settings.input} is compacted, so a replay after a crash may miss records"
+            )
+        for plan in topic_specs(settings, partitions[settings.input], config):
+            partitions[plan.topic] = self._fit(plan, replicas)
+            if plan.is_compacted:
+                self._check_compacted(plan.topic)
+        if settings.join and partitions[settings.pending] > partitions[settings.state]:
+            raise UserError(
+                f"{settings.pending} has more partitions than {settings.state}. Add some to that."
+            )
+        rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
+        ids = self._ask_for_ids()()
+        for topic in settings.holding_the_model:
+            self._lasting.setdefault(topic, ids[topic])
+        if settings.join:
+            self._check_examples(ids[settings.examples])
+        return TopicLayout(ids, partitions, rejected_bytes)
+
+    def begin_check(self) -> Callable[[Mapping[str, str]], None]:
+        """Returns what raises unless, at this moment, topics had the ids that it is given.
+
+        A consumer reads on, from its old offset, in a topic that was deleted and made anew.
+        """
+        first = self._ask_for_ids(_SECONDS_FOR_IDS[0])
+
+        def answer() -> dict[str, str]:
+            """The broker that was asked may have died, and a later moment serves as well."""
+            with suppress(KafkaException):
+                return first()
+            for seconds in _SECONDS_FOR_IDS[1:]:
+                with suppress(KafkaException):
+                    # The client asks the same broker until metadata names another as controller.
+                    self._admin.list_topics(self._settings.input, timeout=seconds)
+                    return self._ask_for_ids(seconds)()
+            return self._ask_for_ids()()
+
+        def check(expected: Mapping[str, str]) -> None:
+            for topic, found in answer().items():
+                if is_another_topic(expected.get(topic) or self._lasting.get(topic, ""), found):
+                    if topic in (self._settings.state, self._settings.history):
+                        # A restore tells what the one has lost, and writes the other anew.
+                        self._lasting[topic] = found
+                    error = KafkaError(KafkaError.UNKNOWN_TOPIC_ID, f"{topic} has been made anew")
+                    raise KafkaException(error)
+
+        return check
+
+    def _check_examples(self, found_id: str) -> None:
+        topic = self._settings.examples
+        if is_another_topic(self._lasting[topic], found_id):
+            raise UserError(
+                f"The topic {topic} was deleted and made anew. Install a model with "
+                "`ranlsh checkpoint import`, or use another --name."
+            )
+
+    def _ask_for_ids(self, seconds: float = REQUEST_SECONDS) -> Callable[[], dict[str, str]]:
+        settings = self._settings
+        topics = [*settings.chunk_sizes, *settings.holding_the_model]
+        if not self._can_describe:
+            return lambda: dict.fromkeys(topics, "")
+        asked = self._admin.describe_topics(TopicCollection(topics), request_timeout=seconds)
+        return lambda: {topic: id_of(answer.result()) for topic, answer in asked.items()}
+
+    def _count(self, topic: str, role: str, option: str) -> int:
+        for _ in range(_LOOKS_FOR_A_TOPIC):
+            if count := partition_count(self._admin, topic):
+                return count
+            time.sleep(0.2)
+        raise UserError(f"The {role} {topic} does not exist. Create it, or check {option}.")
+
+    def _fit(self, plan: TopicSpec, replicas: int) -> int:
+        found = partition_count(self._admin, plan.topic)
+        if found >= plan.least:
+            return found
+        refusal = self._extend(plan, found, replicas)
+        if refusal is None:
+            return self._await_partitions(plan)
+        if found and not plan.is_compacted:  # outputs can share partitions; state cannot
+            return found
+        if found and refusal.code() in _PASSING:  # the next restore asks again
+            self._warn_once(f"{plan.topic} cannot grow yet: {refusal.str()}")
+            return found
+        policy = " and cleanup.policy=compact" if plan.is_compacted else ""
+        raise UserError(
+            f"The topic {plan.topic} has {found or 'no'} partitions, and the worker cannot add "
+            f"them ({refusal.str()}). Have it made with {plan.partitions} partitions{policy}; see "
+            "docs/clusters.md."
+        )
+
+    def _extend(self, plan: TopicSpec, found: int, replicas: int) -> KafkaError | None:
+        """Create or grow a topic. Returns the reason where that is not allowed."""
+        if not self._settings.manage_topics:
+            return KafkaError(KafkaError.POLICY_VIOLATION, "--no-manage-topics")
+        answers: dict[str, Future[Any]]
+        if found:
+            growth = NewPartitions(plan.topic, plan.partitions)
+            answers = self._admin.create_partitions([growth], request_timeout=REQUEST_SECONDS)
+        else:
+            config = {name: str(value) for name, value in plan.config.items()}
+            new = NewTopic(plan.topic, plan.partitions, replicas, config=config)
+            answers = self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)
+        try:
+            answers[plan.topic].result()
+            verb = "grew" if found else "created"
+            log.info("%s %s; its partition count is %d", verb, plan.topic, plan.partitions)
+        except KafkaException as error:
+            refusal: KafkaError = error.args[0]
+            code = refusal.code()
+            if code < 0 or code == KafkaError.REQUEST_TIMED_OUT:  # no answer, so no refusal
+                raise
+            if code not in _DONE_BY_ANOTHER:
+                return refusal
+        return None
+
+    def _await_partitions(self, plan: TopicSpec) -> int:
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while (found := partition_count(self._admin, plan.topic)) < plan.least:
+            if time.monotonic() > deadline:
+                raise timed_out(f"{plan.topic} did not appear")
+            time.sleep(0.05)
+        return found
+
+    def _check_compacted(self, topic: str) -> None:
+        config = self._config(topic)
+        if not config and self._settings.manage_topics:
+            self._warn_once(f"may not describe {topic}, so cannot check that it is compacted")
+        if (policy := config.get("cleanup.policy", "compact")) != "compact":
+            raise UserError(
+                f"The topic {topic} is not compacted for good (cleanup.policy={policy}), so "
+                "Kafka would delete the models. Set cleanup.policy=compact on it."
+            )
+
+    def _config(self, topic: str) -> dict[str, str]:
+        """Empty where the worker is not to ask, or not allowed to."""
+        if not self._settings.manage_topics:
+            return {}
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        answer = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
+        try:
+            return {name: entry.value for name, entry in answer[resource].result().items()}
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+        return {}
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning("%s", message)
+
+
+def _replicas(topic: TopicMetadata) -> int:
+    if not topic.partitions:  # this broker has yet to hear of it
+        raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
+    return len(topic.partitions[0].replicas)
+
+
+def names_controller(cluster: ClusterMetadata) -> bool:
+    """The client asks no other broker to describe a topic."""
+    return cluster.controller_id in cluster.brokers
+
+
+def id_of(topic: TopicDescription) -> str:
+    return str(topic.topic_id).replace(_NO_ID, "")
+
+
+def is_another_topic(known_id: str, found_id: str) -> bool:
+    return len({known_id, found_id} - {"", _NO_ID}) > 1
+
+
+def topic_id(admin: AdminClient, topic: str) -> str:
+    """Empty where the cluster tells none."""
+    if not names_controller(admin.list_topics(topic, timeout=REQUEST_SECONDS)):
+        return ""
+    asked = admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS)
+    return id_of(asked[topic].result())
+
+
+def partition_count(admin: AdminClient, topic: str) -> int:
+    """0 for a topic that does not exist."""
+    found = admin.list_topics(topic, timeout=REQUEST_SECONDS).topics[topic]
+    if found.error is None or found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+        return len(found.partitions)
+    raise KafkaException(KafkaError(found.error.code(), f"{found.error.str()} for {topic}"))

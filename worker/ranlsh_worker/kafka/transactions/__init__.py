@@ -1,0 +1,1 @@
+"""Writing exactly once: transactions, the progress that they store, and their repair."""

@@ -1,0 +1,105 @@
+"""Commands in NAME.examples, and which of them are in force."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ranlsh import RecordError, class_name
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.learning.examples import read_whole
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.records import id_text
+from ranlsh_worker.serde.input.selection import Selection
+from ranlsh_worker.settings import RecordSettings
+
+
+class _Command(msgspec.Struct, tag_field="command", frozen=True, kw_only=True, omit_defaults=True):
+    offset: int = -1
+    """Its own, once it has been read back."""
+
+
+class Forget(_Command, tag="forget", frozen=True):
+    """The examples from `start` up to `stop` count as never sent; if one is given, those alone
+    that have this class or this id."""
+
+    start: int
+    stop: int
+    of_class: str | None = None
+    of_id: str | None = None
+
+    def drops(self, offset: int, record_id: Any, label: Any) -> bool:
+        return (
+            self.start <= offset < self.stop
+            and (self.of_id is None or (record_id is not None and id_text(record_id) == self.of_id))
+            and (self.of_class is None or name_of(label) == self.of_class)
+        )
+
+
+class Install(_Command, tag="install", frozen=True):
+    """The model is this candidate of the history, and what it learns from its own offset on."""
+
+    candidate: str
+    ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    """Like `ignore`, it narrows what the candidate sees of an example."""
+
+    def narrowed(self, records: list[Any]) -> list[Any]:
+        """Changes the records. One of which nothing is left becomes None."""
+        if not (self.ignore or self.features):
+            return records
+        selection = Selection(RecordSettings(ignore=self.ignore, features=self.features))
+        return [selection.features(each) if isinstance(each, dict) else each for each in records]
+
+
+class Undo(_Command, tag="undo", frozen=True):
+    of: int
+
+
+Command = Forget | Install | Undo
+InForce = tuple[Forget | Install, ...]
+
+
+def after(in_force: InForce, command: Command) -> InForce:
+    if isinstance(command, Undo):
+        return tuple(each for each in in_force if each.offset != command.of)
+    return (*in_force, command)
+
+
+def installed(in_force: InForce) -> Install:
+    """Names the candidate from which the model descends: none for the application's first."""
+    return next((each for each in reversed(in_force) if isinstance(each, Install)), Install(""))
+
+
+def forgets(in_force: InForce) -> list[Forget]:
+    return [each for each in in_force if isinstance(each, Forget)]
+
+
+def commands_in(chunk: Chunk) -> Iterator[Command]:
+    for offset, value in zip(chunk.offsets, chunk.values, strict=True):
+        if (
+            value
+            and b"command" in value
+            and (command := as_command(read_whole(value, offset), offset))
+        ):
+            yield command
+
+
+def as_command(fields: dict[str, Any], offset: int) -> Command | None:
+    if not isinstance(fields.get("command"), str):
+        return None
+    try:
+        command: Command = msgspec.convert(fields | {"offset": offset}, Command)
+    except msgspec.ValidationError as error:
+        raise UserError(
+            f"The command at offset {offset} of the examples has an unknown format ({error}). "
+            "Upgrade ranlsh."
+        ) from None
+    return command
+
+
+def name_of(label: Any) -> str | None:
+    try:
+        return class_name(label)
+    except RecordError:
+        return None

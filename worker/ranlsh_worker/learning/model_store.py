@@ -1,0 +1,109 @@
+"""The shared model as it was at any offset: a checkpoint, and the examples from there on."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import reduce
+
+from ranlsh import Model
+from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.client.offsets import Log, held_offsets, offsets_at, stable_end
+from ranlsh_worker.kafka.client.scan import scan
+from ranlsh_worker.learning.commands import Command, InForce, after, commands_in
+from ranlsh_worker.learning.examples import Example, read_examples
+from ranlsh_worker.learning.history import Saved, leading_to, newest
+from ranlsh_worker.learning.history_topic import HistoryTopic
+from ranlsh_worker.learning.learn import learn
+from ranlsh_worker.learning.snapshot import saved_model
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.serde.input.batch import Chunk
+
+log = logging.getLogger(__name__)
+
+_EXAMPLES_AT_ONCE = 4000
+
+
+@dataclass
+class ModelAtOffset:
+    """The model, having read NAME.examples up to `offset`."""
+
+    model: Model
+    offset: int
+    commands: InForce
+    source: Saved
+    data: bytes
+    """The checkpoint that it came from."""
+
+
+class ModelStore:
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        examples_id: str,
+        on_damage: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.settings = settings
+        self.history = HistoryTopic(settings, examples_id)
+        self.examples = Log(settings.examples, 0)
+        self.stopping = threading.Event()
+        self._on_damage = on_damage
+
+    def held(self) -> range:
+        """The offsets of the examples that can be read now."""
+        cluster, group = self.settings.cluster, self.settings.name
+        start = held_offsets(cluster, group, [self.examples])[self.examples].start
+        return range(start, stable_end(cluster, group, self.examples))
+
+    def offset_at(self, time: int, end: int) -> int:
+        """Of the first example written at that time or later, or else `end`."""
+        with closing(self.settings.cluster.consumer(self.settings.name)) as consumer:
+            found = offsets_at(consumer, [self.examples], max(time, 0))[self.examples]
+        return end if found < 0 else min(found, end)
+
+    def read(self, offsets: range) -> Iterator[Chunk]:
+        return scan(self.settings, self.examples, offsets, _EXAMPLES_AT_ONCE, self.stopping)
+
+    def commands(self, offsets: range) -> list[Command]:
+        return [command for chunk in self.read(offsets) for command in commands_in(chunk)]
+
+    def in_force(self, saved: Sequence[Saved], offset: int) -> InForce:
+        if not (last := newest(saved, offset)):
+            earliest = min((each.offset for each in saved), default=offset)
+            raise UserError(
+                f"The history of {self.settings.name} does not reach back to offset {offset} of "
+                f"its examples. The earliest point is {earliest}."
+            )
+        return reduce(after, self.commands(range(last.offset, offset)), last.commands)
+
+    def model_at(
+        self, offset: int, on_progress: Callable[[int], None] = lambda _: None
+    ) -> ModelAtOffset:
+        saved = self.history.read().saved
+        commands = self.in_force(saved, offset)
+        copy = self.load([e for e in leading_to(saved, commands) if e.offset <= offset][::-1])
+        copy.commands = commands
+        for chunk in self.read(range(copy.offset, offset)):
+            learn(copy.model, chunk.offsets, read_examples(chunk, Example), commands)
+            on_progress(chunk.offsets[-1])
+        copy.offset = offset
+        return copy
+
+    def load(self, choices: Sequence[Saved]) -> ModelAtOffset:
+        """The first that is intact."""
+        for saved in choices:
+            try:
+                data = self.history.load(saved)
+                return ModelAtOffset(saved_model(data), saved.offset, saved.commands, saved, data)
+            except ValueError as error:
+                self._on_damage()
+                log.warning("the checkpoint at offset %d cannot be used: %s", saved.offset, error)
+        raise self.has_no_checkpoint()
+
+    def has_no_checkpoint(self) -> UserError:
+        return UserError(
+            f"In {self.settings.history} no checkpoint is intact from which the model follows. "
+            "Take the last command back with `ranlsh forget --undo`, or install a model with "
+            "`ranlsh checkpoint import`."
+        )

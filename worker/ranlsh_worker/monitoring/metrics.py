@@ -1,0 +1,133 @@
+"""The worker's metrics, on a registry of their own."""
+
+from contextlib import suppress
+from functools import cache
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from ranlsh_worker.migrate.labelstore import EVENTS
+from ranlsh_worker.monitoring.fields import FieldGauges
+from ranlsh_worker.monitoring.learning import LearningMetrics
+from ranlsh_worker.monitoring.quality import Quality
+from ranlsh_worker.monitoring.tasks import TaskMetrics
+from ranlsh_worker.serving.asking import DOUBT, RANDOM
+from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.serving.partition import Partition
+
+STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class Metrics:
+    def __init__(self, positive: str | None = None) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.tasks = TaskMetrics(self.registry)
+        self._by_partition: list[Gauge] = []
+        self._quality, self.fields = Quality(positive), FieldGauges()
+        self.registry.register(self._quality)
+        self.registry.register(self.fields)
+        counter, gauge = self._counter, self._partition_gauge
+
+        self.selection_ratio = Gauge(
+            "ranlsh_selection_ratio",
+            "Selected over labelled records, in the last chunk with labels",
+            registry=self.registry,
+        )
+        self.chunk_duration = self._histogram("chunk", "Time from a chunk's closing to its commit")
+        self.stage_duration = self._histogram("stage", "Time spent in each stage", "stage")
+
+        self.records = counter("records", "Input records committed")
+        self.labelled = counter("labelled_records", "Labels that met their record")
+        self.selected = counter("selected_records", "Labelled records selected for learning")
+        self.rejected = counter("rejected_records", "Records that could not be used", "reason")
+        self.unfamiliar = counter("unfamiliar_records", "Records unlike anything learned")
+        self.unsure = counter("unsure_records", "Predictions below the least confidence")
+        self.requests = counter("label_requests", "Records whose labels were asked for", "why")
+        self.label_events = counter("label_events", "What befell late labels and ids", "event")
+        self.replayed = counter("replayed_records", "Records read again to restore a model")
+        self.replay_gaps = counter("replay_gaps", "Restores whose records to replay had expired")
+        self.checkpoints = counter("checkpoints", "Checkpoints committed")
+        self.damaged_checkpoints = counter("damaged_checkpoints", "Checkpoints found unreadable")
+        self.recoveries = counter("recoveries", "Partitions restored after a failed transaction")
+
+        self.units = gauge("units", "Units in the model")
+        self.buckets = gauge("buckets", "Buckets in the model's hash table")
+        self.waiting = gauge("waiting_records", "Records that await their labels")
+        self.lag = gauge("consumer_lag_records", "Offsets between the input's end and the worker")
+        self.restoring = gauge("restoring", "1 while the partition is being restored")
+        self.checkpoint_time = gauge("checkpoint_timestamp_seconds", "When it was last saved")
+        self.checkpoint_size = gauge("checkpoint_size_bytes", "Size of the last checkpoint")
+        self.unsaved = gauge("unsaved_records", "Offsets handled since the last checkpoint")
+        self.model_age = gauge("model_age_seconds", "Age of the model that a follower serves")
+        self.shared = LearningMetrics(self.registry, self.checkpoint_time, self.checkpoint_size)
+
+        # A series that starts at zero lets rate() see its first increase.
+        self.rejected.labels("format")
+        for why in (DOUBT, RANDOM):
+            self.requests.labels(why)
+        self._event, self._stage = (
+            cache(self.label_events.labels),
+            cache(self.stage_duration.labels),
+        )
+        for event in EVENTS:
+            self._event(event)
+        for stage in STAGES:
+            self._stage(stage)
+
+    def count(self, outcome: Outcome) -> None:
+        """Account for a chunk whose outputs have been committed."""
+        self.records.inc(outcome.records)
+        self._quality.add(outcome)
+        for counter, amount in (
+            (self.labelled, len(outcome.truths)),
+            (self.selected, outcome.selected),
+            (self.unfamiliar, outcome.unfamiliar),
+            (self.unsure, outcome.unsure),
+        ):
+            if amount:
+                counter.inc(amount)
+        if outcome.considered:
+            self.selection_ratio.set(outcome.selected / outcome.considered)
+        for rejection in outcome.rejections:
+            self.rejected.labels(rejection.reason).inc()
+        for why in outcome.asked:
+            self.requests.labels(why).inc()
+        for event, count in outcome.label_events.items():
+            self._event(event).inc(count)
+        for stage, seconds in outcome.seconds.items():
+            self._stage(stage).observe(seconds)
+
+    def describe(self, partition: Partition) -> None:
+        """Set the gauges that tell a partition's size, and the health of its fields."""
+        self.units.labels(partition.number).set(partition.model.units)
+        self.buckets.labels(partition.number).set(partition.model.buckets)
+        self.waiting.labels(partition.number).set(partition.waiting)
+        self.fields.look(partition.number, partition.watch, partition.model)
+
+    def forget(self, number: int) -> None:
+        """Drop the series of a partition that has gone to another worker."""
+        self.fields.forget(number)
+        for gauge in self._by_partition:
+            with suppress(KeyError):
+                gauge.remove(number)
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"ranlsh_{name}_total", text, labels, registry=self.registry)
+
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        full_name = f"ranlsh_{name}_duration_seconds"
+        return Histogram(full_name, text, labels, buckets=_SECONDS, registry=self.registry)
+
+    def _partition_gauge(self, name: str, text: str) -> Gauge:
+        gauge = Gauge(f"ranlsh_{name}", text, ["partition"], registry=self.registry)
+        self._by_partition.append(gauge)
+        return gauge

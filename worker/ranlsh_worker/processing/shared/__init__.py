@@ -1,1 +1,0 @@
-"""The steps of a shared model: serve, route, join and learn."""

@@ -1,0 +1,76 @@
+"""What the log, the gauges and the readiness probe say of a worker's tasks."""
+
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from itertools import islice
+
+from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.client.source import Source
+from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.runtime.task import Task
+
+log = logging.getLogger(__name__)
+
+_REPORTS_AT_ONCE = 8
+"""On a wide topic tasks take turns, or their gauges would cost more than their records."""
+
+
+class TaskStatus:
+    def __init__(self, settings: WorkerSettings, metrics: Metrics) -> None:
+        self._settings = settings
+        self._metrics = metrics
+        self._restoring_since: dict[Log, float] = {}
+        self._stale: dict[Log, None] = {}
+
+    @property
+    def all_restored(self) -> bool:
+        return not self._restoring_since
+
+    def restoring(self, task: Log) -> None:
+        self._restoring_since[task] = time.monotonic()
+        if task.topic == self._settings.input:
+            self._metrics.restoring.labels(task.partition).set(1)
+
+    def halted(self, task: Log, reason: str) -> None:
+        log.error("%s is halted until the next start: %s", self._settings.title(task), reason)
+        self._metrics.tasks.halted.labels(*task).set(1)
+
+    def changed(self, tasks: Iterable[Log]) -> None:
+        self._stale.update(dict.fromkeys(tasks))
+
+    def forget(self, task: Log) -> None:
+        self._restoring_since.pop(task, None)
+        self._metrics.tasks.forget(*task)
+        if task.topic == self._settings.input:
+            self._metrics.forget(task.partition)
+
+    def report(self, tasks: Mapping[Log, Task], sources: Mapping[str, Source]) -> None:
+        restoring = (tasks[each] for each in self._restoring_since if each in tasks)
+        for task in [task for task in restoring if not task.replaying]:
+            self._describe(task, sources[task.log.topic])
+            self._restored(task)
+        for each in list(islice(self._stale, _REPORTS_AT_ONCE)):
+            del self._stale[each]
+            if each in tasks:
+                self._describe(tasks[each], sources[each.topic])
+
+    def _restored(self, task: Task) -> None:
+        seconds = time.monotonic() - self._restoring_since.pop(task.log)
+        title = self._settings.title(task.log)
+        log.info("%s is ready at offset %d in %.2f s", title, task.position, seconds)
+        if task.log.topic == self._settings.input:
+            self._metrics.restoring.labels(task.log.partition).set(0)
+
+    def _describe(self, task: Task, source: Source) -> None:
+        metrics, number = self._metrics, task.log.partition
+        task.processor.report()
+        if (end := source.end(number)) >= 0:
+            is_input = task.log.topic == self._settings.input
+            lag = metrics.lag.labels(number) if is_input else metrics.tasks.lag.labels(*task.log)
+            lag.set(max(end - task.position, 0))
+        if saver := task.checkpointer:
+            metrics.unsaved.labels(number).set(task.position - saver.newest.offset)
+            metrics.checkpoint_time.labels(number).set(saver.newest.timestamp)
+            metrics.checkpoint_size.labels(number).set(saver.size)

@@ -1,0 +1,1 @@
+"""What records are wrapped in: Debezium, Kafka Connect and CloudEvents."""

@@ -1,0 +1,1 @@
+"""Encodings: JSON, MessagePack, Avro and Protobuf, and the schema registry."""

@@ -1,0 +1,1 @@
+"""Records in: from bytes to a batch of ids, features and labels."""

@@ -1,0 +1,61 @@
+"""Records on their way through the worker: as they are read, and in columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from itertools import compress, repeat
+from typing import Any, NamedTuple, Self
+
+from ranlsh_worker.serde.input.features import Features
+
+Headers = list[tuple[str, str | bytes | None]]
+
+
+class Chunk(NamedTuple):
+    """A run of one partition's records."""
+
+    values: Sequence[bytes | None]
+    offsets: Sequence[int]
+    timestamps: Iterable[int]
+    """In milliseconds. Like the next two, it costs nothing unless it is read."""
+    keys: Iterable[bytes | None] = repeat(None)
+    headers: Iterable[Headers | None] = repeat(None)
+
+
+class Rejection(NamedTuple):
+    row: int
+    reason: str
+    message: str
+
+
+class OutputRecords(NamedTuple):
+    """Records to publish, each beside the row of the chunk that gave rise to it."""
+
+    rows: Sequence[int]
+    values: Sequence[bytes]
+    headers: Sequence[Headers | None] | None = None
+
+
+@dataclass(slots=True)
+class Batch:
+    """The usable records of a chunk. What a record lacks is None."""
+
+    rows: Sequence[int]
+    """Where each stands in the chunk."""
+    values: Sequence[bytes]
+    """Its bytes, readable without outside help."""
+    ids: list[Any]
+    times: list[Any]
+    """What its time field holds."""
+    features: list[Features | None]
+    labels: list[Any]
+    truths: list[str | None]
+    """The labels' class names."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, keep: Sequence[object]) -> Self:
+        if all(keep):
+            return self
+        columns = (getattr(self, column.name) for column in fields(self))
+        return type(self)(*(list(compress(column, keep)) for column in columns))

@@ -1,0 +1,1 @@
+"""The way of a chunk, from its records to their predictions."""

@@ -1,0 +1,48 @@
+"""Keeping the profile of a partition's fields, where the partition has no checkpoint to hold it."""
+
+import time
+
+from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState
+from ranlsh_worker.learning.snapshot import Profile, pack_profile, unpack_profile
+from ranlsh_worker.runtime.outbox import Outbox, Records
+from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.serving.profile import SAMPLES
+
+
+class ProfileStore:
+    """Without it, a restart would take a broken field for the usual state of things.
+
+    No output depends on a profile, so one that is a little old needs no replay.
+    """
+
+    def __init__(self, settings: WorkerSettings, state: TaskState) -> None:
+        self._settings = settings
+        self._stored = state._replace(place=state.place.within("profile"))
+        self._keys = self._stored.keys()
+        self._taken = 0
+        self._due_at = 0.0
+
+    def load(self) -> Profile:
+        """A damaged one is begun anew."""
+        checkpoint = self._stored.checkpoint()
+        return self.in_use(unpack_profile(checkpoint.data)) if checkpoint else Profile()
+
+    def in_use(self, profile: Profile) -> Profile:
+        """Without the fields that the options leave out by now."""
+        is_feature = self._settings.records.is_feature
+        fields = {name: each for name, each in profile.fields.items() if is_feature(name)}
+        return Profile(profile.taken, profile.due, fields)
+
+    def save_if_due(self, profile: Profile, outbox: Outbox) -> None:
+        """At the start and once it is full, then as often as a checkpoint if it has changed."""
+        now, place = time.monotonic(), self._stored.place
+        has_filled = self._taken < SAMPLES <= profile.taken
+        if profile.taken == self._taken or not (has_filled or now >= self._due_at):
+            return
+        records = dict(StateCheckpoint(0, 0, time.time(), pack_profile(profile)).records(place))
+        keys = [*records, *(key for key in self._keys if key not in records)]
+        log = Log(self._settings.state, place.partition)
+        outbox.add(Records(log, keys, list(map(records.get, keys))))
+        self._keys, self._taken = list(records), profile.taken
+        self._due_at = now + self._settings.checkpoint_interval

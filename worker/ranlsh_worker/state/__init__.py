@@ -1,1 +1,0 @@
-"""What a task keeps: snapshots and the label stores."""
