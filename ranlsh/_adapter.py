@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from ranlsh._model import Model
 from ranlsh._results import Predictions
 
@@ -12,10 +14,10 @@ def build_model(kind: str, max_units: int | None, settings: dict[str, Any] | Non
 
 
 def run_tolerantly(
-    model: Model, records: list[Any], labels: list[Any], delay: int = 0
+    model: Model, records: list[Any], labels: list[Any], delay: int = 0, weight: ArrayLike = 1
 ) -> Predictions:
     """`predict_learn`, passing over a record with no values, which both libraries allow."""
-    predictions = model.predict_learn(records, labels, strict=False, delay=delay)
+    predictions = model.predict_learn(records, labels, strict=False, delay=delay, weight=weight)
     for error in predictions.errors.values():
         if error.reason != "no_features":
             raise error

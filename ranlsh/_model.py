@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
+from ranlsh._explain.explainer import checked
+from ranlsh._explain.relevance import relevance_by_field
 from ranlsh._features.describe import describe_fields, nearest_record
 from ranlsh._features.frames import as_labels, as_records
 from ranlsh._features.labels import Label
@@ -17,8 +19,6 @@ from ranlsh._learners.catalogue import build_learner, complete_settings
 from ranlsh._pipeline.pipeline import Pipeline
 from ranlsh._results import Explanation, Prediction, Predictions, Reasons, Unit
 from ranlsh._storage import modelfile
-from ranlsh._why.explainer import checked
-from ranlsh._why.relevance import relevance_by_field
 
 Records = Sequence[Record] | NDArray[Any]
 Labels = Sequence[Label | None] | NDArray[Any]
@@ -64,12 +64,14 @@ class Model:
         strict: bool = True,
         delay: ArrayLike = 0,
         asked: ArrayLike = False,
+        weight: ArrayLike = 1,
         reasons: int | Reasons = 0,
     ) -> Predictions:
         """Predict each record, and then learn it before the next.
 
-        `delay` and `asked` are as for `learn`. `reasons` is how many to give for each record, or
-        `Reasons`. A record whose label has a delay has had its answer, and gets none.
+        It leaves the same model as `learn`, and takes the same `delay`, `asked` and `weight`.
+        `reasons` is how many to give for each record, or `Reasons`.
+        A record whose label has a delay has had its answer, and gets none.
         """
         return self._pipeline.run(
             as_records(records),
@@ -78,18 +80,27 @@ class Model:
             predict=True,
             delay=delay,
             asked=asked,
+            weight=weight,
             reasons=None if reasons == 0 else checked(reasons),
         )
 
     def learn(
-        self, records: Records, labels: Labels, *, delay: ArrayLike = 0, asked: ArrayLike = False
+        self,
+        records: Records,
+        labels: Labels,
+        *,
+        delay: ArrayLike = 0,
+        asked: ArrayLike = False,
+        weight: ArrayLike = 1,
     ) -> None:
         """Learn the records in order. One whose label is None is passed over.
 
         `delay` is how many labels the model has learned since it predicted the record: its
         `version` now, less that of the prediction. Give it, or late labels make it too sure.
         `asked` marks a label that came because the model was in doubt. It is learned, but does
-        not count towards the confidence. Each is one value, or one for each record.
+        not count towards the confidence. `weight` is how many records this one stands for, such
+        as 10 where one in ten was kept; with 0 it is passed over.
+        Each is one value, or one for each record.
         """
         self._pipeline.run(
             as_records(records),
@@ -98,6 +109,7 @@ class Model:
             predict=False,
             delay=delay,
             asked=asked,
+            weight=weight,
         )
 
     def predict_one(self, record: Record) -> Prediction:
@@ -109,10 +121,16 @@ class Model:
         return self.predict_learn([record], [label])[0]
 
     def learn_one(
-        self, record: Record, label: Label, *, delay: int = 0, asked: bool = False
+        self,
+        record: Record,
+        label: Label,
+        *,
+        delay: int = 0,
+        asked: bool = False,
+        weight: float = 1,
     ) -> None:
         """Learn one record."""
-        self.learn([record], [label], delay=delay, asked=asked)
+        self.learn([record], [label], delay=delay, asked=asked, weight=weight)
 
     def flush(self) -> None:
         """Learn the `pending` records now. Only models that learn in blocks have any."""

@@ -46,8 +46,9 @@ class RANLSHClassifier(base.Classifier):
     def _multiclass(self) -> bool:
         return True
 
-    def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        run_tolerantly(self.model, [x], [y], self.delay)
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1) -> None:
+        """`w` is how many records this one stands for."""
+        run_tolerantly(self.model, [x], [y], self.delay, w)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """A probability for every class seen; empty if there is no prediction."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import shuffle
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from ranlsh._adapter import build_model, run_tolerantly
 from ranlsh._features.labels import class_name
@@ -54,20 +54,29 @@ class RANLSHClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.shuffle = shuffle
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`sample_weight` is how many records each row stands for."""
         rows, labels = self._start(X, y)
+        weights = _weights_for(rows, sample_weight)
         if self.shuffle:
-            rows, labels = shuffle(rows, labels, random_state=self.random_state)
-        return self._learn(rows, labels)
+            rows, labels, weights = shuffle(rows, labels, weights, random_state=self.random_state)
+        return self._learn(rows, labels, weights)
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Learn more rows. Classes need not be announced: a new one may come at any time."""
         fitted = hasattr(self, "model_")
         rows, labels = self._validate(X, y, reset=False) if fitted else self._start(X, y)
+        weights = _weights_for(rows, sample_weight)
         self.classes_: NDArray[Any] = unique_labels(
             self.classes_, labels, labels if classes is None else classes
         )
-        return self._learn(rows, labels)
+        return self._learn(rows, labels, weights)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """A column for each of `classes_`; uniform for a row in which every value is missing."""
@@ -102,12 +111,12 @@ class RANLSHClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         return rows, labels
 
-    def _learn(self, rows: NDArray[Any], labels: NDArray[Any]) -> Self:
+    def _learn(self, rows: NDArray[Any], labels: NDArray[Any], weights: NDArray[Any]) -> Self:
         if len({*map(class_name, self.classes_)} - {None}) < len(self.classes_):
             raise ValueError(
                 "a label is blank, or two are one class, like '1' and '1.0': rename it"
             )
-        run_tolerantly(self.model_, self._records(rows), labels.tolist())
+        run_tolerantly(self.model_, self._records(rows), labels.tolist(), weight=weights)
         self.model_.flush()
         return self
 
@@ -116,6 +125,10 @@ class RANLSHClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(self, "feature_names_in_"):
             return [dict(zip(self.feature_names_in_, row, strict=True)) for row in rows.tolist()]
         return list(rows.tolist())
+
+
+def _weights_for(rows: NDArray[Any], sample_weight: ArrayLike | None) -> NDArray[np.float64]:
+    return np.asarray(_check_sample_weight(sample_weight, rows, ensure_non_negative=True))
 
 
 def _unmixed(X: Any) -> Any:

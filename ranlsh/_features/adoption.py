@@ -149,8 +149,7 @@ class Adoption:
 
     def _adopt_texts(self, name: str, texts: list[str]) -> list[Value]:
         schema = self._schema
-        spell = fold if schema.folds else str
-        spellings = {text: spell(text).strip() for text in dict.fromkeys(texts)}
+        spellings = {text: fold(text).strip() for text in dict.fromkeys(texts)}
         counts = Counter(map(spellings.__getitem__, texts))
         if schema.terms and not self._adopt_as_terms(name, texts, len(counts)):
             return []

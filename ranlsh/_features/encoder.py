@@ -70,7 +70,7 @@ class Encoder:
             others = [(row, _other_term(name, value)) for row, name, value in cells.others]
             texts = texts + [text for _, text in others if text]
             other_rows = np.array([row for row, text in others if text], np.int32)
-        chars = characters(texts, schema.folds)
+        chars = characters(texts, folded=True)
 
         room = TERMS_PER_GROUP * len(schema.groups) * count + len(other_rows)
         terms = Terms(

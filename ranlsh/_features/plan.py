@@ -91,7 +91,8 @@ def plan_for(schema: Schema, slots: Slots) -> Plan:
         if c.kind == "contrast" and all((n, "number", "") in places for n in (c.field, c.detail))
     ]
     categories = [i for i, column in enumerate(columns) if column.kind == "category"]
-    keys = cell_keys([columns[i].detail for i in categories], schema.folds)
+    categories.reverse()  # Of two spellings of one category, the first column counts.
+    keys = cell_keys([columns[i].detail for i in categories], folded=True)
     keys = mix(seeds[[slots.texts[columns[i].field] for i in categories]], keys)
     return Plan(
         np.array([_number(schema, places, name) for name in slots.numbers], NUMBER),

@@ -69,8 +69,6 @@ class Group:
 class Schema:
     terms: bool
     """Whether the learner takes terms. If not, fields that need them are `ignored`."""
-    folds: bool = True
-    """Whether categories that differ only in case or Unicode form are one."""
     types: dict[str, str] = field(default_factory=dict)
     columns: list[Column] = field(default_factory=list)
     groups: list[Group] = field(default_factory=lambda: [Group("other", [])])

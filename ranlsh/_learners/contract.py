@@ -27,8 +27,10 @@ class Terms(NamedTuple):
         return Terms(self.starts[first : end + 1], self.items)
 
 
-ARRIVAL = np.dtype([("delay", np.int64), ("asked", np.bool_)])
-"""How a label came: after how many other labels, and whether the model had picked its record."""
+ARRIVAL = np.dtype([("delay", np.int64), ("asked", np.bool_), ("weight", np.float64)])
+"""How a label came: after how many other labels, whether the model had picked its record, and for
+how many records it stands."""
+PLAIN_ARRIVAL = (0, False, 1.0)
 Arrivals = NDArray[np.void]
 
 

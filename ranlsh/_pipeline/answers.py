@@ -18,7 +18,7 @@ class _Part(NamedTuple):
     scores: Scores
 
 
-class Answers:
+class AnswerSheet:
     def __init__(self, count: int, errors: dict[int, RecordError]) -> None:
         self.errors = errors
         self.versions = np.empty(count, np.int64)

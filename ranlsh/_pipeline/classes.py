@@ -21,7 +21,7 @@ History = tuple[NDArray[np.int64], NDArray[np.int64]]
 """Each class's labelled records, and how many of other classes came since its last."""
 
 
-class Classes:
+class ClassIndex:
     def __init__(self, labels: Iterable[Label] = (), refused: Iterable[str] = ()) -> None:
         self.labels = tuple(labels)
         self.refused = dict.fromkeys(refused)
@@ -59,8 +59,8 @@ class Classes:
         if len(self.refused) > REFUSALS:
             del self.refused[next(iter(self.refused))]
 
-    def only(self, kept: Sequence[int]) -> "Classes":
-        return Classes([self.labels[number] for number in kept])
+    def only(self, kept: Sequence[int]) -> "ClassIndex":
+        return ClassIndex([self.labels[number] for number in kept])
 
 
 def kept_at_review(history: History) -> list[int] | None:

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from ranlsh._explain.explainer import Explainer
 from ranlsh._features.encoder import Encoded, Encoder
 from ranlsh._features.labels import MAX_CLASSES, class_name, class_names
 from ranlsh._features.review import retire_idle, review
@@ -15,14 +16,13 @@ from ranlsh._features.stored import meaning_of, schema_from
 from ranlsh._features.values import Record, RecordError
 from ranlsh._learners.adaptive.learner import AdaptiveLearner
 from ranlsh._learners.contract import UNLABELLED, Arrivals, Ints, Learner, Scores, State
-from ranlsh._pipeline.answers import Answers, count_versions
+from ranlsh._pipeline.answers import AnswerSheet, count_versions
 from ranlsh._pipeline.arrivals import arrivals_of
-from ranlsh._pipeline.classes import NEW_CLASS, Classes, kept_at_review, kept_to_make_room
+from ranlsh._pipeline.classes import NEW_CLASS, ClassIndex, kept_at_review, kept_to_make_room
 from ranlsh._pipeline.notices import Notices
 from ranlsh._pipeline.vectors import Vectors
 from ranlsh._pipeline.warmup import REVIEW, FirstRecords, next_milestone
 from ranlsh._results import Predictions, Reasons
-from ranlsh._why.explainer import Explainer
 
 
 class Stretch(NamedTuple):
@@ -38,7 +38,7 @@ class Pipeline:
     def __init__(self, new_learner: Callable[[], Learner], types: dict[str, str]) -> None:
         self._new_learner = new_learner
         self.learner = new_learner()
-        self.classes = Classes()
+        self.classes = ClassIndex()
         self.version = 0
         self.warnings = Notices()
         self._selected_before = 0
@@ -64,13 +64,18 @@ class Pipeline:
         predict: bool,
         delay: ArrayLike,
         asked: ArrayLike,
+        weight: ArrayLike,
         reasons: Reasons | None = None,
     ) -> Predictions:
         if len(records) != len(labels):
             raise ValueError(f"there are {len(records)} records but {len(labels)} labels")
         names, errors = class_names(labels)
-        answers, start = Answers(len(labels), errors), 0
-        arrivals = arrivals_of(names, delay, asked)
+        answers, start = AnswerSheet(len(labels), errors), 0
+        arrivals = arrivals_of(names, delay, asked, weight)
+        if arrivals is not None:
+            self._check_weights(arrivals["weight"])
+            for row in np.flatnonzero(arrivals["weight"] == 0).tolist():
+                names[row] = None
         answers.reasons = [[] for _ in labels] if reasons else None
         while start < len(labels):
             numbers = self._next_stretch(names[start : start + REVIEW])
@@ -91,6 +96,10 @@ class Pipeline:
         if strict:
             answers.raise_first_error()
         return answers.predictions(self.classes.labels if predict else (), self.learner.warm_up)
+
+    def _check_weights(self, weights: NDArray[np.float64]) -> None:
+        if not isinstance(self.learner, AdaptiveLearner) and not np.isin(weights, (0, 1)).all():
+            raise ValueError("only the adaptive model takes a weight other than 0 or 1")
 
     def _explainer(self, reasons: Reasons, records: Sequence[Record]) -> Explainer | None:
         """None while the model knows no two classes, or not the one to explain."""
@@ -256,11 +265,11 @@ class Pipeline:
         }
 
     def restore(self, state: State) -> None:
-        self.classes = Classes(state["classes"], state["refused_classes"])
+        self.classes = ClassIndex(state["classes"], state["refused_classes"])
         self.warnings = Notices(state["warnings"])
         self._vectors = Vectors(**state["vectors"])
         self._first = FirstRecords(
-            state["first_records"], state["first_classes"], state.get("first_arrivals", [])
+            state["first_records"], state["first_classes"], state["first_arrivals"]
         )
         self._read_by(schema_from(state["schema"]))
         if self.classes:

@@ -11,7 +11,7 @@ from ranlsh._features.encoder import Encoded, Encoder
 from ranlsh._features.review import fit
 from ranlsh._features.schema import Schema
 from ranlsh._features.values import Fields, Record, flatten
-from ranlsh._learners.contract import ARRIVAL, UNLABELLED, Arrivals, Ints
+from ranlsh._learners.contract import ARRIVAL, PLAIN_ARRIVAL, UNLABELLED, Arrivals, Ints
 
 REFITS = (1, 2, 8, 32, 128, 512, 2048)
 """At these counts of labelled records, while it warms up, a model starts afresh."""
@@ -30,8 +30,8 @@ def next_milestone(version: int, warm_up: int) -> int:
 class FirstRecords:
     records: list[Fields] = field(default_factory=list)
     classes: list[int] = field(default_factory=list)
-    arrivals: list[tuple[int, int, bool]] = field(default_factory=list)
-    """The place, delay and `asked` of each label that did not come at once and unasked."""
+    arrivals: list[tuple[int, int, bool, float]] = field(default_factory=list)
+    """The place, delay, `asked` and weight of each label whose arrival was not plain."""
 
     def add(
         self, records: Sequence[Record], y: Ints, arrivals: Arrivals | None, schema: Schema
@@ -41,20 +41,20 @@ class FirstRecords:
             if str in set(map(type, fields.values())):
                 fields = dict(zip(fields, map(schema.kept, fields.values()), strict=True))
             self.records.append(fields)
-            if arrivals is not None and any(arrivals[row].item()):
-                delay, asked = arrivals[row].item()
-                self.arrivals.append((len(self.classes), delay, asked))
+            if arrivals is not None and arrivals[row].item() != PLAIN_ARRIVAL:
+                delay, asked, weight = arrivals[row].item()
+                self.arrivals.append((len(self.classes), delay, asked, weight))
             self.classes.append(int(y[row]))
 
     def all_arrivals(self) -> Arrivals:
-        arrivals = np.zeros(len(self.classes), ARRIVAL)
-        for place, delay, asked in self.arrivals:
-            arrivals[place] = delay, asked
+        arrivals = np.full(len(self.classes), np.array(PLAIN_ARRIVAL, ARRIVAL))
+        for place, delay, asked, weight in self.arrivals:
+            arrivals[place] = delay, asked, weight
         return arrivals
 
     def encode_afresh(self, old: Schema) -> tuple[Encoder, Encoded]:
         """By a new schema with the old one's settings, which is fitted to these records."""
-        schema = Schema(old.terms, old.folds, old.types)
+        schema = Schema(old.terms, old.types)
         fit(schema, self.records)
         drop_doubtful_codes(schema, self.records, self.classes)
         encoder = Encoder(schema)

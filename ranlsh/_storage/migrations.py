@@ -1,4 +1,4 @@
-"""Older model files, as today's version would hold them. Their constants are spelled out here."""
+"""Older model files, each as the next version would hold it. Their constants are spelled out."""
 
 import numpy as np
 
@@ -11,7 +11,6 @@ _TRUSTED_USES = 64
 
 
 def from_version_1(old: State) -> State:
-    """The model goes on without terms, and tells categories apart by case, as it did."""
     same = ("kind", "settings", "classes", "version", "selected", "first_records", "first_classes")
     learner = old["learner"]
     return {name: old[name] for name in same} | {
@@ -21,6 +20,41 @@ def from_version_1(old: State) -> State:
         "warnings": [],
         "learner": _network(learner) if learner and old["kind"] == "adaptive" else learner,
     }
+
+
+def from_version_2(old: State) -> State:
+    """Version 2 had no weights. It also let a model of version 1 go on by that version's rules."""
+    schema = {name: value for name, value in old["schema"].items() if name != "folds"}
+    new = old | {
+        "schema": schema,
+        "first_arrivals": [(*arrival, 1.0) for arrival in old.get("first_arrivals", [])],
+    }
+    if old["kind"] == "adaptive":
+        schema["terms"] = True
+        new["learner"] = old["learner"] and _with_terms(_with_weights(old["learner"]))
+    return new
+
+
+STEPS = (from_version_1, from_version_2)
+
+
+def _with_weights(network: State) -> State:
+    scalars = {name: value for name, value in network["scalars"].items() if name != "is_format_1"}
+    network = network | {
+        "scalars": scalars | {"mass": float(scalars["clock"])},
+        "classes.mass": network["classes.records"].astype(float),
+    }
+    if "late" in network:
+        network["late"] = network["late"] | {"past": _with_weights(network["late"]["past"])}
+    return network
+
+
+def _with_terms(network: State) -> State:
+    """A network of version 1 lacks even the first group, that of fields without a reading."""
+    if len(network.get("groups", {}).get("trust", ())):
+        return network
+    first = {"rate": 0.25, "damping": 0.01, "trust": 1.0}
+    return network | {"groups": {name: np.array([value]) for name, value in first.items()}}
 
 
 def _schema(old: State) -> State:
@@ -41,7 +75,6 @@ def _schema(old: State) -> State:
     ]
     return {
         "terms": False,
-        "folds": False,
         "columns": columns,
         "groups": [{"kind": "other", "fields": []}],
         "ignored": old["ignored"],
@@ -65,7 +98,7 @@ def _network(old: State) -> State:
         **arrays,
         **{name: array[:classes] for name, array in arrays.items() if name.startswith("classes.")},
         "shaped_by": _SHAPED_BY,
-        "scalars": scalars | {"is_format_1": 1},
+        "scalars": scalars,
         "relevance": old["relevance"][:features],
         "units.centres": old["units.centres"][:, :features],
         "units.weights": old["units.weights"][:, :classes],

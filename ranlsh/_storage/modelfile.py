@@ -7,9 +7,9 @@ import msgpack
 import numpy as np
 
 from ranlsh._learners.contract import State
-from ranlsh._storage.migrations import from_version_1
+from ranlsh._storage.migrations import STEPS
 
-VERSION = 2
+VERSION = 3
 _NAME = "ranlsh-model"
 _PREFIX = msgpack.packb([_NAME, 0, 0, 0])[:-3]
 _ARRAY = 1
@@ -37,7 +37,9 @@ def unpack(data: bytes) -> State:
         if version < 1 or zlib.crc32(body) != checksum:
             raise ModelFileError("the model file is damaged: its checksum does not match")
         state: State = msgpack.unpackb(body, ext_hook=_unpack_array, unicode_errors="surrogatepass")
-        return state if version == VERSION else from_version_1(state)
+        for migrate in STEPS[version - 1 :]:
+            state = migrate(state)
+        return state
     except ModelFileError:
         raise
     except (ValueError, TypeError, LookupError) as error:

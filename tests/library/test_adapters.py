@@ -26,7 +26,10 @@ def test_importing_ranlsh_loads_neither_library_nor_kafka():
 
 
 def test_scikit_learn_accepts_the_estimator():
-    check_estimator(ranlsh.sklearn.RANLSHClassifier(), on_skip=None)
+    by_order = {"check_sample_weight_equivalence_on_dense_data": "it learns in one pass, in order"}
+    check_estimator(
+        ranlsh.sklearn.RANLSHClassifier(), expected_failed_checks=by_order, on_skip=None
+    )
 
 
 def test_a_grid_search_tunes_it_inside_a_pipeline():

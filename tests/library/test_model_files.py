@@ -43,7 +43,7 @@ def test_any_changed_byte_or_cut_is_refused(data, position, change):
 
 def test_a_newer_format_asks_for_an_upgrade(data):
     name, version, *rest = msgpack.unpackb(data)
-    with pytest.raises(ModelFileError, match=r"format 3.*upgrade"):
+    with pytest.raises(ModelFileError, match=rf"format {version + 1}.*upgrade"):
         Model.from_bytes(msgpack.packb([name, version + 1, *rest]))
 
 
@@ -55,12 +55,17 @@ def test_another_kind_of_file_is_named_as_such():
 @pytest.mark.parametrize("kind", ranlsh.MODELS)
 @pytest.mark.parametrize("stage", ["warming", "ready"])
 def test_files_of_format_1_open_whole_and_go_on_learning(kind, stage):
-    """The files stay as they are for good. `expected.json` holds what they said when written."""
+    """The files stay as they are for good. `expected.json` holds what they said when written.
+
+    The adaptive model then spread its doubt evenly over the classes, and now does by their shares.
+    """
     expected = json.loads((FIXTURES / "expected.json").read_text())
     facts, model = expected[f"{kind}-{stage}"], Model.load(FIXTURES / f"{kind}-{stage}.model")
     assert (model.kind, model.version, model.units) == (kind, facts["version"], facts["units"])
     probabilities = model.predict(expected["records"]).probabilities.ravel()
-    assert probabilities == pytest.approx(facts["probabilities"], abs=1e-3)
+    assert probabilities == pytest.approx(
+        facts["probabilities"], abs=0.01 if kind == "adaptive" else 1e-3
+    )
     model.learn(expected["records"] * 200, expected["labels"] * 200)
     model.flush()
     assert model.predict(expected["records"]).labels == expected["labels"]
@@ -76,3 +81,9 @@ def test_files_of_format_2_open_whole_and_go_on_learning(name):
     model.learn(*tickets(1200))
     assert model.version == facts["version"] + 1200
     assert model.predict(expected["records"]).labels == expected["labels"]
+
+
+def test_a_model_of_format_1_learns_words_as_a_new_one_does():
+    model, (records, labels) = Model.load(FIXTURES / "adaptive-ready.model"), tickets(2000)
+    model.learn(records, labels)
+    assert any("text" in reading for reading in model.fields.values())

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ranlsh._learners.paper.hashing import Hash, hash_distances
-from ranlsh._learners.paper.network import SVD_CUTOFF, Network, predict, select_units
+from ranlsh._learners.paper.hashing import HashFunction, hash_distances
+from ranlsh._learners.paper.network import SVD_CUTOFF, GaussianNetwork, predict, select_units
 from ranlsh._learners.paper.settings import PaperSettings
-from ranlsh._learners.paper.table import Table
+from ranlsh._learners.paper.table import BucketTable
 
 VARIANCE = 1.5
 
@@ -24,13 +24,13 @@ def records():
 
 @pytest.fixture
 def codes(records):
-    return Hash.fit(records[0], 6).codes(records[0])
+    return HashFunction.fit(records[0], 6).codes(records[0])
 
 
 @pytest.fixture
 def network(records, codes):
     x, y = records
-    network = Network.empty(VARIANCE, 4, codes.shape[1])
+    network = GaussianNetwork.empty(VARIANCE, 4, codes.shape[1])
     network.learn(x[:80], y[:80], codes[:80], PaperSettings(local_units=1000))
     return network
 
@@ -75,13 +75,15 @@ def test_prediction_scales_outputs_by_the_nearest_activation(records, network):
 def test_the_hash_takes_the_fewest_axes_that_hold_70_percent():
     x = np.random.default_rng(0).normal(size=(2000, 4)) * np.sqrt([1, 5, 1, 3])
 
-    axes = Hash.fit(x.astype(np.float32), 8).axes
+    axes = HashFunction.fit(x.astype(np.float32), 8).axes
 
     assert_allclose(np.abs(axes), np.eye(4)[:, [1, 3]], atol=0.1)
 
 
 def test_codes_follow_equation_5_and_clamp_what_lies_outside():
-    hash = Hash(np.ones((1, 1), np.float32), np.float32([2]), np.float32([10]), partitions=4)
+    hash = HashFunction(
+        np.ones((1, 1), np.float32), np.float32([2]), np.float32([10]), partitions=4
+    )
 
     codes = hash.codes(np.float32([[-50], [2], [4], [4.1], [8], [10], [50]]))
 
@@ -121,7 +123,7 @@ def test_the_table_follows_algorithms_4_and_5(records, codes, network):
         if network.margins(prototype)[0] > 0.05:
             trained.add(code)
 
-    table = Table.empty(4, codes.shape[1])
+    table = BucketTable.empty(4, codes.shape[1])
     table.update(x[:100], codes[:100], network)
     table.update(x[100:], codes[100:], network)
 

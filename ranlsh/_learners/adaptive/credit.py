@@ -28,7 +28,7 @@ HALF_LIFE = 2048
 
 
 @step
-def sample_weight(net: Network, label: int) -> int:
+def sample_spacing(net: Network, label: int) -> int:
     """How many records this one stands for. 0 if it is not sampled."""
     clock = net.scalars[0].clock
     spacing = min(SPACINGS[0] + clock // SPACING_GROWTH, SPACINGS[1])
@@ -45,7 +45,7 @@ def give_credit(
     terms: NDArray[Any],
     label: int,
     nonzero: int,
-    weight: int,
+    weight: float,
 ) -> None:
     """`work` holds the answer. Lifting the class that has lately been usual is no merit."""
     s, contrast, mix = net.scalars[0], spare.error, net.classes.mix
@@ -53,7 +53,7 @@ def give_credit(
     s.samples += 1
     set_scaled(contrast, mix, -weight)
     contrast[label] += weight
-    add_scaled(mix, contrast, 1 / min(s.credited, MIX_RECORDS))
+    add_scaled(mix, contrast, 1 / max(min(s.credited, MIX_RECORDS), weight))
     if s.samples == 1:
         return
     _credit_additive(net, work, contrast, nonzero)
@@ -87,7 +87,7 @@ def _credit_terms(net: Network, work: Work, contrast: Floats, terms: NDArray[Any
 
 
 @step
-def _credit_units(net: Network, work: Work, spare: Work, contrast: Floats, weight: int) -> None:
+def _credit_units(net: Network, work: Work, spare: Work, contrast: Floats, weight: float) -> None:
     """The units mix all features, so one at a time is swapped for that of some unit."""
     s, x = net.scalars[0], spare.gradient
     feature = s.samples // SWAP_SPACING % s.features

@@ -44,7 +44,7 @@ def needs_unit(net: Network, label: int, belief: float, is_late: bool) -> bool:
 
 
 @step
-def add_unit(net: Network, work: Work, label: int) -> None:
+def add_unit(net: Network, work: Work, label: int, weight: float) -> None:
     s, units = net.scalars[0], net.units
     if s.units < len(units.worth):
         unit = s.units
@@ -55,7 +55,7 @@ def add_unit(net: Network, work: Work, label: int) -> None:
     net.classes.units[label] += 1
     set_scaled(units.centres[unit], work.x, 1.0)
     set_scaled(units.weights[unit], work.local, INHERITED)
-    add_scaled(units.weights[unit], work.error, CORRECTION)
+    add_scaled(units.weights[unit], work.error, CORRECTION / max(weight, 1))
     units.squares[unit], units.worth[unit] = 0, FIRST_WORTH
     units.born[unit], units.classes[unit] = s.clock, label
     file_unit(net, work, unit)
@@ -78,7 +78,8 @@ def _least_useful(net: Network) -> int:
 
 
 @step
-def note_class(net: Network, label: int) -> None:
+def note_class(net: Network, label: int, weight: float) -> None:
+    net.classes.mass[label] += weight
     net.classes.records[label] += 1
     net.classes.last_seen[label] = net.scalars[0].clock
     net.classes.absence[label] *= ABSENCE_MEMORY
@@ -86,17 +87,19 @@ def note_class(net: Network, label: int) -> None:
 
 
 @step
-def tick(net: Network) -> None:
+def tick(net: Network, weight: float) -> None:
     """Count a labelled record. The units of an absent class do not age while it is away."""
     s, classes = net.scalars[0], net.classes
     s.clock += 1
+    s.mass += weight
     if s.clock % CENSUS:
         return
     s.absent_classes = 0
     for label in range(s.classes):
         usual_gap = classes.last_seen[label] / max(classes.records[label], 1)
         absent = s.clock - classes.last_seen[label] > 200 + 16 * usual_gap
-        rarity = math.sqrt(usual_gap / s.classes) / 2
+        thinning = s.mass / s.clock * classes.records[label] / max(classes.mass[label], 1e-9)
+        rarity = math.sqrt(usual_gap * thinning / s.classes) / 2
         classes.pace[label] = 0 if absent else min(max(rarity, 1), FASTEST_PACE)
         absence = min(classes.absence[label] + absent * ABSENCE_STEP, 1)
         classes.absence[label] = absence if absence > 0.01 else 0

@@ -52,7 +52,7 @@ NOISE_BOUNDS = (0.001, 0.3)
 
 
 @step
-def calibrate(net: Network, work: Work, label: int, asked: bool) -> float:
+def calibrate(net: Network, work: Work, label: int, asked: bool, weight: float) -> float:
     """Fit the probabilities given out to the labels. Returns the chance that this is no noise.
 
     A label that the model asked for is no fair sample. The others count for it as well.
@@ -64,17 +64,17 @@ def calibrate(net: Network, work: Work, label: int, asked: bool) -> float:
     s.asked *= s.asked > 1e-3
     if asked:
         return float(credit)
-    weight = (1 + s.asked * HASTE / (1 + s.clock / HASTE_RECORDS)) / max(1 - s.asked, FEWEST_FAIR)
-    s.noise += weight * NOISE_RATE * (1 - credit - s.noise)
+    weight *= (1 + s.asked * HASTE / (1 + s.clock / HASTE_RECORDS)) / max(1 - s.asked, FEWEST_FAIR)
+    s.noise += min(weight * NOISE_RATE, 1) * (1 - credit - s.noise)
     s.noise = min(max(s.noise, NOISE_BOUNDS[0]), NOISE_BOUNDS[1])
     surprise = credit * (work.logits[label] - dot(work.probabilities, work.logits))
-    change = weight * CALIBRATION_RATE * clip(surprise, 3)
+    change = clip(weight * CALIBRATION_RATE * clip(surprise, 3), 1)
     s.calibration = nudge(s.calibration, change, CALIBRATION_BOUNDS)
     return float(credit)
 
 
 @step
-def measure_error(net: Network, work: Work, label: int, credit: float) -> float:
+def measure_error(net: Network, work: Work, label: int, credit: float, weight: float) -> float:
     """Returns the belief in the true class. Learning goes by the uncalibrated probabilities."""
     softmax(work.logits, 1.0, work.error)
     belief = work.error[label]
@@ -83,7 +83,7 @@ def measure_error(net: Network, work: Work, label: int, credit: float) -> float:
         set_scaled(work.error, work.error, 1 / (1 - belief + work.error[label] + 1e-9))
     work.error[label] -= 1
     for i in range(0, len(work.error), FLOATS):
-        error = load(work.error, (i,)) * -max(credit, LEAST_CREDIT)
+        error = load(work.error, (i,)) * (-weight * max(credit, LEAST_CREDIT))
         store(work.error, (i,), where_less(load(work.padding, (i,)), 0, 0, error))
     return float(belief)
 
@@ -94,9 +94,8 @@ def tune_scales(net: Network, work: Work, spread: float) -> None:
     s = net.scalars[0]
     help_given = s.gain * dot(work.error, work.local)
     s.gain = nudge(s.gain, GAIN_RATE * clip(help_given, 3), GAIN_BOUNDS)
-    if not s.is_format_1:
-        help_given = s.slope_trust * dot(work.error, work.additive)
-        s.slope_trust = nudge(s.slope_trust, TRUST_RATE * clip(help_given, 3), TRUST_BOUNDS)
+    help_given = s.slope_trust * dot(work.error, work.additive)
+    s.slope_trust = nudge(s.slope_trust, TRUST_RATE * clip(help_given, 3), TRUST_BOUNDS)
     capped = min(spread, 10 * s.usual_spread) if s.usual_spread > 1e-6 else spread
     s.usual_spread += max(0.002, 4 / (s.clock + 4)) * (capped - s.usual_spread)
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ranlsh._learners.adaptive import credit, stored, table
 from ranlsh._learners.adaptive.late import state as lateness
 from ranlsh._learners.adaptive.learn import FAINT
-from ranlsh._learners.adaptive.record import DONE, FIRST_REFIT, HELD, NEEDS_REFIT, Mind, run
+from ranlsh._learners.adaptive.record import DONE, FIRST_REFIT, HELD, NEEDS_REFIT, KernelState, run
 from ranlsh._learners.adaptive.search import refit_hash
 from ranlsh._learners.adaptive.state import (
     GROUP,
@@ -102,7 +102,7 @@ class AdaptiveLearner:
         starts, items = terms or (np.zeros(len(x) + 1, np.int32), np.empty(0, TERM))
         shape = (len(x), self._classes)
         scores = Scores(np.empty(shape, np.float32), np.empty(len(x), np.float32))
-        if arrivals is None or self._count("is_format_1"):
+        if arrivals is None:
             arrivals = _AT_ONCE
         elif not self._is_ready_for_late and arrivals["delay"].any():
             self._set_late({})
@@ -132,7 +132,7 @@ class AdaptiveLearner:
     def resize(self, features: int, classes: int, groups: Sequence[str] = ()) -> None:
         """`groups` names the kind of each group of terms."""
         net = self._net
-        if self._count("classes") == 1 < classes and not self._count("is_format_1"):
+        if self._count("classes") == 1 < classes:
             self._credit_only_class()
         has_columns, features = features > 0, max(features, 1)
         added = groups[len(net.groups) :]
@@ -155,7 +155,7 @@ class AdaptiveLearner:
 
         Without this, the first positive among a thousand negatives would start at even odds.
         """
-        self._net.additive.weights[0, 0] = math.log(max(self._net.classes.records[0], 1))
+        self._net.additive.weights[0, 0] = math.log(max(self._net.classes.mass[0], 1))
 
     def narrow(
         self,
@@ -201,7 +201,7 @@ class AdaptiveLearner:
         self._hand_over()
 
     def _hand_over(self) -> None:
-        self._handle = handle_for(Mind(self._net, self._work, self._late, self._spare))
+        self._handle = handle_for(KernelState(self._net, self._work, self._late, self._spare))
 
     def _meaning(self) -> State:
         state = stored.meaning_of(self._net)

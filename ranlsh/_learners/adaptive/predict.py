@@ -90,9 +90,7 @@ def report(net: Network, probabilities: Floats, noise: float, out: Floats) -> No
 def share_of_noise(net: Network, label: int) -> float:
     """How many of the labels that are drawn at random name this class."""
     s = net.scalars[0]
-    if s.is_format_1:
-        return float(1 / s.classes)
-    return float((net.classes.records[label] + 1) * (1 / (s.clock + s.classes)))
+    return float((net.classes.mass[label] + 1) * (1 / (s.mass + s.classes)))
 
 
 @step

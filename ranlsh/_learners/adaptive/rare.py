@@ -7,7 +7,7 @@ are put right on the way out.
 from ranlsh._learners.adaptive.learn import nudge
 from ranlsh._learners.adaptive.state import Network
 from ranlsh._learners.contract import Floats
-from ranlsh._native.arithmetic import dot
+from ranlsh._native.arithmetic import clip, dot
 from ranlsh._native.compiler import step
 from ranlsh._native.lanes import FLOATS, load, store
 
@@ -25,8 +25,8 @@ FIRST_RARE = 16
 def find_rare_classes(net: Network) -> None:
     s, classes = net.scalars[0], net.classes
     s.rare_classes = 0
-    for label in range(s.classes if s.clock >= FIRST_RARE and not s.is_format_1 else 0):
-        share = min(RARE * s.classes * max(classes.records[label], 1) / s.clock, 1)
+    for label in range(s.classes if s.clock >= FIRST_RARE else 0):
+        share = min(RARE * s.classes * max(classes.mass[label], 1) / s.mass, 1)
         if share == 1:
             classes.odds[label] **= 0.5
         classes.rarity[label] = 1 - share
@@ -43,7 +43,7 @@ def correct_odds(net: Network, probabilities: Floats) -> None:
 
 
 @step
-def learn_odds(net: Network, stated: Floats, truth: int, is_late: bool) -> None:
+def learn_odds(net: Network, stated: Floats, truth: int, weight: float, is_late: bool) -> None:
     """A Newton step, which keeps a class's mean probability at its rate. An absent class rests.
 
     `stated` is today's answer even if the label is late: an error in the level of an older answer
@@ -53,7 +53,7 @@ def learn_odds(net: Network, stated: Floats, truth: int, is_late: bool) -> None:
     for label in range(net.scalars[0].classes if net.scalars[0].rare_classes else 0):
         if classes.rarity[label] and classes.pace[label]:
             p = stated[label]
-            information = MEMORY * classes.information[label] + p * (1 - p)
+            information = MEMORY * classes.information[label] + weight * (p * (1 - p))
             classes.information[label] = information
-            change = ((label == truth) - p) / (information + caution)
+            change = clip(weight * ((label == truth) - p) / (information + caution), 1)
             classes.odds[label] = nudge(classes.odds[label], change, ODDS_BOUNDS)

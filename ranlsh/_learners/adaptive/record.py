@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ranlsh._learners.adaptive.additive import learn_additive, list_basis
-from ranlsh._learners.adaptive.credit import give_credit, sample_weight
+from ranlsh._learners.adaptive.credit import give_credit, sample_spacing
 from ranlsh._learners.adaptive.growth import (
     CENSUS,
     add_unit,
@@ -25,6 +25,7 @@ from ranlsh._learners.adaptive.search import find_active_units, hash_record
 from ranlsh._learners.adaptive.selection import is_selected, update_table
 from ranlsh._learners.adaptive.state import RECORD_TERMS, Network, Work
 from ranlsh._learners.adaptive.terms import learn_terms, weigh_terms
+from ranlsh._learners.adaptive.weights import scaled_weight
 from ranlsh._learners.contract import UNLABELLED, Floats, Ints, Watch
 from ranlsh._native.compiler import kernel, step
 from ranlsh._native.handle import Handle
@@ -46,12 +47,12 @@ class Rows(NamedTuple):
     starts: Ints
     terms: NDArray[Any]
     arrivals: NDArray[Any]
-    """Empty if all labels came at once, and unasked."""
+    """Empty if all labels came at once, unasked, and with a weight of 1."""
     probabilities: Floats
     similarity: Floats
 
 
-class Mind(NamedTuple):
+class KernelState(NamedTuple):
     """All that the kernel works on."""
 
     net: Network
@@ -71,8 +72,8 @@ class Seen(NamedTuple):
 
 
 @step
-def _answer(mind: Mind, x: Floats, terms: NDArray[Any], out: Floats) -> Seen:
-    net, work, late, _ = mind
+def _answer(state: KernelState, x: Floats, terms: NDArray[Any], out: Floats) -> Seen:
+    net, work, late, _ = state
     nonzero = hash_record(net, work, x)
     basis = list_basis(work, nonzero)
     novelty = weigh_terms(net, work, terms)
@@ -92,24 +93,28 @@ def _answer(mind: Mind, x: Floats, terms: NDArray[Any], out: Floats) -> Seen:
 
 
 @step
-def _judge(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, stated: Floats) -> None:
+def _judge(
+    state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float, stated: Floats
+) -> None:
     """Hold the answer against a label that is a fair sample."""
-    net, work, late, spare = mind
-    weight = sample_weight(net, label)
-    if weight:
-        give_credit(net, work, spare, terms, label, seen.nonzero, weight)
-    learn_odds(net, stated, label, is_late(net))
+    net, work, late, spare = state
+    spacing = sample_spacing(net, label)
+    if spacing:
+        give_credit(net, work, spare, terms, label, seen.nonzero, spacing * weight)
+    learn_odds(net, stated, label, weight, is_late(net))
     if is_late(net) and is_as_served(net, late):
-        learn_as_served(net, work, late, spare, terms, label)
+        learn_as_served(net, work, late, spare, terms, label, weight)
 
 
 @step
-def _learn(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, asked: bool) -> None:
-    net, work, _, _ = mind
+def _learn(
+    state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float, asked: bool
+) -> None:
+    net, work, _, _ = state
     nonzero, basis, novelty, distance = seen
     s = net.scalars[0]
-    note_class(net, label)
-    belief = measure_error(net, work, label, calibrate(net, work, label, asked))
+    note_class(net, label, weight)
+    belief = measure_error(net, work, label, calibrate(net, work, label, asked, weight), weight)
     tune_scales(net, work, distance)
     if len(terms):
         learn_terms(net, work, terms, label, novelty)
@@ -120,7 +125,7 @@ def _learn(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, asked: bool)
     elif is_selected(update_table(net, work, belief), belief) or uncovered:
         learn_locally(net, work, is_late(net))
         if uncovered or needs_unit(net, label, belief, is_late(net)):
-            add_unit(net, work, label)
+            add_unit(net, work, label, weight)
         learn_additive(net, work, label, nonzero, basis)
         s.selected += 1
     elif len(terms) and belief < CERTAIN:
@@ -128,10 +133,10 @@ def _learn(mind: Mind, seen: Seen, terms: NDArray[Any], label: int, asked: bool)
 
 
 @step
-def _move_on(mind: Mind, label: int, delay: int) -> None:
-    net, work, late, _ = mind
+def _move_on(state: KernelState, label: int, weight: float, delay: int) -> None:
+    net, work, late, _ = state
     note_delay(net, delay)
-    tick(net)
+    tick(net, weight)
     if net.scalars[0].clock % CENSUS == 0 or net.classes.records[label] == 1:
         find_rare_classes(net)
     if is_late(net):
@@ -139,13 +144,13 @@ def _move_on(mind: Mind, label: int, delay: int) -> None:
 
 
 @step
-def _take_records(mind: Mind, rows: Rows, watch: Watch, first: int) -> tuple[int, int]:
-    net, is_held = mind.net, False
+def _take_records(state: KernelState, rows: Rows, watch: Watch, first: int) -> tuple[int, int]:
+    net, is_held = state.net, False
     s = net.scalars[0]
     for row in range(first, len(rows.x)):
         start, label, out = rows.starts[row], rows.y[row], rows.probabilities[row]
         terms = rows.terms[start : min(rows.starts[row + 1], start + RECORD_TERMS)]
-        seen = _answer(mind, rows.x[row], terms, out)
+        seen = _answer(state, rows.x[row], terms, out)
         rows.similarity[row] = similarity(net, seen.distance, seen.novelty)
         is_held = is_held or _is_watched(watch, row, out)
         if label == UNLABELLED:
@@ -154,13 +159,15 @@ def _take_records(mind: Mind, rows: Rows, watch: Watch, first: int) -> tuple[int
             return row, HELD
         if s.terms + len(terms) > len(net.terms.rows):
             return row, NEEDS_ROOM
-        delay, asked = 0, False
+        delay, asked, weight = 0, False, 1.0
         if len(rows.arrivals):
-            delay, asked = rows.arrivals[row].delay, rows.arrivals[row].asked
+            arrival = rows.arrivals[row]
+            delay, asked, weight = arrival.delay, arrival.asked, arrival.weight
+        weight = scaled_weight(net, weight)
         if not asked:
-            _judge(mind, seen, terms, label, out)
-        _learn(mind, seen, terms, label, asked)
-        _move_on(mind, label, delay)
+            _judge(state, seen, terms, label, weight, out)
+        _learn(state, seen, terms, label, weight, asked)
+        _move_on(state, label, weight, delay)
         if _is_refit_due(s.clock):
             return row + 1, NEEDS_REFIT
     return len(rows.x), HELD if is_held else DONE
@@ -183,10 +190,10 @@ def _is_refit_due(clock: int) -> bool:
 
 @kernel
 def run(
-    state: Handle[Mind], rows: tuple[Any, ...], watch: tuple[Any, ...], first: int
+    handle: Handle[KernelState], rows: tuple[Any, ...], watch: tuple[Any, ...], first: int
 ) -> tuple[int, int]:
     """Take rows from `first` on. Returns the next row, and why it stopped there.
 
     A row at which it is `HELD` has its answer, and is not learned yet.
     """
-    return _take_records(state.value, Rows(*rows), Watch(*watch), first)
+    return _take_records(handle.value, Rows(*rows), Watch(*watch), first)

@@ -32,6 +32,8 @@ SCALARS: dict[str, float] = {
     "classes": 0,
     "units": 0,
     "clock": 0,  # labelled records so far
+    "mass": 0.0,  # the sum of their weights
+    "log_weight": 0.0,  # the running mean of the weights' logarithms
     "absent_classes": 0,
     "selected": 0,
     "random": 1,
@@ -48,7 +50,6 @@ SCALARS: dict[str, float] = {
     "age_square": 0.0,
     "usual_spread": 0.0,  # of a record's nearest units around it
     "slope_trust": 1.0,  # how much the additive model counts, its bias apart
-    "is_format_1": 0,  # It came from such a file, and goes on by the rules that it was made by.
     "has_columns": 1,  # Without any, there is nowhere to put units.
     "margin": 0.0,  # by which a label should win
     "least_lesson": 1e-4,  # the smallest error that the terms take a step for
@@ -90,10 +91,12 @@ class Additive(NamedTuple):
     squares: Floats
 
 
-class Classes(NamedTuple):
+class ClassStatistics(NamedTuple):
     units: Counts
     records: Counts
     last_seen: Counts
+    mass: NDArray[np.float64]
+    """The sum of its records' weights."""
     pace: Floats
     """How fast the additive model learns a class: 1 as a rule, more if it is rare, and 0 while it
     stays away for much longer than is usual for it."""
@@ -134,7 +137,7 @@ class Network(NamedTuple):
     units: Units
     hash: Hash
     additive: Additive
-    classes: Classes
+    classes: ClassStatistics
     terms: TermTable
     groups: NDArray[Any]
     credits: Floats
@@ -219,10 +222,11 @@ def new_network(
             allocate(BUCKETS, np.uint8),
         ),
         Additive(allocate((basis, depth)), allocate(basis)),
-        Classes(
+        ClassStatistics(
             allocate(depth, np.int64),
             allocate(depth, np.int64),
             allocate(depth, np.int64),
+            allocate(depth, np.float64),
             *(allocate(depth) for _ in range(6)),
         ),
         terms,

@@ -42,7 +42,7 @@ _AXES = {
     "hash.axes": ("features",),
     "hash.origin": (),
     **{f"classes.{n}": ("classes",) for n in ("units", "records", "last_seen", "pace", "absence")},
-    **{f"classes.{n}": ("classes",) for n in ("rarity", "odds", "information", "mix")},
+    **{f"classes.{n}": ("classes",) for n in ("rarity", "odds", "information", "mix", "mass")},
     "credits": ("features",),
 }
 """The leading axes of the arrays that are stored as they are, less their padding."""

@@ -15,7 +15,7 @@ MOST_AXES = 64
 
 
 @dataclass
-class Hash:
+class HashFunction:
     axes: Floats
     """A column per principal direction."""
     low: Floats
@@ -23,7 +23,7 @@ class Hash:
     partitions: int
 
     @classmethod
-    def fit(cls, x: Floats, partitions: int) -> "Hash":
+    def fit(cls, x: Floats, partitions: int) -> "HashFunction":
         """Algorithm 3, lines 2 to 5."""
         principal = principal_axes(x, MOST_AXES)
         axes = principal.directions[:, : principal.holding(ACCUMULATION_RATIO)].astype(

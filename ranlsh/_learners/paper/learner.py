@@ -7,10 +7,10 @@ import numpy as np
 from ranlsh._learners.axes import one_thread
 from ranlsh._learners.contract import UNLABELLED, ActiveUnits, Floats, Ints, Scores, State
 from ranlsh._learners.outputs import most_active, positive_shares
-from ranlsh._learners.paper.hashing import Hash
-from ranlsh._learners.paper.network import Network, predict, squared_distances
+from ranlsh._learners.paper.hashing import HashFunction
+from ranlsh._learners.paper.network import GaussianNetwork, predict, squared_distances
 from ranlsh._learners.paper.settings import PaperSettings
-from ranlsh._learners.paper.table import Table, is_trained
+from ranlsh._learners.paper.table import BucketTable, is_trained
 from ranlsh._learners.paper.validation import cross_validate
 
 BLOCK = 1000
@@ -21,9 +21,9 @@ class Fitted:
     """What exists once the initial records are learned. Its parts see scaled vectors."""
 
     scale: Floats
-    hash: Hash
-    network: Network
-    table: Table
+    hash: HashFunction
+    network: GaussianNetwork
+    table: BucketTable
 
     @classmethod
     def initialise(cls, x: Floats, y: Ints, settings: PaperSettings) -> "Fitted":
@@ -31,9 +31,9 @@ class Fitted:
         scale, hash, variance = cross_validate(x, y, settings)
         x = x * scale
         codes = hash.codes(x)
-        network = Network.empty(variance, *hash.axes.shape)
+        network = GaussianNetwork.empty(variance, *hash.axes.shape)
         network.learn(x, y, codes, settings)
-        table = Table.empty(*hash.axes.shape)
+        table = BucketTable.empty(*hash.axes.shape)
         if settings.selection == "hash":
             table.register(x, codes, network)
         return cls(scale, hash, network, table)
@@ -45,7 +45,7 @@ class Fitted:
         match settings.selection:
             case "hash":
                 if self.table.full:
-                    self.table = Table.empty(*self.hash.axes.shape)
+                    self.table = BucketTable.empty(*self.hash.axes.shape)
                 self.table.update(x, codes, self.network)
                 selected = self.table.select(codes)
             case "margin":
@@ -151,9 +151,9 @@ class PaperLearner:
         if parts := state["fitted"]:
             self._fitted = Fitted(
                 parts["scale"],
-                Hash(**parts["hash"]),
-                Network(**parts["network"]),
-                Table(**parts["table"]),
+                HashFunction(**parts["hash"]),
+                GaussianNetwork(**parts["network"]),
+                BucketTable(**parts["table"]),
             )
         self.learn(state["x"], state["y"])
 

@@ -21,7 +21,7 @@ NEIGHBOURS = 3
 
 
 @dataclass
-class Network:
+class GaussianNetwork:
     variance: float
     """The squared width, the same for every unit."""
     centres: Floats
@@ -32,7 +32,7 @@ class Network:
     codes: Codes
 
     @classmethod
-    def empty(cls, variance: float, features: int, code_length: int) -> "Network":
+    def empty(cls, variance: float, features: int, code_length: int) -> "GaussianNetwork":
         return cls(
             variance,
             np.zeros((features, 0), np.float32),

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ranlsh._learners.contract import Floats
 from ranlsh._learners.paper.hashing import Codes
-from ranlsh._learners.paper.network import Network
+from ranlsh._learners.paper.network import GaussianNetwork
 from ranlsh._native.compiler import kernel
 
 MARGIN_THRESHOLD = 0.05
@@ -16,7 +16,7 @@ MAX_PROTOTYPE_VALUES = 4_000_000
 
 
 @dataclass
-class Table:
+class BucketTable:
     codes: Codes
     prototypes: Floats
     counts: NDArray[np.int64]
@@ -26,7 +26,7 @@ class Table:
         self._buckets = {code.tobytes(): bucket for bucket, code in enumerate(self.codes)}
 
     @classmethod
-    def empty(cls, features: int, code_length: int) -> "Table":
+    def empty(cls, features: int, code_length: int) -> "BucketTable":
         return cls(
             np.zeros((0, code_length), np.int16),
             np.zeros((0, features), np.float32),
@@ -38,13 +38,13 @@ class Table:
     def full(self) -> bool:
         return len(self.codes) >= MAX_BUCKETS or self.prototypes.size >= MAX_PROTOTYPE_VALUES
 
-    def register(self, x: Floats, codes: Codes, network: Network) -> None:
+    def register(self, x: Floats, codes: Codes, network: GaussianNetwork) -> None:
         """Algorithm 3, lines 9 to 14: each bucket is judged once, by the mean of its records."""
         buckets = self._find_or_add(codes)
         move_prototypes(self.prototypes, self.counts, buckets, x)
         self.trained = is_trained(network, self.prototypes)
 
-    def update(self, x: Floats, codes: Codes, network: Network) -> None:
+    def update(self, x: Floats, codes: Codes, network: GaussianNetwork) -> None:
         """Algorithm 4. The network stands still meanwhile, so all margins can be taken at once."""
         buckets = self._find_or_add(codes)
         prototypes = move_prototypes(self.prototypes, self.counts, buckets, x)
@@ -67,7 +67,7 @@ class Table:
         return buckets
 
 
-def is_trained(network: Network, x: Floats) -> NDArray[np.bool_]:
+def is_trained(network: GaussianNetwork, x: Floats) -> NDArray[np.bool_]:
     """Eq. 9."""
     return network.margins(x) > MARGIN_THRESHOLD
 

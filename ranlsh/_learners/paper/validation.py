@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ranlsh._learners.contract import Floats, Ints
-from ranlsh._learners.paper.hashing import Codes, Hash
-from ranlsh._learners.paper.network import Network
+from ranlsh._learners.paper.hashing import Codes, HashFunction
+from ranlsh._learners.paper.network import GaussianNetwork
 from ranlsh._learners.paper.settings import PaperSettings
 
 WIDTHS = (0.35, 0.5, 0.65)
@@ -20,7 +20,7 @@ COLLISION_RATE = 0.01
 
 class Parameters(NamedTuple):
     scale: Floats
-    hash: Hash
+    hash: HashFunction
     variance: float
 
 
@@ -30,7 +30,7 @@ def cross_validate(x: Floats, y: Ints, settings: PaperSettings) -> Parameters:
     for spread in np.ptp(x, axis=0), x.std(axis=0):
         scale = _scale(spread)
         scaled = x * scale
-        hash = Hash.fit(scaled, settings.partitions or PARTITIONS[-1])
+        hash = HashFunction.fit(scaled, settings.partitions or PARTITIONS[-1])
         if settings.partitions is None:
             hash = _coarsest(hash, scaled, y)
         codes = hash.codes(scaled)
@@ -49,7 +49,7 @@ def _scale(spread: Floats) -> Floats:
     return np.asarray(1 / np.where(varies, spread, typical), np.float32)
 
 
-def _coarsest(hash: Hash, x: Floats, y: Ints) -> Hash:
+def _coarsest(hash: HashFunction, x: Floats, y: Ints) -> HashFunction:
     """The least P at which a record left out hardly ever falls in another class's bucket."""
     for partitions in PARTITIONS:
         hash = replace(hash, partitions=partitions)
@@ -67,7 +67,7 @@ def _two_fold_error(
     even = np.arange(len(x)) % 2 == 0
     error = 0.0
     for learned in even, ~even:
-        network = Network.empty(variance, x.shape[1], codes.shape[1])
+        network = GaussianNetwork.empty(variance, x.shape[1], codes.shape[1])
         network.add_classes(y)
         network.learn(x[learned], y[learned], codes[learned], settings)
         error += float(np.square(network.error(x[~learned], y[~learned])).sum())

@@ -53,10 +53,11 @@ def blend_parts(net: Network, work: Work, late: Late, curves: Floats, level: Flo
 
 
 @step
-def learn_blend(blend: Blend, parts: Floats, error: Floats, memory: float) -> None:
+def learn_blend(blend: Blend, parts: Floats, error: Floats, memory: float, weight: float) -> None:
     """A Newton step on each weight in turn, over all the answers that are remembered.
 
     So the weights settle quickly at first, and later do not chase what is already over.
+    `error` is that of all the `weight` records that this one stands for.
     """
     gradient = (
         dot(error, parts[UNITS]),
@@ -69,7 +70,7 @@ def learn_blend(blend: Blend, parts: Floats, error: Floats, memory: float) -> No
     for i in range(PARTS):
         slopes[i] = memory * slopes[i] + gradient[i]
         for j in range(PARTS):
-            information[i, j] = memory * information[i, j] + gradient[i] * gradient[j]
+            information[i, j] = memory * information[i, j] + gradient[i] * gradient[j] / weight
     for i in range(PARTS):
         change = max(slopes[i] / (information[i, i] + CAUTION), -weights[i])
         weights[i] += change

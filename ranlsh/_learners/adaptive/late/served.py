@@ -30,7 +30,13 @@ AGE_SETTLING = 100
 
 @step
 def learn_as_served(
-    net: Network, work: Work, late: Late, spare: Work, terms: NDArray[Any], label: int
+    net: Network,
+    work: Work,
+    late: Late,
+    spare: Work,
+    terms: NDArray[Any],
+    label: int,
+    weight: float,
 ) -> None:
     """`work` holds the network's answer, which stays as it is. The copy answers in `spare`."""
     s, mine, past = net.scalars[0], late.scalars[0], late.past
@@ -43,16 +49,16 @@ def learn_as_served(
     report(net, late.probabilities, mine.noise, stated)
 
     memory = 1 - 1 / max(DELAYS_REMEMBERED * s.delay, LEAST_REMEMBERED)
-    mine.recalled = memory * mine.recalled + 1
+    mine.recalled = memory * mine.recalled + weight
     credit = (1 - mine.noise) * late.probabilities[label] / stated[label]
-    mine.noise += 3 / (mine.recalled + 20) * (1 - credit - mine.noise)
+    mine.noise += min(weight * 3 / (mine.recalled + 20), 1) * (1 - credit - mine.noise)
     mine.noise = min(max(mine.noise, NOISE_BOUNDS[0]), NOISE_BOUNDS[1])
     if label < past.scalars[0].classes:
-        set_scaled(spare.error, late.probabilities, -credit)
-        spare.error[label] += credit
+        set_scaled(spare.error, late.probabilities, -credit * weight)
+        spare.error[label] += credit * weight
         _learn_age_weight(net, late, spare)
-        learn_blend(late.blend, late.parts, spare.error, memory)
-        learn_shifts(late.shifts, spare, level, label)
+        learn_blend(late.blend, late.parts, spare.error, memory, weight)
+        learn_shifts(late.shifts, spare, level, label, weight)
 
 
 @step
@@ -104,7 +110,7 @@ def _learn_age_weight(net: Network, late: Late, work: Work) -> None:
         age_gradient -= pull * (then.clock - units.born[unit])
 
     age_gradient *= s.sharpness * s.age_weight
-    mine.age_square += max(0.002, 1 / mine.recalled) * (age_gradient**2 - mine.age_square)
+    mine.age_square += max(0.002, 1 / max(mine.recalled, 1)) * (age_gradient**2 - mine.age_square)
     rate = AGE_RATE / math.sqrt(1 + mine.recalled / AGE_SETTLING)
     change = rate * clip(age_gradient / math.sqrt(mine.age_square + 1e-30), 3)
     s.age_weight = nudge(s.age_weight, change, AGE_BOUNDS)

@@ -56,14 +56,15 @@ def add_shift_logits(curves: Floats, x: Floats, level: Floats, logits: Floats) -
 
 
 @step
-def learn_shifts(shifts: Shifts, work: Work, level: Floats, label: int) -> None:
+def learn_shifts(shifts: Shifts, work: Work, level: Floats, label: int, weight: float) -> None:
     """An AdaGrad step on their own loss, which uses up `work.logits` and `work.error`."""
     set_scaled(work.logits, work.padding, 1.0)
     add_shift_logits(shifts.curves, work.x, level, work.logits)
     softmax(work.logits, 1.0, work.error)
     work.error[label] -= 1
     for i in range(0, len(work.error), FLOATS):
-        store(work.error, (i,), where_less(load(work.padding, (i,)), 0, 0, load(work.error, (i,))))
+        error = load(work.error, (i,)) * weight
+        store(work.error, (i,), where_less(load(work.padding, (i,)), 0, 0, error))
     size, rate = dot(work.error, work.error), -RATE / max(1, len(level) / 16)
     for i in range(len(level)):
         if work.x[i] != level[i]:

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from ranlsh._explain.pieces import whole_field
 from ranlsh._features.schema import Schema
 from ranlsh._learners.adaptive.learner import AdaptiveLearner, Credits
 from ranlsh._learners.contract import Learner
-from ranlsh._why.pieces import whole_field
 
 STANDARD_ERRORS = 2.0
 """What the units seem to gain from a field counts only beyond this, as it rests on few records."""

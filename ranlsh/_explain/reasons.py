@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ranlsh._explain.pieces import Piece, Splitter, without
 from ranlsh._features.values import Record
 from ranlsh._learners.contract import Floats
 from ranlsh._results import Reason
-from ranlsh._why.pieces import Piece, Splitter, without
 
 MOST_TRIALS = 48
 """A record with more pieces loses them a block at a time, and only the strongest blocks are split.

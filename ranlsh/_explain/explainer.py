@@ -5,13 +5,13 @@ from numbers import Integral
 
 import numpy as np
 
+from ranlsh._explain.pieces import Splitter
+from ranlsh._explain.reasons import find_reasons
 from ranlsh._features.encoder import Encoded, Encoder
 from ranlsh._features.values import Record
 from ranlsh._learners.adaptive.learner import AdaptiveLearner
 from ranlsh._learners.contract import UNLABELLED, Arrivals, Floats, Ints, Learner, Scores, Watch
 from ranlsh._results import Reason, Reasons
-from ranlsh._why.pieces import Splitter
-from ranlsh._why.reasons import find_reasons
 
 
 def checked(reasons: int | Reasons) -> Reasons | None:
