@@ -4,24 +4,18 @@ ARG BASE=python:3.11.13-slim-bookworm
 
 FROM ${BASE} AS build
 WORKDIR /src
-COPY pyproject.toml requirements.lock README.md ./
+COPY hatch_build.py pyproject.toml requirements.lock README.md ./
 COPY ranlsh ranlsh
 COPY worker worker
+# The wheel's build compiles the kernels, and needs the same Numba as the install for them to fit.
+ENV PIP_CONSTRAINT=/src/requirements.lock PIP_BUILD_CONSTRAINT=/src/requirements.lock
 RUN python3 -m venv /opt/ranlsh \
- && /opt/ranlsh/bin/pip install --no-cache-dir --constraint requirements.lock '.[avro,embed,msk,protobuf]' \
+ && /opt/ranlsh/bin/pip install --no-cache-dir '.[avro,embed,msk,protobuf]' \
  && /opt/ranlsh/bin/pip uninstall --yes pip setuptools
-# Compile every model's kernels now: for any CPU of this architecture, and for those with AVX2.
-RUN for cpu in generic $(grep -qw avx2 /proc/cpuinfo && echo x86-64-v3); do \
-      NUMBA_CPU_NAME=$cpu NUMBA_CPU_FEATURES= NUMBA_CACHE_DIR=/opt/ranlsh/kernels/$cpu \
-      /opt/ranlsh/bin/python -I -c \
-        "import ranlsh, ranlsh_worker.processing.models as p; [p.warm_up(kind) for kind in ranlsh.MODELS]" \
-      || exit 1; \
-    done \
- && chmod -R a+rX /opt/ranlsh/kernels
 
 FROM ${BASE}
 COPY --from=build /opt/ranlsh /opt/ranlsh
-COPY deploy/ranlsh.sh /usr/local/bin/ranlsh
+RUN ln -s /opt/ranlsh/bin/ranlsh /usr/local/bin/ranlsh
 COPY worker/ranlsh_worker/data /usr/share/ranlsh
 # Only caches are kept here, of waiting records and of an embedder, so the volume may be lost.
 RUN install -d -o 10001 -g 10001 /var/lib/ranlsh

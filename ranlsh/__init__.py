@@ -7,6 +7,7 @@ from ranlsh._learners.catalogue import MODELS
 from ranlsh._model import Model
 from ranlsh._results import Explanation, Prediction, Predictions, Reason, Reasons
 from ranlsh._storage.modelfile import ModelFileError
+from ranlsh._warm_up import warm_up
 
 __all__ = [
     "MODELS",
@@ -21,4 +22,5 @@ __all__ = [
     "RecordError",
     "Table",
     "class_name",
+    "warm_up",
 ]

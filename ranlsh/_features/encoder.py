@@ -24,7 +24,7 @@ from ranlsh._features.text import Characters, character_kinds, characters, split
 from ranlsh._features.values import Record, RecordError, Value, as_number, flatten
 from ranlsh._learners.contract import TERM, UNLABELLED, Floats, Ints, Terms
 from ranlsh._native.compiler import kernel, step
-from ranlsh._native.handle import Handle, handle_for
+from ranlsh._native.handle import Handle
 from ranlsh._native.index import ABSENT, find
 
 _EMPTY_ROW = -1
@@ -53,7 +53,7 @@ class Encoder:
         has_words = any(group.kind == "words" for group in schema.groups)
         kinds = character_kinds() if has_words else _NO_KINDS
         self._terms_per_character = TERMS_PER_CHARACTER * has_words
-        self._plan = handle_for((plan_for(schema, slots), kinds))
+        self._plan = Handle((plan_for(schema, slots), kinds))
 
     def encode(self, records: Sequence[Record], y: Ints | None = None) -> Encoded:
         """The schema tallies the rows that have a class in `y`, and notes their strays.

@@ -1,32 +1,34 @@
-"""How kernels are compiled and cached. No other module names a private option of Numba's."""
+"""How kernels are compiled."""
 
+import copy
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import is_jitted
+
+from ranlsh._native.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_INLINED = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = {"forceinline": True, "no_cpython_wrapper": True}
 _UNCOUNTED = {"_nrt": False}
 _CONSTANTS = (int, float, tuple, bytes)
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, and cache on disk if there is a place for it.
-
-    Numba watches only a kernel's own file, so the cache's name tells of the others.
-    """
-    function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
-    compiled = numba.njit(error_model="numpy")(function)
-    with suppress(RuntimeError):  # No folder is writable, so every process compiles for itself.
-        compiled.enable_caching()
+    """Compile on first use, unless a cache has it."""
+    fingerprint = _fingerprint(function.__module__)
+    function.__qualname__ += f"_{fingerprint:08x}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = KernelCache(function, fingerprint)
     return cast(Function, compiled)
 
 
@@ -36,7 +38,27 @@ def step(function: Function) -> Function:
     It cannot allocate. In return it does not count references to its arrays, which would take
     longer than its arithmetic.
     """
-    return cast(Function, numba.njit(error_model="numpy", **_INLINED, **_UNCOUNTED)(function))
+    options = _OPTIONS | _INLINED | _UNCOUNTED
+    return cast(Function, numba.njit(pipeline_class=_StepCompiler, **options)(function))
+
+
+class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A step never runs by itself, so only the kernel that it ends up in needs machine code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _StepCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        codegen = copy.copy(self.state.targetctx.codegen())
+        codegen.set_env = lambda *_: None  # It would write into the machine code's data.
+        self.state.library = _StepLibrary(codegen, "step")
+        return super().define_pipelines()
 
 
 @cache

@@ -1,8 +1,6 @@
-"""The vector operations against NumPy, and compiling where nothing can be cached."""
+"""The vector operations against NumPy, and handles."""
 
-import os
-import subprocess
-import sys
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -10,6 +8,7 @@ import pytest
 
 from ranlsh._native import arithmetic, lanes
 from ranlsh._native.compiler import step
+from ranlsh._native.handle import Handle
 from ranlsh._native.lanes import fill, load, store
 
 RNG = np.random.default_rng(0)
@@ -85,16 +84,6 @@ def test_a_step_counts_no_references():
         numba.njit(lambda: allocate()[0])()
 
 
-def test_the_library_runs_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    nowhere = {
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-        "NUMBA_CACHE_DIR": str(tmp_path / "file/cache"),
-    }
-    code = "import ranlsh._native.slots as s, numpy; print(s.bucket_key(numpy.arange(0)))"
-    assert subprocess.check_output([sys.executable, "-c", code], env=os.environ | nowhere) == b"1\n"
-
-
 def test_prefetching_changes_nothing():
     @numba.njit
     def first(values):
@@ -104,3 +93,22 @@ def test_prefetching_changes_nothing():
     values = FLOATS.copy()
     assert first(values) == FLOATS[0, 0]
     np.testing.assert_array_equal(values, FLOATS)
+
+
+class Shelf(NamedTuple):
+    counts: np.ndarray
+    pair: tuple
+
+
+def test_a_kernel_works_on_a_handles_own_arrays():
+    @numba.njit
+    def add_up(handle):
+        cube, marks = handle.value.pair
+        handle.value.counts[1] = cube[1, 2, 3] + cube.size + marks[1].weight
+
+    marks = np.array([(1, 0.5), (2, 100.0)], [("label", np.int8), ("weight", np.float32)])
+    shelf = Shelf(np.zeros(2), (np.arange(24).reshape(2, 3, 4), marks))
+    add_up(Handle(shelf))
+    assert shelf.counts.tolist() == [0, 23 + 24 + 100]
+    with pytest.raises(ValueError, match="contiguous"):
+        Handle((np.zeros(4)[::2],))

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from ranlsh._learners.adaptive import credit, stored, table
 from ranlsh._learners.adaptive.late import state as lateness
 from ranlsh._learners.adaptive.learn import FAINT
-from ranlsh._learners.adaptive.record import DONE, FIRST_REFIT, HELD, NEEDS_REFIT, KernelState, run
+from ranlsh._learners.adaptive.record import (
+    DONE,
+    FIRST_REFIT,
+    HELD,
+    NEEDS_REFIT,
+    KernelState,
+    rehash,
+    run,
+)
 from ranlsh._learners.adaptive.search import refit_hash
 from ranlsh._learners.adaptive.state import (
     GROUP,
@@ -35,7 +43,7 @@ from ranlsh._learners.contract import (
     Watch,
 )
 from ranlsh._learners.settings import require_count
-from ranlsh._native.handle import handle_for
+from ranlsh._native.handle import Handle
 from ranlsh._storage.records import from_columns, to_columns
 
 MOST_UNITS = 1_000_000
@@ -178,7 +186,8 @@ class AdaptiveLearner:
 
     def _refit_hash(self) -> None:
         if self.units and self._count("clock") >= FIRST_REFIT:
-            refit_hash(self._net, self._work)
+            refit_hash(self._net)
+            rehash(self._handle)
 
     def _rebuild(
         self, state: State, features: int, classes: int, terms: TermTable, groups: NDArray[Any]
@@ -201,7 +210,7 @@ class AdaptiveLearner:
         self._hand_over()
 
     def _hand_over(self) -> None:
-        self._handle = handle_for(KernelState(self._net, self._work, self._late, self._spare))
+        self._handle = Handle(KernelState(self._net, self._work, self._late, self._spare))
 
     def _meaning(self) -> State:
         state = stored.meaning_of(self._net)

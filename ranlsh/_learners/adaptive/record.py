@@ -21,7 +21,7 @@ from ranlsh._learners.adaptive.late.state import Late
 from ranlsh._learners.adaptive.learn import calibrate, learn_locally, measure_error, tune_scales
 from ranlsh._learners.adaptive.predict import activate, report, similarity, spread, weigh_classes
 from ranlsh._learners.adaptive.rare import correct_odds, find_rare_classes, learn_odds
-from ranlsh._learners.adaptive.search import find_active_units, hash_record
+from ranlsh._learners.adaptive.search import find_active_units, hash_record, rehash_units
 from ranlsh._learners.adaptive.selection import is_selected, update_table
 from ranlsh._learners.adaptive.state import RECORD_TERMS, Network, Work
 from ranlsh._learners.adaptive.terms import learn_terms, weigh_terms
@@ -73,7 +73,7 @@ class Seen(NamedTuple):
 
 @step
 def _answer(state: KernelState, x: Floats, terms: NDArray[Any], out: Floats) -> Seen:
-    net, work, late, _ = state
+    net, work, late = state.net, state.work, state.late
     nonzero = hash_record(net, work, x)
     basis = list_basis(work, nonzero)
     novelty = weigh_terms(net, work, terms)
@@ -97,7 +97,7 @@ def _judge(
     state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float, stated: Floats
 ) -> None:
     """Hold the answer against a label that is a fair sample."""
-    net, work, late, spare = state
+    net, work, late, spare = state.net, state.work, state.late, state.spare
     spacing = sample_spacing(net, label)
     if spacing:
         give_credit(net, work, spare, terms, label, seen.nonzero, spacing * weight)
@@ -110,7 +110,7 @@ def _judge(
 def _learn(
     state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float, asked: bool
 ) -> None:
-    net, work, _, _ = state
+    net, work = state.net, state.work
     nonzero, basis, novelty, distance = seen
     s = net.scalars[0]
     note_class(net, label, weight)
@@ -134,7 +134,7 @@ def _learn(
 
 @step
 def _move_on(state: KernelState, label: int, weight: float, delay: int) -> None:
-    net, work, late, _ = state
+    net, work, late = state.net, state.work, state.late
     note_delay(net, delay)
     tick(net, weight)
     if net.scalars[0].clock % CENSUS == 0 or net.classes.records[label] == 1:
@@ -186,6 +186,12 @@ def _is_watched(watch: Watch, row: int, stated: Floats) -> bool:
 def _is_refit_due(clock: int) -> bool:
     """Whenever the count of labelled records doubles, and then periodically."""
     return clock >= FIRST_REFIT and (clock & (clock - 1) == 0 or clock % REFIT_PERIOD == 0)
+
+
+@kernel
+def rehash(handle: Handle[KernelState]) -> None:
+    state = handle.value
+    rehash_units(state.net, state.work)
 
 
 @kernel

@@ -8,7 +8,7 @@ from ranlsh._learners.adaptive.state import AGE_ROW, CANDIDATES, DIRECTIONS, Net
 from ranlsh._learners.axes import principal_axes
 from ranlsh._learners.contract import Floats
 from ranlsh._native.arithmetic import FAR, clamp, zeros
-from ranlsh._native.compiler import kernel, step
+from ranlsh._native.compiler import step
 from ranlsh._native.lanes import (
     BYTES,
     FLOATS,
@@ -32,10 +32,11 @@ SAMPLE = 512
 TwoNearest = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
-def refit_hash(net: Network, work: Work) -> None:
+def refit_hash(net: Network) -> None:
     """Turn the hash to the units' principal directions under today's relevance.
 
     Nothing is forgotten but the buckets' streaks, because what is learned lives in the units.
+    They need `rehash_units` next.
     """
     s = net.scalars[0]
     features, count = s["features"], s["units"]
@@ -52,11 +53,10 @@ def refit_hash(net: Network, work: Work) -> None:
     s["directions"], s["cell"] = axes.holding(SCANNED_VARIANCE), cell
     s["bucket_directions"] = axes.holding(BUCKET_VARIANCE)
     s["buckets_per_cell"] = min(cell / max(deviations[0] / 2, 1e-6), 1)
-    _rehash_units(net, work)
 
 
-@kernel
-def _rehash_units(net: Network, work: Work) -> None:
+@step
+def rehash_units(net: Network, work: Work) -> None:
     for unit in range(net.scalars[0].units):
         hash_record(net, work, net.units.centres[unit])
         file_unit(net, work, unit)

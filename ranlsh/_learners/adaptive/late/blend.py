@@ -66,7 +66,7 @@ def learn_blend(blend: Blend, parts: Floats, error: Floats, memory: float, weigh
         dot(error, parts[VOTES]),
         dot(error, parts[SHIFTS]),
     )
-    weights, slopes, information = blend
+    weights, slopes, information = blend.weights, blend.slopes, blend.information
     for i in range(PARTS):
         slopes[i] = memory * slopes[i] + gradient[i]
         for j in range(PARTS):

@@ -1,0 +1,21 @@
+"""Getting every kernel ready before it is needed."""
+
+import numpy as np
+
+from ranlsh._learners.catalogue import MODELS
+from ranlsh._model import Model
+
+_COUNT = 130
+
+
+def warm_up(kind: str = MODELS[0]) -> None:
+    """Load or compile the kernels of this kind of model now, so that no record waits for them."""
+    rng, model = np.random.default_rng(0), Model(kind)
+    numbers = rng.integers(100, size=(_COUNT, 3)).tolist()
+    records = [{"a": a, "b": b, "c": c, "text": f"from {a} to {b}"} for a, b, c in numbers]
+    labels = [a > 50 for a, _, _ in numbers]
+    for _ in range(2):
+        model.learn(records, labels)
+        model.flush()
+    model.predict(records[:2], reasons=1).top(1)
+    model.explain(records[0])
