@@ -1,5 +1,7 @@
 """A classifier for streams: a growing RBF network that learns only the records worth learning."""
 
+from ranlsh._features.forms.dates import parse_date, tells_day_first
+from ranlsh._features.forms.structures import parse_structure
 from ranlsh._features.labels import Label, class_name
 from ranlsh._features.table import Table
 from ranlsh._features.values import RecordError
@@ -22,5 +24,8 @@ __all__ = [
     "RecordError",
     "Table",
     "class_name",
+    "parse_date",
+    "parse_structure",
+    "tells_day_first",
     "warm_up",
 ]

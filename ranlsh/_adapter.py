@@ -4,13 +4,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ranlsh._features.schema import LABEL
 from ranlsh._model import Model
 from ranlsh._results import Predictions
 
 
 def build_model(kind: str, max_units: int | None, settings: dict[str, Any] | None) -> Model:
+    """Both libraries tell classes apart by their exact spelling."""
     budget: dict[str, Any] = {} if max_units is None else {"max_units": max_units}
-    return Model(kind, **(settings or {}) | budget)
+    return Model(kind, types={LABEL: "categorical"}, **(settings or {}) | budget)
 
 
 def run_tolerantly(

@@ -114,7 +114,7 @@ class RANLSHClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(self, rows: NDArray[Any], labels: NDArray[Any], weights: NDArray[Any]) -> Self:
         if len({*map(class_name, self.classes_)} - {None}) < len(self.classes_):
             raise ValueError(
-                "a label is blank, or two are one class, like '1' and '1.0': rename it"
+                "a label is blank, or two are one class, like 'true' and 'True': rename it"
             )
         run_tolerantly(self.model_, self._records(rows), labels.tolist(), weight=weights)
         self.model_.flush()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ranlsh._features.forms.unpacking import unpack
 from ranlsh._features.schema import Schema
 from ranlsh._features.text import Characters, character_kinds, characters, next_word
 from ranlsh._features.values import MAX_TEXT, Record, flatten, fold
@@ -39,13 +40,14 @@ class Splitter:
 
     def split(self, record: Record) -> tuple[dict[str, Any], list[Piece]]:
         """The record made flat, and its pieces."""
-        fields: dict[str, Any] = flatten(record)
+        fields: dict[str, Any] = unpack(self._schema.forms, flatten(record))
         as_sent = record if isinstance(record, Mapping) else {}
         pieces: list[Piece] = []
         lists: dict[str, list[str]] = {}
         for name, value in sorted(fields.items()):
             if name in self._texts and isinstance(value, str):
-                fields[name] = value[:MAX_TEXT]
+                prose = self._schema.prose.get(name)
+                fields[name] = prose.cleaned(value) if prose else value[:MAX_TEXT]
                 pieces += _words(name, fields[name])
             elif (whole := whole_field(self._schema, name)) != name:
                 lists.setdefault(whole, []).append(name)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ranlsh._features import survey
+from ranlsh._features.prose import prose_of
 from ranlsh._features.schema import MAX_MARKERS, Column, Group, Schema
 from ranlsh._features.survey import ENOUGH, FLAG_SCALE, Doubles, Spread, spread_of
 from ranlsh._features.values import EXACT, MAX_FEATURES, Value, as_number, as_text, fold
@@ -30,6 +31,11 @@ CODE_RANGE = 32
 """Whole numbers in a narrower range are told apart well enough as quantities."""
 
 
+def fewest_for(records: int) -> int:
+    """How often a value must have come in so many labelled records to get a reading."""
+    return 3 if records >= 128 else 1
+
+
 def _may_be_codes(spread: Spread) -> bool:
     return spread.whole and spread.distinct > 2 and spread.high - spread.low > CODE_RANGE
 
@@ -40,7 +46,7 @@ class Adoption:
     def __init__(self, schema: Schema, records: int) -> None:
         self._schema = schema
         self._records = records
-        self._often = 3 if records >= 128 else 1
+        self._often = fewest_for(records)
         self._columns = schema.columns_by_field()
         self._groups = {(group.kind, *group.fields) for group in schema.groups}
         self._codes = sum(group.kind in ("code", "id") for group in schema.groups)
@@ -179,10 +185,13 @@ class Adoption:
         if is_time:
             self._add_clock(name, True)
         spaced = varied and any(" " in text.strip() for text in texts[:ENOUGH])
-        could_be_text = (many or spaced) and not (declared or is_time or survey.are_serials(texts))
+        is_name = declared or is_time or self._schema.is_in_address(name)
+        could_be_text = (many or spaced) and not (is_name or survey.are_serials(texts))
         if declared == "text" or could_be_text:
             self._add_group("words", name)
             self._add_group("letters", name)
+            if many or declared:
+                self._schema.prose[name] = prose_of(texts)
         if declared != "text" and not (is_time and varied):
             self._add_group("category", name)
         if many or is_time or declared == "text":

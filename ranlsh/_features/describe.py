@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from ranlsh._features.dense import deviations_of
+from ranlsh._features.forms.openers import GUESSED
 from ranlsh._features.schema import Column, Schema
 from ranlsh._features.values import Fields, as_text
 from ranlsh._learners.contract import Floats
@@ -32,8 +33,23 @@ def describe_fields(schema: Schema, resting: Collection[int]) -> dict[str, str]:
             rests = name not in in_use if name in has_words else number in resting
             readings[name].setdefault(group.kind, f"{word} (resting)" if rests else word)
     fields = {name: ", ".join(words.values()) for name, words in readings.items()}
+    for name, prose in schema.prose.items():
+        fields[name] += " (boilerplate is cut)" * bool(len(prose.boilerplate))
+    for name, form in schema.forms.items():
+        name = name.removesuffix(".")
+        fields[name] = f"{fields[name]} ({form})" if name in fields else f"unpacked ({form})"
     fields |= {name: f"ignored: {reason}" for name, reason in schema.ignored.items()}
     return dict(sorted(fields.items()))
+
+
+def doubts_about(schema: Schema) -> list[str]:
+    """What a user should be told while it lasts."""
+    return [
+        f"no date in the field {name!r} has told the day from the month yet, so they are read "
+        f"{form}. Dates in ISO 8601 leave no doubt"
+        for name, form in schema.forms.items()
+        if form in GUESSED.values()
+    ]
 
 
 def _column_words(column: Column) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 
 from ranlsh._features.cells import Cells, Reader
 from ranlsh._features.dense import place_category, place_contrasts, place_number
+from ranlsh._features.forms.unpacking import unpack_all
 from ranlsh._features.plan import OTHER, Plan, plan_for, slots_for
+from ranlsh._features.prose import WATCHED, Prose
 from ranlsh._features.schema import Schema
 from ranlsh._features.sparse import (
     TERMS_PER_CHARACTER,
@@ -28,6 +31,8 @@ from ranlsh._native.handle import Handle
 from ranlsh._native.index import ABSENT, find
 
 _EMPTY_ROW = -1
+_SHORT = 12
+"""No longer text stands for a missing value."""
 _NO_ROWS = np.zeros(0, np.int32)
 _NO_KINDS = np.zeros(0, np.uint8)
 
@@ -50,6 +55,7 @@ class Encoder:
         slots = slots_for(schema)
         self._names = [*slots.numbers, *slots.texts]
         self._reader = Reader(schema, slots, are_vectors)
+        self._prose = [(slots.texts[name], prose) for name, prose in schema.prose.items()]
         has_words = any(group.kind == "words" for group in schema.groups)
         kinds = character_kinds() if has_words else _NO_KINDS
         self._terms_per_character = TERMS_PER_CHARACTER * has_words
@@ -62,9 +68,12 @@ class Encoder:
         """
         count, schema = len(records), self.schema
         y = np.full(count, UNLABELLED, np.int32) if y is None else y
+        records = unpack_all(schema.forms, records)
         cells = self._reader.read(records)
         for row in cells.errors:
             y[row] = UNLABELLED
+        for slot, prose in self._prose:
+            _clean(prose, cells.texts, slot * count, y)
         texts, other_rows = cells.texts, _NO_ROWS
         if cells.others and schema.terms:
             others = [(row, _other_term(name, value)) for row, name, value in cells.others]
@@ -102,6 +111,17 @@ class Encoder:
         for row, name, value in cells.others:
             if y[row] != UNLABELLED:
                 self.schema.note(name, value)
+
+
+def _clean(prose: Prose, texts: list[str], start: int, y: Ints) -> None:
+    """A field's texts stand from `start` on. Some of the labelled ones go into its sample."""
+    column = texts[start : start + len(y)]
+    labelled = [t for t in compress(column, (y != UNLABELLED).tolist()) if len(t.strip()) > _SHORT]
+    for text in labelled[-prose.seen % WATCHED :: WATCHED]:
+        prose.watch(text)
+    prose.seen += len(labelled)
+    if not prose.is_clean(column):
+        texts[start : start + len(y)] = map(prose.cleaned, column)
 
 
 def _other_term(name: str, value: Value) -> str:

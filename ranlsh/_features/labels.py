@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ranlsh._features.values import MAX_NAME, RecordError, is_pandas_null
+from ranlsh._features.values import MAX_NAME, RecordError, fold, is_pandas_null
 
 Label = str | int | float | bool
 
@@ -19,7 +19,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
 def class_name(label: object) -> str | None:
-    """The text by which a label's class is known, or None if it is no label.
+    """A label as text, or None if it is no label.
 
     >>> [class_name(label) for label in (1, 1.0, "1", 0, False, "", None)]
     ['1', '1', '1', '0', 'false', None, None]
@@ -30,6 +30,19 @@ def class_name(label: object) -> str | None:
         kind = type(label).__name__
         message = f"the label must be text, a number or a boolean, not {kind}"
         raise RecordError("bad_label", message) from None
+
+
+def loosely(name: str) -> str:
+    """One text for the names of one class, which may differ in case, in spaces, or by `.0`.
+
+    A single letter keeps its case, as it must where the classes are letters.
+
+    >>> [loosely(name) for name in ("On  Time", "1.00", "1.10", "A")]
+    ['on time', '1', '1.10', 'A']
+    """
+    if whole := _WHOLE_NUMBER.fullmatch(name):
+        return whole[1]
+    return name if len(name) == 1 else " ".join(fold(name).split())
 
 
 def class_names(labels: Sequence[object]) -> tuple[list[str | None], dict[int, RecordError]]:
@@ -62,8 +75,6 @@ def _class_name(label: Any) -> str | None:
         if len(label) > MAX_NAME:
             raise RecordError("bad_label", f"the label is over {MAX_NAME} characters")
         text = unicodedata.normalize("NFC", label.strip())
-        if whole := _WHOLE_NUMBER.fullmatch(text):
-            return whole[1]
         return text.lower() if text.lower() in ("true", "false") else text or None
     if isinstance(label, bool):
         return str(label).lower()

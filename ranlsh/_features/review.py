@@ -7,8 +7,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from ranlsh._features.adoption import Adoption
+from ranlsh._features.adoption import Adoption, fewest_for
 from ranlsh._features.crosses import add_pairs
+from ranlsh._features.forms.choice import choose_forms, settle_date_orders
+from ranlsh._features.forms.unpacking import unpack
 from ranlsh._features.schema import Column, Group, Schema
 from ranlsh._features.values import Fields, Value
 
@@ -21,6 +23,8 @@ COLLAPSED = 0.05
 PATIENCE = (1024, 16)
 """A column or group is idle after this many labelled records, and this many more for each use."""
 FEWEST_IDLE = 16
+_DEEPEST_FORM = 4
+"""Such as an address in a list of names and values in JSON in a text."""
 
 
 class Kept(NamedTuple):
@@ -32,13 +36,25 @@ class Kept(NamedTuple):
 
 def fit(schema: Schema, records: Sequence[Fields]) -> None:
     """Give an empty schema the readings that these records call for."""
+    values = _by_field(records)
+    for _ in range(_DEEPEST_FORM):
+        if forms := choose_forms(schema, values, fewest_for(len(records))):
+            schema.forms |= forms
+            records = [unpack(forms, dict(record)) for record in records]
+            values = _by_field(records)
+        else:
+            break
+    schema.strays = values
+    _adopt_strays(schema, Adoption(schema, len(records)), len(records))
+    schema.clear_tallies()
+
+
+def _by_field(records: Sequence[Fields]) -> dict[str, list[Value]]:
     values: defaultdict[str, list[Value]] = defaultdict(list)
     for names, alike in groupby(records, tuple):
         for name, column in zip(names, zip(*map(dict.values, alike), strict=True), strict=True):
             values[name] += column
-    schema.strays = dict(values)
-    _adopt_strays(schema, Adoption(schema, len(records)), len(records))
-    schema.clear_tallies()
+    return dict(values)
 
 
 def review(schema: Schema, records: int) -> bool:
@@ -57,12 +73,30 @@ def review(schema: Schema, records: int) -> bool:
                 gappy.append(column.field)
     if gappy or schema.strays:
         before, adoption = _outline(schema), Adoption(schema, records)
+        settle_date_orders(schema)
+        _unpack_strays(schema, records)
         for name in gappy:
             adoption.flag_absence(name)
         _adopt_strays(schema, adoption, records)
         changed |= before != _outline(schema)
+    for prose in schema.prose.values():
+        prose.review()
     schema.clear_tallies()
     return changed
+
+
+def _unpack_strays(schema: Schema, records: int) -> None:
+    """The members of a list are of no use once they are parted, so its names wait a review more."""
+    for _ in range(_DEEPEST_FORM):
+        strays = {name: in_order(values) for name, values in schema.strays.items()}
+        if not (forms := choose_forms(schema, strays, fewest_for(records))):
+            return
+        schema.forms |= forms
+        lists = tuple(name for name in forms if name not in strays)
+        schema.strays = {n: v for n, v in strays.items() if not (n in forms or n.startswith(lists))}
+        unpacked = [unpack(forms, {name: v}) for name in forms for v in strays.get(name, ())]
+        for name, values in _by_field(unpacked).items():
+            schema.strays.setdefault(name, []).extend(values)
 
 
 def _count_uses(readings: Sequence[Column | Group], counts: list[int], records: int) -> None:
@@ -73,7 +107,7 @@ def _count_uses(readings: Sequence[Column | Group], counts: list[int], records: 
 
 def _outline(schema: Schema) -> object:
     scales = list(map(attrgetter("centre", "scale", "markers"), schema.columns))
-    return scales, len(schema.groups), len(schema.ignored), len(schema.closed)
+    return scales, len(schema.groups), len(schema.ignored), len(schema.closed), len(schema.forms)
 
 
 def _adopt_strays(schema: Schema, adoption: Adoption, records: int) -> None:
@@ -136,6 +170,11 @@ def retire_idle(schema: Schema) -> Kept | None:
     schema.columns = [schema.columns[i] for i in columns]
     schema.groups = [schema.groups[i] for i in groups]
     schema.closed = [name for name in schema.closed if name in present]
+    holders = {name[:end] for name in present for end, mark in enumerate(f"{name}.") if mark == "."}
+    schema.forms = {
+        name: form for name, form in schema.forms.items() if name.removesuffix(".") in holders
+    }
+    schema.prose = {name: prose for name, prose in schema.prose.items() if name in present}
     schema.exact = [name for name in schema.exact if name in present]
     schema.clear_tallies()
     return Kept(columns, groups)

@@ -10,9 +10,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._features.values import MAX_TEXT, Value, as_number, shorten
+from ranlsh._features.prose import Prose
+from ranlsh._features.values import MAX_KEPT, Value, as_number, shorten
 
 TYPES = ("text", "categorical", "numeric")
+LABEL = "@label"
+"""Declared as categorical, labels are taken exactly as they are spelled."""
 MAX_MARKERS = 4
 
 TALLY = np.dtype([(name, float) for name in ("count", "first", "low", "high", "sum", "squares")])
@@ -77,6 +80,10 @@ class Schema:
     """Fields with too many different values for each to get a column."""
     exact: list[str] = field(default_factory=list)
     """Fields with whole numbers that a float would round."""
+    forms: dict[str, str] = field(default_factory=dict)
+    """Fields whose values are unpacked first, in this order."""
+    prose: dict[str, Prose] = field(default_factory=dict)
+    """Fields of free text, which is cleaned first."""
     strays: dict[str, list[Value]] = field(default_factory=dict)
     """Values in labelled records that no column could take, until the next review."""
     tallies: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, TALLY))
@@ -84,10 +91,17 @@ class Schema:
     """The labelled records since the last review in which each group gave a term."""
 
     def type_of(self, name: str) -> str | None:
-        """What was declared for this field, or for a list or map that holds it."""
-        while name not in self.types and "." in name and self.types:
+        """What was declared, in any capitals, for this field or for a list or map that holds it."""
+        if not self.types:
+            return None
+        types = {each.casefold(): kind for each, kind in self.types.items()} | self.types
+        while not (kind := types.get(name) or types.get(name.casefold())) and "." in name:
             name = name.rpartition(".")[0]
-        return self.types.get(name)
+        return kind
+
+    def is_in_address(self, name: str) -> bool:
+        """Whether this is the host or a network of an IP address, which is a name and no more."""
+        return self.forms.get(name.rpartition(".")[0]) == "address"
 
     def note(self, name: str, value: Value) -> None:
         if name not in self.ignored:
@@ -98,7 +112,7 @@ class Schema:
         if not isinstance(value, str):
             return value
         if self.terms:
-            return value[:MAX_TEXT]
+            return value[:MAX_KEPT]
         number = as_number(value)
         return shorten(value.strip()) if number is None else number
 

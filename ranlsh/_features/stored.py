@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ranlsh._features.prose import Prose
 from ranlsh._features.review import in_order
 from ranlsh._features.schema import TALLY, Column, Group, Schema
 from ranlsh._learners.contract import State
@@ -12,6 +13,7 @@ def meaning_of(schema: Schema) -> State:
     return vars(schema) | {
         "columns": list(map(vars, schema.columns)),
         "groups": list(map(vars, schema.groups)),
+        "prose": {name: vars(prose) for name, prose in schema.prose.items()},
         "strays": {name: in_order(values) for name, values in sorted(schema.strays.items())},
         "tallies": to_columns(schema.tallies),
     }
@@ -21,6 +23,7 @@ def schema_from(state: State) -> Schema:
     parts: State = {
         "columns": [Column(**column) for column in state["columns"]],
         "groups": [Group(**group) for group in state["groups"]],
+        "prose": {name: Prose(**prose) for name, prose in state["prose"].items()},
         "tallies": from_columns(state["tallies"], TALLY),
         "group_tallies": state.get("group_tallies", np.zeros(len(state["groups"]), np.int64)),
     }

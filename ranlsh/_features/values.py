@@ -22,6 +22,8 @@ MAX_FEATURES = 8192
 MAX_NAME = 256
 MAX_TEXT = 4096
 """Characters of a value that are read."""
+MAX_KEPT = 1 << 17
+"""Characters of a value that may be unpacked or cleaned first."""
 EXACT = 2**53
 """A float would round larger whole numbers, so they are kept as their digits."""
 
@@ -72,7 +74,9 @@ def _collect(fields: Fields, prefix: str, container: Any, depth: int) -> None:
             "too_many_features", f"{where} passes the limit of {MAX_FEATURES} features"
         )
     if is_tags(container):
-        container = dict.fromkeys(map(shorten, container), 1.0)
+        is_pair = len(container) == 2 and prefix[:-1].rpartition(".")[2].isdecimal()
+        tags = dict.fromkeys(map(shorten, container), 1.0)
+        container = tags | dict(enumerate(container)) if is_pair else tags  # A name and a value?
     if isinstance(container, Mapping):
         named = not prefix and set(map(type, container)) == {str}
         names = list(container) if named else [f"{prefix}{key}" for key in container]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._features.labels import MAX_CLASSES, Label, class_name
-from ranlsh._features.values import fold
+from ranlsh._features.labels import MAX_CLASSES, Label, class_name, loosely
 from ranlsh._learners.contract import UNLABELLED
 
 NEW_CLASS = -2
@@ -22,14 +21,17 @@ History = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
 class ClassIndex:
-    def __init__(self, labels: Iterable[Label] = (), refused: Iterable[str] = ()) -> None:
+    def __init__(self, labels: Iterable[Label], refused: Iterable[str], is_exact: bool) -> None:
         self.labels = tuple(labels)
         self.refused = dict.fromkeys(refused)
         """The last names that came when there was no room."""
+        self._is_exact = is_exact
         names = [str(class_name(label)) for label in self.labels]
         self._numbers: dict[str | None, int] = {name: i for i, name in enumerate(names)}
         self._numbers[None] = UNLABELLED
-        self._spellings = {fold(name): name for name in reversed(names)}
+        self._loose = {loosely(name): self._numbers[name] for name in reversed(names)}
+        self.has_met_variant = False
+        """Whether a name has been numbered that is not spelled as its class is."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,18 +43,22 @@ class ClassIndex:
     def numbers(self, names: Sequence[str | None]) -> list[int]:
         """Up to the first `NEW_CLASS`. When there is no room for it, that comes alone."""
         numbers = list(map(self._numbers.get, names, repeat(NEW_CLASS)))
-        if NEW_CLASS in numbers:
-            first = numbers.index(NEW_CLASS)
-            del numbers[max(first, 1) if self.is_full else first + 1 :]
+        if NEW_CLASS not in numbers:
+            return numbers
+        for row in [row for row, number in enumerate(numbers) if number == NEW_CLASS]:
+            if self._is_exact or (number := self._loose.get(loosely(str(names[row])))) is None:
+                return numbers[: max(row, 1) if self.is_full else row + 1]
+            numbers[row], self.has_met_variant = number, True
         return numbers
 
-    def add(self, label: Any) -> str | None:
-        """Returns the name of a class that differs from it only in case or Unicode form, if any."""
+    def is_variant(self, name: str | None) -> bool:
+        return name not in self._numbers
+
+    def add(self, label: Any) -> None:
         name = str(class_name(label))
         self._numbers[name] = len(self.labels)
+        self._loose.setdefault(loosely(name), len(self.labels))
         self.labels += (label.item() if isinstance(label, np.generic) else label,)
-        alike = self._spellings.setdefault(fold(name), name)
-        return None if alike == name else alike
 
     def refuse(self, name: str) -> None:
         self.refused[name] = None
@@ -60,7 +66,7 @@ class ClassIndex:
             del self.refused[next(iter(self.refused))]
 
     def only(self, kept: Sequence[int]) -> "ClassIndex":
-        return ClassIndex([self.labels[number] for number in kept])
+        return ClassIndex([self.labels[number] for number in kept], (), self._is_exact)
 
 
 def kept_at_review(history: History) -> list[int] | None:

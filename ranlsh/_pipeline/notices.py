@@ -2,19 +2,17 @@
 
 from ranlsh._features.labels import MAX_CLASSES, class_name
 
-MOST_SPELLINGS = 16
-
 
 class Notices(dict[str, str]):
     """The first message on each subject."""
 
-    def alike_labels(self, known: str, label: object) -> None:
-        if len(self) < MOST_SPELLINGS:
-            self.setdefault(
-                f"spelling {class_name(label)}",
-                f"the labels {known!r} and {class_name(label)!r} differ only in case or Unicode "
-                "form, and are learned as two classes. If they are one, spell them alike",
-            )
+    def merged_labels(self, known: object, name: str) -> None:
+        self.setdefault(
+            "spelling",
+            f"the label {name!r} is taken for {class_name(known)!r}, as are all that differ only "
+            "in case, in spaces or by '.0'. If they are different classes, declare the label "
+            "as categorical",
+        )
 
     def no_room(self, name: str) -> None:
         self.setdefault(

@@ -11,7 +11,7 @@ from ranlsh._explain.explainer import Explainer
 from ranlsh._features.encoder import Encoded, Encoder
 from ranlsh._features.labels import MAX_CLASSES, class_name, class_names
 from ranlsh._features.review import retire_idle, review
-from ranlsh._features.schema import Schema
+from ranlsh._features.schema import LABEL, Schema
 from ranlsh._features.stored import meaning_of, schema_from
 from ranlsh._features.values import Record, RecordError
 from ranlsh._learners.adaptive.learner import AdaptiveLearner
@@ -38,7 +38,7 @@ class Pipeline:
     def __init__(self, new_learner: Callable[[], Learner], types: dict[str, str]) -> None:
         self._new_learner = new_learner
         self.learner = new_learner()
-        self.classes = ClassIndex()
+        self.classes = ClassIndex((), (), types.get(LABEL) == "categorical")
         self.version = 0
         self.warnings = Notices()
         self._selected_before = 0
@@ -85,6 +85,8 @@ class Pipeline:
             if encoded.errors or encoded.foreign:
                 errors.update({start + row: error for row, error in encoded.errors.items()})
                 answers.foreign += [start + row for row in encoded.foreign]
+            if self.classes.has_met_variant and "spelling" not in self.warnings:
+                self._tell_of_variants(names[start:end], y)
             classes, version = self.classes.labels, self.version
             self.version = count_versions(y, version, answers.versions[start:end])
             explainer = self._explainer(reasons, part) if reasons else None
@@ -100,6 +102,11 @@ class Pipeline:
     def _check_weights(self, weights: NDArray[np.float64]) -> None:
         if not isinstance(self.learner, AdaptiveLearner) and not np.isin(weights, (0, 1)).all():
             raise ValueError("only the adaptive model takes a weight other than 0 or 1")
+
+    def _tell_of_variants(self, names: list[str | None], y: Ints) -> None:
+        for name, number in zip(names, y.tolist(), strict=True):
+            if number >= 0 and self.classes.is_variant(name):
+                self.warnings.merged_labels(self.classes.labels[number], str(name))
 
     def _explainer(self, reasons: Reasons, records: Sequence[Record]) -> Explainer | None:
         """None while the model knows no two classes, or not the one to explain."""
@@ -192,8 +199,7 @@ class Pipeline:
     def _add_class(self, label: object) -> int:
         if self.classes.is_full and isinstance(self.learner, AdaptiveLearner):
             self._keep_classes(self.learner, kept_to_make_room(self.learner.class_history()))
-        if alike := self.classes.add(label):
-            self.warnings.alike_labels(alike, label)
+        self.classes.add(label)
         return len(self.classes) - 1
 
     def _keep_classes(self, learner: AdaptiveLearner, kept: list[int]) -> None:
@@ -265,7 +271,8 @@ class Pipeline:
         }
 
     def restore(self, state: State) -> None:
-        self.classes = ClassIndex(state["classes"], state["refused_classes"])
+        is_exact = state["schema"]["types"].get(LABEL) == "categorical"
+        self.classes = ClassIndex(state["classes"], state["refused_classes"], is_exact)
         self.warnings = Notices(state["warnings"])
         self._vectors = Vectors(**state["vectors"])
         self._first = FirstRecords(

@@ -25,6 +25,7 @@ def from_version_1(old: State) -> State:
 def from_version_2(old: State) -> State:
     """Version 2 had no weights. It also let a model of version 1 go on by that version's rules."""
     schema = {name: value for name, value in old["schema"].items() if name != "folds"}
+    schema |= {"forms": {}, "prose": {}}  # So only a field that is new is unpacked or cleaned.
     new = old | {
         "schema": schema,
         "first_arrivals": [(*arrival, 1.0) for arrival in old.get("first_arrivals", [])],
@@ -75,6 +76,7 @@ def _schema(old: State) -> State:
     ]
     return {
         "terms": False,
+        "types": {},
         "columns": columns,
         "groups": [{"kind": "other", "fields": []}],
         "ignored": old["ignored"],

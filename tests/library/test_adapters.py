@@ -76,7 +76,7 @@ def test_partial_fit_takes_classes_in_any_order_announced_or_not():
 
 def test_labels_that_a_model_would_take_for_one_class_are_refused():
     with pytest.raises(ValueError, match="one class"):
-        ranlsh.sklearn.RANLSHClassifier().fit([[0], [1]], ["1", "1.0"])
+        ranlsh.sklearn.RANLSHClassifier().fit([[0], [1]], ["true", "True"])
 
 
 def test_river_accepts_the_estimator():
@@ -92,7 +92,8 @@ def test_it_runs_under_progressive_validation():
 
 
 def test_river_passes_the_delay_on():
-    classifier, model = ranlsh.river.RANLSHClassifier(delay=50), ranlsh.Model()
+    classifier = ranlsh.river.RANLSHClassifier(delay=50)
+    model = ranlsh.Model(types=classifier.model.types)
     for record, label in datasets.Phishing().take(600):
         classifier.learn_one(record, label)
         model.learn_one(record, label, delay=50)

@@ -46,7 +46,7 @@ def reader():
 def test_text_is_learned_however_it_is_divided(written):
     model = Model()
     assert late_accuracy(*questions(2000, written), model) > 0.95
-    assert model.fields == {"text": "text"}
+    assert model.fields["text"].startswith("text")
 
 
 def test_text_that_changes_its_meaning_is_followed(reader):

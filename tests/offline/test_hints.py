@@ -47,7 +47,7 @@ def test_labels_that_differ_only_in_case(warnings):
     [warning] = warnings(
         [{"x": n % 3, "label": ["spam", "Spam", "ham"][n % 3]} for n in range(300)]
     )
-    assert "'spam' and 'Spam' differ only in case" in warning
+    assert "'Spam' is taken for 'spam'" in warning
 
 
 def test_a_list_named_features_that_hides_other_fields(warnings):
