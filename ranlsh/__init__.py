@@ -1,5 +1,9 @@
 """A classifier for streams: a growing RBF network that learns only the records worth learning."""
 
+from ranlsh._entities.entities import Entities
+from ranlsh._entities.events import Activity, Outcomes
+from ranlsh._entities.likely import likely_entities
+from ranlsh._entities.stored import EntitiesFileError, pack_events, unpack_events
 from ranlsh._features.forms.dates import parse_date, tells_day_first
 from ranlsh._features.forms.structures import parse_structure
 from ranlsh._features.labels import Label, class_name
@@ -13,10 +17,14 @@ from ranlsh._warm_up import warm_up
 
 __all__ = [
     "MODELS",
+    "Activity",
+    "Entities",
+    "EntitiesFileError",
     "Explanation",
     "Label",
     "Model",
     "ModelFileError",
+    "Outcomes",
     "Prediction",
     "Predictions",
     "Reason",
@@ -24,8 +32,11 @@ __all__ = [
     "RecordError",
     "Table",
     "class_name",
+    "likely_entities",
+    "pack_events",
     "parse_date",
     "parse_structure",
     "tells_day_first",
+    "unpack_events",
     "warm_up",
 ]
