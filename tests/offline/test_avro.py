@@ -195,3 +195,8 @@ def test_a_bearer_token_over_tls(tmp_path):
         partition = partition_on(registry, "", "https", ssl_ca_location=certificate, **token)
         assert len(answers(feed(partition, [GOOD]))) == 1
     assert "t0ken" not in f"{partition.settings} {partition.to_bytes()}"
+
+
+def test_a_uuid_in_sixteen_bytes_is_its_usual_text(registry):
+    schema = record(id={"type": "fixed", "name": "U", "size": 16, "logicalType": "uuid"}, x="int")
+    assert read_one(registry, schema, UUID(int=7).bytes + b"\2")["id"] == str(UUID(int=7))

@@ -50,8 +50,8 @@ def test_labels_that_differ_only_in_case(warnings):
     assert "'Spam' is taken for 'spam'" in warning
 
 
-def test_a_list_named_features_that_hides_other_fields(warnings):
-    records = [{"features": ["wifi"], "rooms": n % 2, "label": n % 2} for n in range(200)]
+def test_a_map_named_features_that_hides_other_fields(warnings):
+    records = [{"features": {"wifi": 1}, "rooms": n % 2, "label": n % 2} for n in range(200)]
     [warning] = warnings(records)
     assert "--features features,rooms" in warning
     partition = Partition(0, RecordSettings(features=("features", "rooms")))

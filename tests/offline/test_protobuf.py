@@ -1,7 +1,10 @@
 """Protobuf input, as protoc compiles it and confluent-kafka's serialiser writes it."""
 
+from base64 import b64encode
+
 import msgpack
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from ranlsh_worker.errors import UserError
 from tests.support.offline import answers, feed
@@ -104,3 +107,15 @@ def test_a_record_in_another_format_names_the_option_to_use(registry, declared, 
         if format != declared:
             advice = read(settings, [value])[0].message.partition("It looks like")[2]
             assert format in advice.partition("--labels-format " if labels else "--format ")[2]
+
+
+@pytest.mark.parametrize("name", ["decimal", "interval", "phone_number"])
+def test_the_files_that_a_registry_knows_without_a_reference(registry, name):
+    file = FileDescriptorProto(name="a.proto", dependency=[f"google/type/{name}.proto"])
+    message = file.message_type.add(name="A")
+    message.field.add(name="x", number=1, type="TYPE_INT32")
+    message.field.add(name="y", number=2, type_name=f".google.type.{name.title().replace('_', '')}")
+    text = b64encode(file.SerializeToString()).decode()
+    schema_id = registry.register("a", {"schema": text, "schemaType": "PROTOBUF"})
+    value = b"\0" + schema_id.to_bytes(4) + b"\0\x08\x05"
+    assert read(settings_for(registry, format="protobuf"), [value]) == [{"x": 5}]

@@ -38,7 +38,7 @@ class Registry(HTTPServer):
         self.fault, self.unknown, self.read_only = None, UNKNOWN, False
         self.authorization = basic(ACCOUNT)
         self.schemas = {number: {"schema": json.dumps(each)} for number, each in SCHEMAS.items()}
-        self.subjects = {}
+        self.subjects, self.requests = {}, []
 
     @property
     def url(self):
@@ -59,6 +59,7 @@ class Registry(HTTPServer):
         return next((number for number, each in self.schemas.items() if each == entry), None)
 
     def get(self, path, query):
+        self.requests.append(path)
         number, more = None, {}
         if path == "/schemas/types":
             return 200, ["AVRO", "JSON", "PROTOBUF"]

@@ -44,8 +44,12 @@ class RecordSettings:
     id_from: str | None = None
     """`key` or `header:NAME`. The id then takes the place of `id_field`."""
     id_field: str = "id"
+    """With commas, the id is those fields together."""
     label_field: str = "label"
     time_field: str | None = None
+    date_order: str | None = None
+    """`day-first` or `month-first`, for times that do not show it."""
+    weight_field: str | None = None
     ignore: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     """If there are any, only these fields are features."""
@@ -89,7 +93,15 @@ class RecordSettings:
     @property
     def types(self) -> dict[str, str]:
         """What the user has said that each of these fields is."""
-        return {name: kind for kind in FIELD_TYPES for name in getattr(self, kind)}
+        return {
+            "@label" if name == self.label_field else name: kind
+            for kind in FIELD_TYPES
+            for name in getattr(self, kind)
+        }
+
+    @property
+    def id_parts(self) -> list[str]:
+        return [part.strip() for part in self.id_field.split(",")]
 
     @property
     def embeddings(self) -> dict[str, str]:
@@ -107,7 +119,9 @@ class RecordSettings:
         """Whether the options let this field, or a part of it, reach the model."""
         parts = name.split(".")
         holders = {".".join(parts[:end]) for end in range(1, len(parts) + 1)}
-        if not holders.isdisjoint((self.id_field, self.label_field, *self.ignore)):
+        if not holders.isdisjoint(
+            (*self.id_parts, self.label_field, self.weight_field, *self.ignore)
+        ):
             return False
         chosen = (each in holders or each.startswith(f"{name}.") for each in self.features)
         return not self.features or any(chosen)

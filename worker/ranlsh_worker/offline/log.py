@@ -8,8 +8,8 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.files import Row
 from ranlsh_worker.serde.formats.codecs import JSON, Codec, Fields
 from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.paths import take
 from ranlsh_worker.serde.input.records import id_text
-from ranlsh_worker.serde.input.selection import take
 
 
 def with_late_labels(

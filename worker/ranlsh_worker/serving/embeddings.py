@@ -6,7 +6,7 @@ from typing import Any
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.input.batch import Batch
 from ranlsh_worker.serde.input.features import plain
-from ranlsh_worker.serde.input.selection import peek
+from ranlsh_worker.serde.input.paths import peek
 from ranlsh_worker.serving import embedder
 from ranlsh_worker.settings import EMBEDDED_NAME, RecordSettings
 

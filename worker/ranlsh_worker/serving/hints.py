@@ -73,7 +73,7 @@ class Hints:
         if selection.hidden:
             self.tell(
                 "hidden",
-                "uses only the list in 'features', and not %.300r. Name what it should use with "
+                "uses only the map in 'features', and not %.300r. Name what it should use with "
                 "--features, as in --features features,%.100s",
                 *(selection.hidden, ",".join(selection.hidden[:3])),
             )

@@ -100,7 +100,7 @@ def cut_at_labels(batch: Joined) -> Iterator[Joined]:
         elif id(entry) in waiting:
             starts.append(at)
             waiting.clear()
-    columns = [getattr(batch, column.name) for column in fields(batch)]
+    columns = [getattr(batch, column.name) for column in fields(batch) if not column.kw_only]
     for start, end in zip(starts, [*starts[1:], len(batch)], strict=True):
         yield Joined(*(column[start:end] for column in columns))
 

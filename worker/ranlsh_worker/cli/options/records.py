@@ -26,7 +26,7 @@ def _setting(name: str, help: str, **attributes: Any) -> Decorator:
 
 
 field_options = options(
-    _setting("--id-field", "The field that identifies a record."),
+    _setting("--id-field", "The field that identifies a record, or A,B for two together."),
     _setting("--label-field", "The field that holds the true class."),
 )
 
@@ -68,6 +68,7 @@ model_options = options(
 _partition_options = options(
     model_options,
     field_options,
+    option("--weight-field", help="The field that says how many records this one stands for."),
     record_options,
     option("--embed", metavar="A,B", callback=names, help="Add an embedding of these texts."),
     option(

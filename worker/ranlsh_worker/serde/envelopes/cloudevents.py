@@ -27,12 +27,14 @@ def is_binary(headers: dict[str, bytes]) -> bool:
     return not is_structured and f"{PREFIX}specversion" in headers
 
 
-def read(value: bytes, headers: dict[str, bytes]) -> Event:
+def read(value: bytes | None, headers: dict[str, bytes]) -> Event:
+    """In binary mode, an event without data has no value."""
     if is_binary(headers):
         named = {name: text for name, text in headers.items() if name.startswith(PREFIX)}
-        return Event({name: text.decode(errors="replace") for name, text in named.items()}, value)
+        attributes = {name: text.decode(errors="replace") for name, text in named.items()}
+        return Event(attributes, value or None)
     try:
-        event = JSON.decode(unframed_json(value))
+        event = JSON.decode(unframed_json(value or b""))
     except Unusable:
         event = {}
     if "specversion" not in event:

@@ -4,15 +4,19 @@ from typing import Any
 
 from ranlsh import class_name
 from ranlsh_worker.errors import Unusable
+from ranlsh_worker.serde.formats.bson import plain_json
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
-from ranlsh_worker.serde.input.selection import peek
+from ranlsh_worker.serde.input.ids import peek_id
+from ranlsh_worker.serde.input.paths import peek, take
 from ranlsh_worker.settings import RecordSettings
 
 _NEW_ROW = ("c", "r")
 _NO_ROW = ("d", "t", "m")
 """A delete, a truncation, and a message in the database's log."""
-_UNAVAILABLE = ("__debezium_unavailable_value", "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==")
-"""Stands for a long value that an update left alone, as text and as bytes."""
+_CHANGES = {"c": "create", "r": "snapshot", "u": "update"}
+_DELETED, _OPERATION = "__deleted", "__op"
+"""What the transformation that flattens events adds to a row."""
+FLATTENED = (b"__deleted", b"__DELETED", b'"__op"')
 
 
 def is_event(fields: Fields) -> bool:
@@ -26,7 +30,17 @@ def row_of(event: Fields) -> Fields | None:
         return None
     if operation not in (*_NEW_ROW, "u") or (row := _image(event.get("after"))) is None:
         raise Unusable("format", "not a Debezium event with an `op` and the row `after` it")
-    return {name: None if value in _UNAVAILABLE else value for name, value in row.items()}
+    return row
+
+
+def change_of(operation: Any) -> str | None:
+    return _CHANGES.get(operation) if isinstance(operation, str) else None
+
+
+def strip_flattened(row: Fields) -> str | None:
+    """Take from a flattened event what is not of the row. Returns its `op`, if it shows that."""
+    is_deleted, operation = take(row, _DELETED), take(row, _OPERATION)
+    return "d" if str(is_deleted).lower() == "true" else operation
 
 
 def record_of(event: Fields, row: Fields, settings: RecordSettings) -> Fields | None:
@@ -39,19 +53,20 @@ def record_of(event: Fields, row: Fields, settings: RecordSettings) -> Fields | 
         return None if settings.labels_only else row
     if event["op"] in _NEW_ROW:
         return row
-    record_id, before = peek(row, settings.id_field), _image(event.get("before"))
+    record_id, before = peek_id(row, settings.id_field), _image(event.get("before"))
     if before and _label(before, settings) == label:
-        is_same_row = settings.id_from or peek(before, settings.id_field) in (None, record_id)
+        is_same_row = settings.id_from or peek_id(before, settings.id_field) in (None, record_id)
         if is_same_row:
             return None
-    if record_id is None:
+    if record_id is None and not settings.labels_only:
         raise Unusable(
             "empty",
             f"an update with a label needs its row's id, and {settings.id_field!r} is empty. "
             f"Give {settings.option('id_field')}, or {settings.option('id_from')} key",
         )
-    names = filter(None, (settings.id_field, settings.label_field, settings.time_field))
-    return {name: peek(row, name) for name in names}
+    kept = {name: peek(row, name) for name in (settings.label_field, settings.time_field) if name}
+    has_id = record_id is not None or settings.id_field in row
+    return kept | {settings.id_field: record_id} if has_id else kept
 
 
 def _label(row: Fields, settings: RecordSettings) -> str | None:
@@ -60,7 +75,7 @@ def _label(row: Fields, settings: RecordSettings) -> str | None:
 
 
 def _image(row: Any) -> Fields | None:
-    """MongoDB's documents come as text."""
+    """MongoDB's documents come as text, in its extended JSON."""
     if isinstance(row, str):
-        return JSON.decode(row.encode())
+        row = plain_json(JSON.decode(row.encode()))
     return row if isinstance(row, dict) else None

@@ -1,19 +1,23 @@
 """From a record as its producer wrapped it to a plain one, which can be read without help."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from ranlsh import RecordError
 from ranlsh_worker.errors import Unusable
 from ranlsh_worker.serde.envelopes import cloudevents, connect, debezium
 from ranlsh_worker.serde.envelopes.guesses import explain
-from ranlsh_worker.serde.formats.codecs import JSON, Fields, codec_for
+from ranlsh_worker.serde.envelopes.unchanged import LongValues
+from ranlsh_worker.serde.formats.codecs import Fields, codec_for
 from ranlsh_worker.serde.formats.frames import KEY_HEADER, VALUE_HEADER, unframed_json
 from ranlsh_worker.serde.formats.schema_readers import key_reader, schema_reader
 from ranlsh_worker.serde.input.batch import Chunk, Headers
-from ranlsh_worker.serde.input.ids import id_in
-from ranlsh_worker.serde.input.selection import peek, take
+from ranlsh_worker.serde.input.ids import peek_id, take_id
+from ranlsh_worker.serde.input.keys import KeyReader
+from ranlsh_worker.serde.input.paths import peek, take
 from ranlsh_worker.settings import RecordSettings
 
 
@@ -26,6 +30,8 @@ class Skip(Enum):
 Value = bytes | Unusable | Skip | None
 """A record's plain bytes, the reason why it has none, or None for a tombstone."""
 NamedHeaders = dict[str, bytes]
+Changes = list[str | None] | None
+"""The kind of change that each record is, if they are a database's."""
 
 _NEVER_ESCAPED = re.compile(r"[\w -]+", re.ASCII)
 
@@ -38,7 +44,8 @@ def may_hold_unused(value: bytes, settings: RecordSettings) -> bool:
     """Whether bytes, readable or not, may have a field that --ignore or --features leaves out."""
     names = [name.rpartition(".")[2] for name in settings.ignore]
     spelled_out = is_plain(settings) and all(_NEVER_ESCAPED.fullmatch(name) for name in names)
-    return bool(settings.features) or any(not spelled_out or n.encode() in value for n in names)
+    found = (not spelled_out or name.lower().encode() in value.lower() for name in names)
+    return bool(settings.features) or any(found)
 
 
 def by_name(headers: Headers | None) -> NamedHeaders:
@@ -51,21 +58,40 @@ class Unwrapper:
         self._settings = settings
         self._codec = codec_for(settings.format)
         self._by_schema = schema_reader(settings)
-        self._key_by_schema = key_reader(settings)
-        named = (settings.id_field, settings.label_field, settings.time_field or "")
+        self._keys = KeyReader(key_reader(settings) if settings.id_from == "key" else None)
+        self._has_had_id = False
+        self._long_values = LongValues(settings.id_field)
+        self._changes: list[str | None] = []
+        named = (*settings.id_parts, settings.label_field, settings.time_field or "")
         self._attributes = [
             name
-            for name in (*named, *settings.features, *settings.copy)
+            for name in (*named, settings.weight_field or "", *settings.features, *settings.copy)
             if name.startswith(cloudevents.PREFIX)
         ]
 
-    def unwrap(self, chunk: Chunk) -> list[Value]:
+    def unwrap(self, chunk: Chunk) -> tuple[list[Value], Changes]:
         """Raises `Pause`."""
-        return list(map(self._value, chunk.values, chunk.keys, map(by_name, chunk.headers)))
+        headers = list(map(by_name, islice(chunk.headers, len(chunk.values))))
+        self._changes = []
+        values = list(map(self._value, chunk.values, self._ids(chunk, headers), headers))
+        return values, self._changes if self._settings.envelope == "debezium" else None
 
-    def _value(self, value: bytes | None, key: bytes | None, headers: NamedHeaders) -> Value:
+    def _ids(self, chunk: Chunk, headers: list[NamedHeaders]) -> list[Any]:
+        """Those in the keys, or in a header."""
+        if not (source := self._settings.id_from):
+            return [None] * len(headers)
+        if source == "key":
+            pairs = zip(chunk.keys, headers, strict=False)
+            ids = self._keys.ids([key and each.get(KEY_HEADER, b"") + key for key, each in pairs])
+        else:
+            ids = self._keys.ids([each.get(source.removeprefix("header:")) for each in headers])
+        self._has_had_id |= ids.count(None) < len(ids)
+        return ids
+
+    def _value(self, value: bytes | None, outer_id: Any, headers: NamedHeaders) -> Value:
+        self._changes.append(None)
         try:
-            fields = None if value is None else self._record(value, key, headers)
+            fields = self._record(value, outer_id, headers)
         except RecordError as error:
             return Unusable(error.reason, str(error))
         except Unusable as error:
@@ -74,28 +100,30 @@ class Unwrapper:
             return Skip.SKIP if self._settings.envelope == "debezium" else None
         return self._codec.encode(fields)
 
-    def _record(self, value: bytes, key: bytes | None, headers: NamedHeaders) -> Fields | None:
+    def _record(self, value: bytes | None, outer_id: Any, headers: NamedHeaders) -> Fields | None:
         envelope = self._settings.envelope
-        if envelope == "cloudevents":
-            return self._event(value, key, headers)
-        if (fields := self._decode(value, headers)) is None:
+        if envelope == "cloudevents" and (value is not None or cloudevents.is_binary(headers)):
+            return self._event(value, outer_id, headers)
+        if value is None or (fields := self._decode(value, headers)) is None:
             return None
         if envelope != "debezium":
-            return self._completed(fields, key, headers)
+            return self._completed(fields, outer_id)
         if (row := debezium.row_of(fields)) is None:
             return None
-        return debezium.record_of(fields, self._completed(row, key, headers), self._settings)
+        self._long_values.restore(self._completed(row, outer_id))
+        self._changes[-1] = debezium.change_of(fields["op"])
+        return debezium.record_of(fields, row, self._settings)
 
-    def _event(self, value: bytes, key: bytes | None, headers: NamedHeaders) -> Fields:
+    def _event(self, value: bytes | None, outer_id: Any, headers: NamedHeaders) -> Fields:
         attributes, data = cloudevents.read(value, headers)
         fields = (self._decode(data, headers) if isinstance(data, bytes) else data) or {}
         for name in self._attributes:
             fields.setdefault(name, attributes.get(name))
-        if peek(fields, self._settings.id_field) is None:
+        if peek_id(fields, self._settings.id_field) is None:
             self._set_id(fields, attributes.get("ce_id"))
         if (name := (self._settings.id_from or "").removeprefix("header:")) in attributes:
-            headers = headers | {name: JSON.encode(attributes[name])}
-        return self._completed(fields, key, headers)
+            outer_id = attributes[name]
+        return self._completed(fields, outer_id)
 
     def _decode(self, value: bytes, headers: NamedHeaders) -> Fields | None:
         """None for Connect's null payload."""
@@ -110,22 +138,52 @@ class Unwrapper:
             raise Unusable("format", "the record is a single value or a list, not a map")
         return found
 
-    def _completed(self, fields: Fields, key: bytes | None, headers: NamedHeaders) -> Fields:
+    def _completed(self, fields: Fields, outer_id: Any) -> Fields:
         settings = self._settings
-        if settings.format == "protobuf":
-            label = peek(fields, settings.label_field)
-            if isinstance(label, str) and label.endswith(
-                "UNSPECIFIED"
-            ):  # an enum's way to be unset
-                take(fields, settings.label_field)
-        if settings.id_from == "key":
-            whole = None if key is None else headers.get(KEY_HEADER, b"") + key
-            self._set_id(fields, id_in(whole, self._key_by_schema) if whole else None)
-        elif settings.id_from:
-            header = headers.get(settings.id_from.removeprefix("header:"))
-            self._set_id(fields, id_in(header) if header else None)
+        label = peek(fields, settings.label_field) if settings.format == "protobuf" else None
+        if isinstance(label, str) and label.endswith("UNSPECIFIED"):  # an enum's way to be unset
+            take(fields, settings.label_field)
+        if settings.id_from:
+            self._set_id(fields, outer_id)
         return fields
 
     def _set_id(self, fields: Fields, record_id: Any) -> None:
-        take(fields, self._settings.id_field)
-        fields[self._settings.id_field] = record_id
+        """Until some record has had an id, the lack of one may be a wrong option, and no null."""
+        take_id(fields, self._settings.id_field)
+        if record_id is not None or self._has_had_id:
+            fields[self._settings.id_field] = record_id
+
+
+class FlattenedEvents:
+    """Debezium's rows without their envelope. They give themselves away, and need no option."""
+
+    def __init__(self, settings: RecordSettings) -> None:
+        self._codec = codec_for(settings.format)
+        self._long_values = LongValues(settings.id_field)
+        self._are_met = False
+
+    def may_be_in(self, values: Sequence[Value], marks: Sequence[bytes]) -> bool:
+        try:
+            joined = b"".join(values)  # type: ignore[arg-type]
+        except TypeError:
+            joined = b"".join(value for value in values if isinstance(value, bytes))
+        return self._are_met or any(mark in joined for mark in marks)
+
+    def clean(self, values: Sequence[Value]) -> tuple[Sequence[Value], Changes]:
+        """Without deleted rows and placeholders. Other records stay as they are."""
+        cleaned = list(map(self._row, values))
+        return [value for value, _ in cleaned], [change for _, change in cleaned]
+
+    def _row(self, value: Value) -> tuple[Value, str | None]:
+        if not isinstance(value, bytes):
+            return Skip.SKIP if value is None and self._are_met else value, None
+        try:
+            row = self._codec.decode(unframed_json(value))
+        except Unusable:
+            return value, None
+        count, operation = len(row), debezium.strip_flattened(row)
+        is_changed = self._long_values.restore(row) or len(row) < count
+        self._are_met |= is_changed
+        if operation == "d":
+            return Skip.SKIP, None
+        return self._codec.encode(row) if is_changed else value, debezium.change_of(operation)

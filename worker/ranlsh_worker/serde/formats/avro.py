@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
+from uuid import UUID
 
 import fastavro
 from fastavro import _read_py
@@ -20,15 +21,19 @@ _KEPT = ("type", "name", "namespace", "size", "symbols", "scale")
 
 
 class AvroReader:
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    def __init__(self, registry: Registry, is_whole: bool = False) -> None:
+        """`is_whole` refuses bytes that are left over."""
+        self._registry, self._is_whole = registry, is_whole
         self._reader_for = lru_cache(1000)(self._new_reader)
 
     def read(self, value: bytes) -> Any:
         schema_id, body = unframe(value)
         read = self._reader_for(schema_id)
         try:
-            return read(BytesIO(body))
+            found = read(stream := BytesIO(body))
+            if self._is_whole and stream.tell() < len(body):
+                raise ValueError("bytes are left over")
+            return found
         except Exception as error:  # wrong bytes make the decoder raise errors of many types
             raise Unusable("format", f"not Avro of schema {schema_id}: {error!r:.200}") from None
 
@@ -106,6 +111,8 @@ def _convert(value: Any, schema: Any, _: object) -> Any:
     meaning = schema["meaning"]
     if meaning == "decimal":
         return logical.decimal(value, int(schema.get("scale", 0)))
+    if meaning == "uuid":
+        return str(UUID(bytes=value)) if len(value) == 16 else value
     if meaning == logical.VARIABLE_DECIMAL:
         return logical.decimal(value["value"], value["scale"])
     return logical.TIMES[meaning](value)
@@ -115,7 +122,7 @@ _CARRIERS: dict[str, Any] = {
     "int": logical.TIMES,
     "long": logical.TIMES,
     "bytes": ["decimal"],
-    "fixed": ["decimal"],
+    "fixed": ["decimal", "uuid"],
     "record": [logical.VARIABLE_DECIMAL],
 }
 fastavro.read.LOGICAL_READERS.update({f"{kind}-{_OURS}": _convert for kind in _CARRIERS})

@@ -10,6 +10,7 @@ from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
+from google.type import decimal_pb2, interval_pb2, phone_number_pb2  # noqa: F401 (and these)
 
 from ranlsh_worker.errors import Unusable, UserError
 from ranlsh_worker.serde.formats.frames import SchemaId, is_framed, message_path, unframe

@@ -32,7 +32,7 @@ def schema_reader(settings: RecordSettings) -> Read | None:
 def key_reader(settings: RecordSettings) -> Read | None:
     """A key with a schema id is taken to have the value's format."""
     if settings.format in ("avro", "protobuf") and settings.schema_registry:
-        return _registered(settings.format, settings.schema_registry)
+        return _registered(settings.format, settings.schema_registry, for_keys=True)
     return None
 
 
@@ -53,13 +53,13 @@ def needing(extra: str) -> Iterator[None]:
 
 
 @cache
-def _registered(format: str, access: RegistryAccess) -> Read:
+def _registered(format: str, access: RegistryAccess, for_keys: bool = False) -> Read:
     """All partitions share one client, with its connections and its schemas."""
     with needing(format):
         if format == "avro":
             from ranlsh_worker.serde.formats.avro import AvroReader
 
-            return AvroReader(registry_for(format, access)).read
+            return AvroReader(registry_for(format, access), is_whole=for_keys).read
         from ranlsh_worker.serde.formats.protobuf import ProtobufReader
 
         return ProtobufReader(registry_for(format, access)).read

@@ -1,7 +1,7 @@
 """Records on their way through the worker: as they are read, and in columns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from itertools import compress, repeat
 from typing import Any, NamedTuple, Self
 
@@ -45,11 +45,16 @@ class Batch:
     """Its bytes, readable without outside help."""
     ids: list[Any]
     times: list[Any]
-    """What its time field holds."""
+    """What its time field holds, in a form that `milliseconds` reads."""
     features: list[Features | None]
     labels: list[Any]
     truths: list[str | None]
     """The labels' class names."""
+    _: KW_ONLY
+    weights: list[float] | None = None
+    """How many records each stands for, under --weight-field."""
+    changes: list[str | None] | None = None
+    """The kind of change that each is, if they are a database's."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -57,5 +62,8 @@ class Batch:
     def where(self, keep: Sequence[object]) -> Self:
         if all(keep):
             return self
-        columns = (getattr(self, column.name) for column in fields(self))
-        return type(self)(*(list(compress(column, keep)) for column in columns))
+        columns = {column.name: getattr(self, column.name) for column in fields(self)}
+        kept: dict[str, Any] = {
+            n: each and list(compress(each, keep)) for n, each in columns.items()
+        }
+        return type(self)(**kept)

@@ -16,6 +16,7 @@ class Flat(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     id: Any
     label: Any
     time: Any
+    weight: Any
 
     names: ClassVar[tuple[str, ...]]
     """Of the features."""

@@ -1,54 +1,102 @@
-"""Ids: one text for each, and how to find one in a key or a header."""
+"""Ids: one text for each, since records and labels often come from different programs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
-from uuid import UUID
 
 import msgspec
 
-from ranlsh_worker.errors import Unusable
-from ranlsh_worker.serde.envelopes import connect
-from ranlsh_worker.serde.formats.codecs import JSON
-from ranlsh_worker.serde.formats.frames import is_framed, unframe
+from ranlsh_worker.serde.formats.bson import plain_json
+from ranlsh_worker.serde.formats.codecs import JSON, Fields
+from ranlsh_worker.serde.input.paths import has, peek, take
 
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_UUID = re.compile(
+    r"(?i)(?:urn:uuid:|\{)?" + "-?".join(f"([\\da-f]{{{n}}})" for n in (8, 4, 4, 4, 12)) + r"\}?"
+)
+_OBJECT_ID = re.compile(r"[\dA-Fa-f]{24}")
+_RESPELLED_LENGTHS = frozenset([32, 34, 38, 45])
+_STRUCT = re.compile(r"Struct\{\w+=(.*)\}", re.DOTALL)
 
 
 def id_text(record_id: Any) -> str:
-    """One text for 7, 7.0 and "7": records and labels often come from different programs."""
-    if isinstance(record_id, str):
-        return record_id
-    return str(record_id).removesuffix(".0")
+    """One text for 7, 7.0 and "7", for a UUID in any spelling, and for a key and its columns.
+
+    The text of such a text is that text.
+    """
+    if not isinstance(record_id, str):
+        return str(record_id).removesuffix(".0")
+    if len(record_id) >= 24:
+        if uuid := _UUID.fullmatch(record_id):
+            return "-".join(uuid.groups()).lower()
+        if _OBJECT_ID.fullmatch(record_id):
+            return record_id.lower()
+    if parts := _parts_of(record_id):
+        texts = [id_text(part) for part in parts]
+        return texts[0] if len(texts) == 1 else JSON.encode(texts).decode()
+    return record_id
 
 
-def id_in(data: bytes, by_schema: Callable[[bytes], Any] | None = None) -> Any:
-    """A key says nothing of its encoding, and need not have the value's. Raises `Pause`."""
-    if is_framed(data):
-        if by_schema:
-            with suppress(Unusable):
-                return _single(by_schema(data))
-        if (body := unframe(data)[1]).startswith((b"{", b'"')) and len(data) not in (8, 16):
-            data = body
-    with suppress(Unusable, ValueError):
-        if data.startswith(b"{"):
-            return _single(connect.read(data, required=False))
-        if data.startswith(b'"'):
-            return msgspec.json.decode(data, type=str)
-    if not _CONTROL.search(data):
-        with suppress(UnicodeError):
-            return data.decode() or None
-    if len(data) in (4, 8):  # as Java's IntegerSerializer and LongSerializer write them
-        return int.from_bytes(data, signed=True)
-    return str(UUID(bytes=data)) if len(data) == 16 else data.hex()
+def id_texts(ids: Sequence[Any]) -> Sequence[str | None]:
+    """Each `id_text`, or None. Ids seldom need any change, which is quick to see for all."""
+    kinds = set(map(type, ids))
+    if kinds == {int}:
+        return list(map(str, ids))
+    if kinds == {str}:
+        joined, lengths = "".join(ids), set(map(len, ids))
+        has_case = not lengths.isdisjoint((24, 36)) and joined != joined.lower()
+        if not (has_case or lengths & _RESPELLED_LENGTHS or "{" in joined or "[" in joined):
+            return ids
+    return [None if each is None else id_text(each) for each in ids]
 
 
-def _single(key: Any) -> Any:
+def _parts_of(text: str) -> list[Any] | None:
+    """The columns of a key: as Connect's StringConverter writes them, or as JSON."""
+    if not text.endswith(("}", "]")):
+        return None
+    if struct := _STRUCT.fullmatch(text):
+        return re.split(r",\w+=", struct[1]) if "Struct{" not in struct[1] else None
+    with suppress(ValueError, RecursionError):
+        found = plain_json(msgspec.json.decode(text))
+        parts = list(found.values()) if isinstance(found, dict) else found
+        parts = parts if isinstance(parts, list) else [parts]
+        return None if any(isinstance(part, dict | list) for part in parts) else parts
+    return None
+
+
+def id_of_key(key: Any) -> Any:
     """A key of one column is that column's value, and one of several is their list, as text."""
-    if isinstance(key, dict):
+    if isinstance(key, str):
+        return id_of_key(parts) if (parts := _parts_of(key)) else key
+    if isinstance(key := plain_json(key), dict):
         key = list(key.values())
-    if isinstance(key, list):
-        is_one = len(key) == 1 and not isinstance(key[0], dict | list)
-        return key[0] if is_one else JSON.encode(key).decode()
-    return key
+    if not isinstance(key, list):
+        return key
+    if len(key) != 1 or isinstance(key[0], dict | list):
+        return JSON.encode(key).decode()
+    if isinstance(key[0], str) and key[0].startswith('"'):  # MongoDB's ids are JSON in a text.
+        with suppress(ValueError):
+            return msgspec.json.decode(key[0], type=str)
+    return id_of_key(key[0])
+
+
+def take_id(fields: Fields, name: str) -> Any:
+    """Remove the id and return it. Under the name `a,b` it is the two together, or else none."""
+    whole = take(fields, name)
+    if "," not in name:
+        return plain_json(whole) if type(whole) is dict else whole
+    parts = [take(fields, part.strip()) for part in name.split(",")]
+    return id_of_key(parts) if whole is None and None not in parts else whole
+
+
+def peek_id(fields: Fields, name: str) -> Any:
+    """What `take_id` would return."""
+    if "," not in name:
+        return plain_json(peek(fields, name))
+    names = {name, *map(str.strip, name.split(","))}
+    return take_id({each: peek(fields, each) for each in names}, name)
+
+
+def has_id_field(fields: Fields, name: str) -> bool:
+    """Whether it is there, be it as null."""
+    return has(fields, name) or all(has(fields, part.strip()) for part in name.split(","))

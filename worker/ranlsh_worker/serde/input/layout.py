@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 
 from ranlsh_worker.serde.formats.codecs import Codec
 from ranlsh_worker.serde.input.features import Flat
+from ranlsh_worker.serde.input.paths import spelling_in
 from ranlsh_worker.serde.input.selection import Selection
 
 _MAX_FIELDS = 512
@@ -24,6 +25,8 @@ class RecordLayout:
     def __init__(self, codec: Codec, selection: Selection) -> None:
         self._codec = codec
         self._selection = selection
+        self._special = list(selection.special)
+        """As the records spell them."""
         self._features: list[str] = []
         self._unused: list[str] = []
         self._define()
@@ -41,11 +44,18 @@ class RecordLayout:
         Slots that are mostly empty would cost more than they save.
         """
         selection, room = self._selection, min(2 * widest + 8, _MAX_FIELDS)
-        names = [name for name in names if name not in selection.special]
+        special = [
+            spelling_in(names, name) or known
+            for name, known in zip(selection.special, self._special, strict=True)
+        ]
+        names = [name for name in names if name not in special]
+        if not _can_hold_all(special):
+            return
         if len(names) > room or not all(map(self._can_hold, names)):
             return
         known = [*self._unused, *self._features]
-        if not set(names).issubset(known):
+        if not set(names).issubset(known) or special != self._special:
+            self._special = special
             together = list(dict.fromkeys(known + names))
             names = together if len(together) <= room else names
             self._features = [name for name in names if selection.uses(name)]
@@ -69,9 +79,10 @@ class RecordLayout:
 
     def _define(self) -> None:
         """The names on the wire may be any text, so the slots are named by position."""
-        names = [*self._selection.special, *self._unused, *self._features]
+        special = self._special
+        names = [*special, *self._unused, *self._features]
         start = len(names) - len(self._features)
-        slots = [*Flat.__struct_fields__, *(f"slot{n}" for n in range(3, len(names)))]
+        slots = [*Flat.__struct_fields__, *(f"slot{n}" for n in range(len(special), len(names)))]
         if self._features:
             slots[start] = "first"
         self._kind: Any = msgspec.defstruct(
@@ -85,5 +96,8 @@ class RecordLayout:
 
 
 def can_lay_out(selection: Selection) -> bool:
-    special = selection.special
+    return _can_hold_all(selection.special)
+
+
+def _can_hold_all(special: Sequence[str]) -> bool:
     return len(set(special)) == len(special) and all(map(_PLAIN_NAME.fullmatch, special))

@@ -1,7 +1,9 @@
 """Records in: from a chunk's bytes to a batch."""
 
 import logging
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import astuple
@@ -9,15 +11,28 @@ from msgspec.structs import astuple
 from ranlsh import RecordError, class_name
 from ranlsh_worker.errors import Unusable
 from ranlsh_worker.serde.envelopes import cloudevents
-from ranlsh_worker.serde.envelopes.guesses import envelope_of, explain
-from ranlsh_worker.serde.envelopes.unwrap import Skip, Unwrapper, Value, by_name, is_plain
+from ranlsh_worker.serde.envelopes.debezium import FLATTENED
+from ranlsh_worker.serde.envelopes.guesses import envelope_of, explain, refuse_batch
+from ranlsh_worker.serde.envelopes.unchanged import PLACEHOLDERS
+from ranlsh_worker.serde.envelopes.unwrap import (
+    FlattenedEvents,
+    Skip,
+    Unwrapper,
+    Value,
+    by_name,
+    is_plain,
+)
+from ranlsh_worker.serde.formats.bson import plain_json
 from ranlsh_worker.serde.formats.codecs import Fields, codec_for, output_codec
 from ranlsh_worker.serde.formats.frames import unframed_json
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Rejection
 from ranlsh_worker.serde.input.features import Features, Flat, plain
+from ranlsh_worker.serde.input.ids import has_id_field, take_id
 from ranlsh_worker.serde.input.ids import id_text as id_text
 from ranlsh_worker.serde.input.layout import RecordLayout, can_lay_out
-from ranlsh_worker.serde.input.selection import MEMBER, Selection, take
+from ranlsh_worker.serde.input.paths import take
+from ranlsh_worker.serde.input.selection import MEMBER, Selection, UnseenNames
+from ranlsh_worker.serde.input.times import TimeField
 from ranlsh_worker.settings import RecordSettings
 
 log = logging.getLogger(__name__)
@@ -26,6 +41,7 @@ MAX_RECORD_BYTES = 512 << 10
 MAX_ID_LENGTH = 32 << 10
 _SMALL = MAX_ID_LENGTH // 2
 """No record of this many bytes passes either limit, in whichever format it is written again."""
+_RECORDS_WITHOUT_NAME = 200
 _ID_TYPES = frozenset({str, int, float, bytes, type(None)})
 
 
@@ -39,7 +55,13 @@ class RecordReader:
         self._unwrapper = None if is_plain(settings) else Unwrapper(settings)
         self.selection = selection = Selection(settings)
         self._layout = RecordLayout(self._codec, selection) if can_lay_out(selection) else None
+        self._flattened = FlattenedEvents(settings)
+        self._time_field = TimeField(settings) if settings.time_field else None
+        self._is_weighted = bool(settings.weight_field) and not settings.labels_only
+        self.unseen_names = UnseenNames(settings)
+        self._records = 0
         self._is_new = True
+        self._has_had_id_or_label = False
         self._has_hinted = settings.envelope in ("debezium", "cloudevents")
 
     def read(self, chunk: Chunk) -> tuple[Batch, list[Rejection]]:
@@ -48,20 +70,36 @@ class RecordReader:
             self._is_new = False
             if cloudevents.is_binary(by_name(next(iter(chunk.headers), None))):
                 self._hint("cloudevents", "their ids and other attributes go unread")
-        if self._unwrapper:
-            return self.read_values(self._unwrapper.unwrap(chunk))
-        if batch := self._read_together(chunk.values):
-            return batch, []
-        if self._settings.format == "json":
-            bodies = [value and unframed_json(value) for value in chunk.values]
-            if bodies != list(chunk.values):
-                return self.read_values(bodies)
-        return self._read_each(chunk.values)
+        values: Sequence[Value]
+        values, changes = self._unwrapper.unwrap(chunk) if self._unwrapper else (chunk.values, None)
+        flattened, rejections = self._flattened, list[Rejection]()
+        has_placeholders = changes is None and flattened.may_be_in(values, PLACEHOLDERS)
+        if has_placeholders or not (batch := self._read_together(values)):
+            if has_placeholders or (changes is None and flattened.may_be_in(values, FLATTENED)):
+                values, changes = flattened.clean(values)
+            batch, rejections = self.read_values(values)
+        if changes:
+            batch.changes = [changes[row] for row in batch.rows]
+        self._records += len(batch)
+        if self._records >= _RECORDS_WITHOUT_NAME:
+            self.report_unseen_names()
+        if self._time_field:
+            batch = self._with_times(self._time_field, chunk, batch, rejections)
+        return batch, rejections
+
+    def report_unseen_names(self) -> None:
+        """Once for each. `read` does so by itself after some hundreds of records."""
+        for sentence in self.unseen_names.report():
+            log.warning("%s", sentence)
 
     def read_values(self, values: Sequence[Value]) -> tuple[Batch, list[Rejection]]:
         """For values that need no unwrapping, such as those of a `Batch`."""
         if batch := self._read_together(values):
             return batch, []
+        if self._settings.format == "json":
+            bodies = [unframed_json(each) if isinstance(each, bytes) else each for each in values]
+            if bodies != list(values):
+                return self.read_values(bodies)
         return self._read_each(values)
 
     def only_features(self, value: bytes, features: Features) -> bytes:
@@ -112,13 +150,25 @@ class RecordReader:
             labels = [self._settings.label_value] * len(records)
         try:
             truths = _class_names(labels)
-        except RecordError:
+            weights = [self._weight(r.weight) for r in records] if self._is_weighted else None
+        except (RecordError, Unusable):
             return None
         features = layout.with_features(records)
         if not all(features) and not all(map(_is_usable, ids, features, truths)):
             return None
         times = [record.time for record in records]
-        return Batch(range(len(values)), values, ids, times, features, labels, truths)
+        rows = range(len(values))
+        return Batch(rows, values, ids, times, features, labels, truths, weights=weights)
+
+    def _with_times(
+        self, field: TimeField, chunk: Chunk, batch: Batch, rejections: list[Rejection]
+    ) -> Batch:
+        stamps = (stamp for row, stamp in enumerate(chunk.timestamps) if row in batch.rows)
+        if not (refused := field.settle(batch.times, stamps)):
+            return batch
+        rejections += [Rejection(batch.rows[at], "time", why) for at, why in refused.items()]
+        rejections.sort()
+        return batch.where([at not in refused for at in range(len(batch))])
 
     def _read_each(self, values: Sequence[Value]) -> tuple[Batch, list[Rejection]]:
         records, rejections, widest = [], [], 0
@@ -130,6 +180,8 @@ class RecordReader:
                 fields = self._decode(value)
                 if not (names or self._has_hinted) and (envelope := envelope_of(fields)):
                     self._hint(envelope, "the envelope is taken for the record")
+                if self.unseen_names:
+                    self.unseen_names.look_at(fields)
                 names |= fields
                 widest = max(widest, len(fields))
                 records.append((row, value, *self._take_apart(fields)))
@@ -137,8 +189,8 @@ class RecordReader:
                 rejections.append(Rejection(row, error.reason, str(error)))
         if self._layout:
             self._layout.extend(list(names), widest)
-        columns = map(list, zip(*records, strict=True)) if records else ([] for _ in range(7))
-        return Batch(*columns), rejections
+        *columns, weights = map(list, zip(*records, strict=True) if records else [()] * 8)
+        return Batch(*columns, weights=weights if self._is_weighted else None), rejections
 
     def _hint(self, envelope: str, harm: str) -> None:
         if not self._has_hinted and envelope != self._settings.envelope:
@@ -163,23 +215,40 @@ class RecordReader:
         return fields
 
     def _take_apart(self, fields: dict[str, Any]) -> tuple[Any, ...]:
-        """A record's id, time, features, label and class name."""
-        id_field, label_field, time_field = self.selection.special
-        record_id, label = take(fields, id_field), take(fields, label_field)
+        """A record's id, time, features, label, class name and weight."""
+        id_field, label_field, time_field, weight_field = self.selection.special
+        names_id = self._settings.labels_only and has_id_field(fields, id_field)
+        record_id, label = take_id(fields, id_field), take(fields, label_field)
+        if type(label) is dict:
+            label = plain_json(label)
         if self._settings.label_value is not None:
             label = self._settings.label_value
         if type(record_id) not in _ID_TYPES:
             raise Unusable("id", f"field {id_field!r} must be text or a number")
         if isinstance(record_id, str | bytes) and len(record_id) > MAX_ID_LENGTH:
             raise Unusable("id", f"field {id_field!r} is over {MAX_ID_LENGTH:,} characters")
-        time, truth = take(fields, time_field), class_name(label)
-        features = self.selection.features(fields)
+        self._has_had_id_or_label |= record_id is not None or label is not None
+        if not self._has_had_id_or_label:
+            refuse_batch(fields, self._settings)
+        time = take(fields, time_field) if self._time_field else None
+        weight = self._weight(take(fields, weight_field)) if self._is_weighted else None
+        features, truth = self.selection.features(fields), class_name(label)
         if not _is_usable(record_id, features, truth):
+            if record_id is None and names_id:
+                raise Unusable("no_id", f"the label's {id_field!r} is null, so it has no record")
             if self._settings.labels_only:
                 lacking = id_field if record_id is None else label_field
                 raise Unusable("empty", f"a label needs a value in the field {lacking!r}")
             raise Unusable("empty", "no features, and not both an id and a label")
-        return record_id, time, features, label, truth
+        return record_id, time, features, label, truth, weight
+
+    def _weight(self, value: Any) -> float:
+        """A record without one stands for itself."""
+        with suppress(ValueError, TypeError, OverflowError):
+            if 0 <= (weight := 1.0 if value is None else float(plain_json(value))) < math.inf:
+                return weight
+        name = self._settings.weight_field
+        raise Unusable("weight", f"field {name!r} must be a number from 0 up, not {value!r:.40}")
 
 
 def _is_usable(record_id: Any, features: Features | None, truth: str | None) -> bool:

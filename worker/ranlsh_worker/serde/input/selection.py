@@ -1,13 +1,19 @@
-"""Which of a record's fields are its id, its label, its time and its features."""
+"""Which of a record's fields are its id, its label, its time, its weight and its features."""
 
+from collections.abc import Iterable
+from copy import deepcopy
+from difflib import get_close_matches
 from typing import Any
 
 from ranlsh_worker.serde.formats.codecs import Fields
-from ranlsh_worker.settings import RecordSettings
+from ranlsh_worker.serde.input.paths import drop, take
+from ranlsh_worker.settings import EMBEDDED_NAME, FIELD_TYPES, RecordSettings, option_for
 
 MEMBER = "features"
-"""A field of this name holds the features, if it is a list or a map."""
-_NO_TIME_FIELD = "\x7f"
+"""A map of this name holds all the features. A list of this name holds some, or all."""
+_NO_TIME_FIELD, _NO_WEIGHT_FIELD = "\x7ft", "\x7fw"
+_LONGEST_TAG = 64
+_MOST_NAMES = 1000
 
 
 class Selection:
@@ -19,19 +25,28 @@ class Selection:
             settings.id_field,
             settings.label_field,
             settings.time_field or _NO_TIME_FIELD,
+            settings.weight_field or _NO_WEIGHT_FIELD,
         )
         """The fields that are never features."""
         named = (*self.special, *self._ignored, *self._chosen)
-        self._entered = {MEMBER, *(name.partition(".")[0] for name in named if "." in name)}
+        entered = [name.partition(".")[0] for name in named if "." in name]
+        if len(settings.id_parts) > 1:
+            entered += [part.partition(".")[0] for part in settings.id_parts]
+        self._entered = {name.casefold() for name in entered}
+        self._left_out = {name.casefold() for name in self._ignored}
+        self._named = {name.casefold() for name in (*self.special, *self._chosen)}
         self.hidden: list[str] = []
-        """The fields that a list named `features` last stood in for."""
+        """The fields that a map named `features` last stood in for."""
 
     def is_flat(self, name: str) -> bool:
-        """Whether this top-level field is used or left out as a whole."""
-        return name not in self._entered
+        """Whether this top-level field is used or left out as a whole, under its own name."""
+        folded = name.casefold()
+        is_respelled = folded in self._named and name not in self._chosen
+        is_inside = "." in name and folded.partition(".")[0] in self._entered | self._left_out
+        return not (name == MEMBER or is_respelled or is_inside or folded in self._entered)
 
     def uses(self, name: str) -> bool:
-        if self._none or name in self._ignored:
+        if self._none or name.casefold() in self._left_out:
             return False
         return not self._chosen or name in self._chosen
 
@@ -39,41 +54,99 @@ class Selection:
         """Of a record whose special fields have been taken out. None if it has none."""
         if self._none:
             return None
-        member = fields.get(MEMBER)
-        if isinstance(member, list) and self._chosen in ((), (MEMBER,)):
-            if len(fields) > 1 and not self._chosen and MEMBER not in self._ignored:
-                self.hidden = [n for n in fields if n != MEMBER and n not in self._ignored]
-            if MEMBER not in self._ignored:
-                return member or None
-        if isinstance(member, dict) and MEMBER not in self._chosen:
-            fields = {str(name): value for name, value in member.items()}  # MessagePack has any key
         for name in self._ignored:
-            take(fields, name)
+            drop(fields, name)
+            if MEMBER in fields:
+                drop(fields[MEMBER], name)
+        member = fields.get(MEMBER)
+        if type(member) is list and len(fields) == 1 and not self._chosen:
+            return member or None
+        if isinstance(member, list | dict) and MEMBER not in self._chosen:
+            others = {
+                name: each for name, each in fields.items() if name != MEMBER and each is not None
+            }
+            if isinstance(member, dict):
+                self.hidden = [] if self._chosen else list(others)
+                fields = {
+                    str(name): each for name, each in member.items()
+                }  # MessagePack has any key
+            elif others or self._chosen:
+                fields = others | _as_fields(member)
+            else:
+                return member or None
+        elif isinstance(member, list) and self._chosen == (MEMBER,):
+            return member or None
         if self._chosen:
             fields = {name: take(fields, name) for name in self._chosen}
         return fields if any(value is not None for value in fields.values()) else None
 
 
-def take(fields: Fields, name: str) -> Any:
-    """Remove a field and return its value. Dots in the name lead into nested maps."""
-    if name in fields:
-        return fields.pop(name)
-    if "." not in name:
-        return None
-    outer, _, inner = name.partition(".")
-    nested = fields.get(outer)
-    if not isinstance(nested, dict):
-        return None
-    value = take(nested, inner)
-    if not nested:
-        del fields[outer]
-    return value
+def _as_fields(member: list[Any]) -> Fields:
+    """Under the names that a model gives the members of a list that is all a record has."""
+    if all(isinstance(each, str) for each in member) and any(map(_is_word, member)):
+        return {tag[:_LONGEST_TAG]: 1 for tag in member}
+    return {str(position): value for position, value in enumerate(member)}
 
 
-def peek(fields: Fields, name: str) -> Any:
-    """What `take` would return."""
-    if name in fields:
-        return fields[name]
-    outer, dot, inner = name.partition(".")
-    nested = fields.get(outer)
-    return peek(nested, inner) if dot and isinstance(nested, dict) else None
+def _is_word(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return bool(text)
+    return False
+
+
+class UnseenNames:
+    """The names in options that no record has had a field for."""
+
+    def __init__(self, settings: RecordSettings) -> None:
+        listed = {name: getattr(settings, name) for name in ("ignore", "features", "copy")}
+        listed |= {kind: getattr(settings, kind) for kind in FIELD_TYPES}
+        listed["weight_field"] = [settings.weight_field] if settings.weight_field else []
+        self._unseen = [
+            (setting, name)
+            for setting, names in listed.items()
+            for name in names
+            if not (settings.labels_only or EMBEDDED_NAME.fullmatch(name))
+            and name != settings.label_field
+        ]
+        self._seen: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._unseen)
+
+    def look_at(self, fields: Fields) -> None:
+        self._unseen = [each for each in self._unseen if not _has(fields, each[1])]
+        if self._unseen and len(self._seen) < _MOST_NAMES:
+            self._seen.update(_names_in(fields))
+
+    def report(self) -> list[str]:
+        """A sentence for each. They are then looked for no more."""
+        unseen, self._unseen = self._unseen, []
+        return [
+            f"{option_for(setting)} {name} matches no field of any record yet.{self._hint(name)}"
+            for setting, name in unseen
+        ]
+
+    def _hint(self, name: str) -> str:
+        nested = [each for each in sorted(self._seen) if each.lower().endswith(f".{name.lower()}")]
+        alike = nested or get_close_matches(name, self._seen, 1, 0.7)
+        return f" Did you mean {alike[0]!r:.300}?" if alike else ""
+
+
+def _has(fields: Fields, name: str) -> bool:
+    try:
+        copy = deepcopy(fields)
+    except RecursionError:
+        return False
+    return drop(copy, name) or drop(copy.get(MEMBER), name)
+
+
+def _names_in(value: Any, prefix: str = "", depth: int = 4) -> Iterable[str]:
+    if isinstance(value, list) and depth:
+        for element in value[:2]:
+            yield from _names_in(element, prefix, depth - 1)
+    elif isinstance(value, dict) and depth:
+        for name, member in value.items():
+            yield f"{prefix}{name}"
+            yield from _names_in(member, f"{prefix}{name}.", depth - 1)

@@ -6,7 +6,8 @@ from itertools import islice
 from ranlsh_worker.errors import Unusable
 from ranlsh_worker.serde.formats.codecs import JSON, Fields, codec_for, portable
 from ranlsh_worker.serde.input.batch import Chunk, Headers
-from ranlsh_worker.serde.input.selection import MEMBER, peek
+from ranlsh_worker.serde.input.paths import peek
+from ranlsh_worker.serde.input.selection import MEMBER
 from ranlsh_worker.settings import RecordSettings
 
 TRACE_HEADERS = ("traceparent", "tracestate")

@@ -1,0 +1,125 @@
+"""Finding a field by the name that an option gives it.
+
+Dots lead into maps, and into the JSON or other structure in a text. A name in other capitals
+counts where none is spelled the same, since ksqlDB and Oracle write all names in capitals.
+"""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+from ranlsh import parse_structure
+from ranlsh_worker.serde.formats.codecs import Fields
+
+_DEEPEST = 32
+"""Lists within lists. A model refuses a record long before that."""
+_MEMBERS_OF_PAIR = 3
+"""A name, a value, and perhaps a type."""
+
+
+def peek(fields: Fields, name: str) -> Any:
+    """A field's value, or None."""
+    if (key := spelling_in(fields, name)) is not None:
+        return fields[key]
+    outer, dot, inner = name.partition(".")
+    nested = _opened(peek(fields, outer)) if dot else None
+    return peek(nested, inner) if isinstance(nested, dict) else None
+
+
+def has(fields: Fields, name: str) -> bool:
+    """Whether the field is there, be it as null, or a null stands in place of its map."""
+    if spelling_in(fields, name) is not None:
+        return True
+    outer, dot, inner = name.partition(".")
+    if not dot or spelling_in(fields, outer) is None:
+        return False
+    nested = _opened(peek(fields, outer))
+    return nested is None or (isinstance(nested, dict) and has(nested, inner))
+
+
+def take(fields: Fields, name: str) -> Any:
+    """Remove a field and return its value."""
+    if (key := name if name in fields else _in_other_capitals(name, *fields)) is not None:
+        return fields.pop(key)
+    outer, dot, inner = name.partition(".")
+    if not dot or (key := spelling_in(fields, outer)) is None:
+        return None
+    if not isinstance(nested := _opened(fields[key]), dict):
+        return None
+    value, fields[key] = take(nested, inner), nested
+    if not nested:
+        del fields[key]
+    return value
+
+
+def drop(container: Any, name: str, depth: int = _DEEPEST) -> bool:
+    """Remove every field of this name, also from each element of a list. True if there was one."""
+    name = name.casefold()
+    if isinstance(container, list):
+        return depth > 0 and _drop_from_list(container, name, depth - 1)
+    found = False
+    for key in _keys_on_the_way(name, *container) if isinstance(container, dict) else ():
+        inner = name[len(str(key).casefold()) + 1 :]
+        nested = container[key] = _opened(container[key]) if inner else container[key]
+        if not inner or _is_broken_json_with(nested, inner):
+            del container[key]
+            found = True
+        elif drop(nested, inner, depth):
+            found = True
+            if not nested:
+                del container[key]
+    return found
+
+
+def _is_broken_json_with(value: Any, name: str) -> bool:
+    """A log shipper cuts long lines short. The field cannot be taken out of one, so all goes."""
+    return isinstance(value, str) and f'"{name.rpartition(".")[2]}"' in value.casefold()
+
+
+def _drop_from_list(elements: list[Any], name: str, depth: int) -> bool:
+    position, _, inner = name.partition(".")
+    if position.isdecimal() and int(position) < len(elements):
+        if inner:
+            return drop(elements[int(position)], inner, depth)
+        elements[int(position)] = None
+        return True
+    kept, found = [], False
+    for element in elements:
+        is_member = isinstance(element, dict) and drop(element, name, depth)
+        if not is_member and _is_called(element, name):
+            found = True
+        else:
+            found |= is_member or (isinstance(element, list) and drop(element, name, depth))
+            kept.append(element)
+    elements[:] = kept
+    return found
+
+
+def _is_called(element: Any, name: str) -> bool:
+    """Whether this is that tag, or a pair such as `{"key": NAME, "value": 1}` or `[NAME, 1]`."""
+    if isinstance(element, dict):
+        names = list(element.values()) if len(element) <= _MEMBERS_OF_PAIR else []
+    else:
+        names = element[:1] if isinstance(element, list) else [element]
+    return any(isinstance(n, str) and f"{name}.".startswith(f"{n.casefold()}.") for n in names)
+
+
+def _opened(value: Any) -> Any:
+    return parse_structure(value) or value if isinstance(value, str) else value
+
+
+def spelling_in(names: Collection[str], name: str) -> str | None:
+    return name if name in names else _in_other_capitals(name, *names)
+
+
+@lru_cache(maxsize=256)
+def _in_other_capitals(name: str, *keys: Any) -> str | None:
+    folded = name.casefold()
+    return next((key for key in keys if isinstance(key, str) and key.casefold() == folded), None)
+
+
+@lru_cache(maxsize=256)
+def _keys_on_the_way(name: str, *keys: Any) -> list[Any]:
+    """Those of the field, of what holds it, and of its members where a key has dots."""
+    paths = {key: f"{str(key).casefold()}." for key in keys}
+    return [key for key, path in paths.items() if path.startswith(f"{name}."[: len(path)])]
