@@ -9,6 +9,10 @@ class TooManyRejected(UserError):
     """Nearly all of one partition's latest records were rejected."""
 
 
+class RestoreNeeded(Exception):
+    """A task's local state cannot be trusted. It is to be dropped, and restored from Kafka."""
+
+
 class Pause(Exception):
     """A service is away. No state has changed, and the same chunk is to be tried again later."""
 

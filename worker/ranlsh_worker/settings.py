@@ -1,4 +1,4 @@
-"""The settings that, with its log, decide what a partition does."""
+"""The settings that, with its log, decide what becomes of a record."""
 
 import re
 from collections.abc import Mapping
@@ -68,6 +68,8 @@ class RecordSettings:
     copy: tuple[str, ...] = ()
     copy_headers: tuple[str, ...] = ()
     top: int = 3
+    names_topic: bool = False
+    """A prediction says which of several inputs its record came on."""
 
     positive: str | None = None
     """The name of the class whose probability is the score."""
@@ -79,16 +81,9 @@ class RecordSettings:
     """Score every label, but learn only those that were asked for, as if no other had come."""
     reasons: int = 0
 
-    label_store_records: int = 100_000
-    label_store_megabytes: int = 32
-    label_store_hours: float = 168.0
     max_rejected: float = 0.95
 
     learn: bool = True
-    follow: bool = False
-    """Hand labelled records on, for another worker to learn from."""
-    shared: bool = False
-    """One model serves all partitions."""
 
     @property
     def types(self) -> dict[str, str]:

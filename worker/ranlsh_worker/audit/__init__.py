@@ -1,1 +1,1 @@
-"""Looking into the past of a shared model, and changing it, from outside its workers."""
+"""Looking into the past of the model, and changing it, from outside its workers."""

@@ -22,7 +22,7 @@ from ranlsh_worker.learning.commands import Install, commands_in, forgets, name_
 from ranlsh_worker.learning.examples import Audited, Example, read_examples
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serving.checks import stated_numbers
+from ranlsh_worker.serving.checks import Checks, stated_numbers
 from ranlsh_worker.serving.decisions import decide
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.settings import RecordSettings
@@ -46,7 +46,7 @@ class Side:
     def add(self, truths: list[str], answers: list[Answer], is_second_half: bool) -> None:
         classes, confidence, scores = zip(*answers, strict=True)
         stated = stated_numbers([0] * len(truths), np.array(confidence), np.array(scores, float))
-        outcome = Outcome(truths=truths, served=list(classes), stated=stated)
+        outcome = Outcome(checks=Checks(truths, list(classes), stated))
         self.whole.add(outcome, 0)
         if is_second_half:
             self.second_half.add(outcome, 0)

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable
 
+from confluent_kafka.admin import AdminClient
 from msgspec.structs import replace
 
 from ranlsh_worker.audit.past import Past
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
 from ranlsh_worker.kafka.client.sender import send
 from ranlsh_worker.learning.commands import Command, Forget, Install, after
 from ranlsh_worker.learning.history import Rebuilding, Saved, Serving, leading_to
-from ranlsh_worker.runtime.models import running_workers
 from ranlsh_worker.serde.formats.codecs import Codec
 
 _POLL_SECONDS = 0.5
@@ -43,6 +44,11 @@ def await_workers(past: Past, offset: int, on_progress: Callable[[int], None]) -
             on_progress(min(reached))
         time.sleep(_POLL_SECONDS)
     return workers
+
+
+def running_workers(admin: AdminClient, name: str) -> int:
+    group = admin.describe_consumer_groups([name], request_timeout=REQUEST_SECONDS)[name].result()
+    return len(group.members)
 
 
 def in_words(command: Command) -> str:

@@ -21,6 +21,7 @@ from ranlsh_worker.learning.snapshot import saved_settings
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
 from ranlsh_worker.serde.input.batch import Chunk
 from ranlsh_worker.serde.output.typed import read_output
+from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.serving.server import Server
 from ranlsh_worker.settings import RecordSettings, RegistryAccess
 
@@ -119,9 +120,11 @@ def _checkpoints_around(past: Past, time: float) -> list[Saved]:
 
 
 def _serve(record: Chunk, partition: int, copy: ModelAtOffset, settings: RecordSettings) -> Fields:
-    settings = replace(settings, output_format="json", ask=None, copy=(), shared=True)
-    server = Server(partition, settings, JoinSettings(settings))
-    outcome = server.serve(record, copy.model, copy.offset, 0).outcome
+    settings, join = replace(settings, output_format="json", ask=None, copy=()), JoinSettings()
+    server = Server(settings, join, Routing(join), partition)
+    passage = server.read(record, copy.model, 0)
+    server.answer(passage, copy.model, copy.offset, server.predict)
+    outcome = passage.outcome
     for rejection in outcome.rejections:
         raise UserError(f"The record cannot be read again: {rejection.message}")
     return JSON.decode(outcome.predictions.values[0]) if outcome.predictions.values else {}

@@ -134,8 +134,10 @@ def tell_joins(past: Past, command: Command, keys: set[bytes]) -> None:
     news = [FORGOTTEN if isinstance(command, Forget) else REINSTATED] * len(keys)
     # A time of 0 keeps the word from any later record with the same id.
     word = PendingLabels(round(time.time() * 1000), True, list(keys), [0] * len(keys), news)
+    if not (joins := partition_count(cluster.connect(), topic)):
+        return
     messages: dict[int, list[tuple[bytes, bytes | None]]] = {}
-    for number, value in scatter(word, partition_count(cluster.connect(), topic)):
+    for number, value in scatter(word, joins):
         messages.setdefault(number, []).append((b"forget", value))
     send(cluster, [(Log(topic, number), records) for number, records in messages.items()])
 

@@ -1,20 +1,17 @@
-"""A shared application as it stands at one moment: its examples, checkpoints and commands."""
+"""An application as it stands at one moment: its examples, checkpoints and commands."""
 
 from datetime import UTC, datetime
 from functools import cached_property
 
-from confluent_kafka.admin import AdminClient
-
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
-from ranlsh_worker.kafka.topics.admin import partition_count, topic_id
-from ranlsh_worker.kafka.transactions.state import SHARED_FORMAT
+from ranlsh_worker.kafka.application import Application
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, while_unknown
+from ranlsh_worker.kafka.topics.admin import Topics, partition_count, topic_id
 from ranlsh_worker.kafka.transactions.state_reader import first_progress
 from ranlsh_worker.learning.commands import InForce
 from ranlsh_worker.learning.history import Saved, leading_to
 from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
 from ranlsh_worker.learning.snapshot import saved_settings
-from ranlsh_worker.runtime.settings import WorkerSettings, state_topic
 from ranlsh_worker.settings import RecordSettings
 
 
@@ -30,7 +27,7 @@ class Past:
     def in_force(self) -> InForce:
         if not self.saved:
             raise UserError(
-                f"{self.worker.history} has lost the shared model. Install one with "
+                f"{self.worker.history} has lost the model. Install one with "
                 "`ranlsh checkpoint import`."
             )
         return self.models.in_force(self.saved, self.held.stop)
@@ -60,35 +57,31 @@ class Past:
         )
 
 
-def shared_past(cluster: Cluster, name: str) -> Past | None:
-    """None unless the application's model is shared."""
-    admin = cluster.connect()
-    progress = first_progress(cluster, admin, name)
-    settings = WorkerSettings(cluster, progress.input if progress else name, name)
-    if progress and progress.format != SHARED_FORMAT:
-        return None
-    if not (progress or _exists(admin, settings.history)):  # which outlives a lost state topic
-        return None
-    for topic in (settings.examples, settings.history):
-        if not partition_count(admin, topic):
-            raise UserError(f"The topic {topic} is gone. Start a worker, which makes it anew.")
-    return Past(ModelStore(settings, topic_id(admin, settings.examples)))
+def has_history(cluster: Cluster, name: str) -> bool:
+    """Not before the first start, nor where only a release with a model for each partition ran."""
+    return f"{name}.history" in cluster.connect().list_topics(timeout=REQUEST_SECONDS).topics
 
 
 def past_of(cluster: Cluster, name: str) -> Past:
-    if past := shared_past(cluster, name):
-        return past
-    if not partition_count(cluster.connect(), state_topic(name)):
-        raise UserError(f"There is no topic {state_topic(name)}. Check --name.")
-    raise UserError(
-        f"The model of {name} is not shared, so it keeps no log of examples. To move, stop its "
-        "workers and start them with --shared: progress, waiting records and a model are kept."
-    )
+    admin = cluster.connect()
+    progress = first_progress(cluster, admin, name)
+    application = Application(cluster, name, (progress.input if progress else name,))
+    for topic in (application.examples, application.history):
+        if partition_count(admin, topic):
+            continue
+        if not progress:
+            raise UserError(f"There is no topic {topic}. Check --name.")
+        raise UserError(f"There is no topic {topic} yet. Start a worker, which makes it.")
+    return Past(ModelStore(application, topic_id(admin, application.examples)))
 
 
-def _exists(admin: AdminClient, topic: str) -> bool:
-    """An application that is not shared need have no rights on that name."""
-    return topic in admin.list_topics(timeout=REQUEST_SECONDS).topics
+def prepare_history(cluster: Cluster, name: str, input: str | None) -> None:
+    """Make the topics that a model needs, for an application that may never have run."""
+    admin = cluster.connect()
+    progress = first_progress(cluster, admin, name)
+    application = Application(cluster, name, (progress.input if progress else input or name,))
+    if not all(partition_count(admin, topic) for topic in application.lasting):
+        while_unknown(Topics(admin, application).prepare)
 
 
 def as_time(seconds: float) -> str:

@@ -6,14 +6,18 @@ from typing import Any
 
 from ranlsh import class_name
 from ranlsh_worker.check.findings import Findings
+from ranlsh_worker.join.disk import DiskEstimate
 from ranlsh_worker.join.event_time import milliseconds
+from ranlsh_worker.join.pending import scatter
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.models import new_model
-from ranlsh_worker.serde.input.batch import Chunk, Rejection
+from ranlsh_worker.serde.input.batch import Chunk, Rejection, cut
 from ranlsh_worker.serde.input.features import Features, for_model
 from ranlsh_worker.serde.input.ids import id_text
 from ranlsh_worker.serde.input.records import RecordReader
 from ranlsh_worker.serving.hints import Hints
+from ranlsh_worker.serving.routing import Routing
+from ranlsh_worker.serving.server import Server
 from ranlsh_worker.settings import RecordSettings
 
 _CLASSES_SHOWN = 5
@@ -72,6 +76,25 @@ def read_fields(sample: Sample, late: dict[str, str], settings: RecordSettings) 
     return model.fields
 
 
+def judge_disk(
+    chunks: list[Chunk], settings: RecordSettings, join: JoinSettings, now: int
+) -> str | None:
+    """By the fullest chunk, for as many partitions as have records. None if nothing would wait."""
+    if not (chunks and join.wait):
+        return None
+    chunk, estimate = max(chunks, key=lambda each: len(each.values)), DiskEstimate()
+    server = Server(replace(settings, max_rejected=1, learn=False), join, Routing(join))
+    for start in range(0, len(chunk.values), settings.max_chunk or len(chunk.values)):
+        part = cut(chunk, start, settings.max_chunk and start + settings.max_chunk)
+        passage = server.read(part, model := new_model(settings), now)
+        if passage.is_joined:
+            records = server.pending(passage, server.answer(passage, model, 0, server.predict))
+            estimate.add(records, sum(len(value) for _, value in scatter(records, 1)))
+        if estimate.is_settled:
+            break
+    return estimate.in_words(join, len(chunks)) if estimate.has_records else None
+
+
 def judge_format(topic: str, sample: Sample, findings: Findings) -> None:
     settings = sample.settings
     reasons = Counter(each.reason for each in sample.rejections)
@@ -120,15 +143,15 @@ def judge_ids(sample: Sample, findings: Findings) -> dict[str, Any]:
 
 
 def judge_labels(
-    sample: Sample, late: list[tuple[str, str]], join: JoinSettings | None, findings: Findings
+    sample: Sample, late: list[tuple[str, str]], join: JoinSettings, findings: Findings
 ) -> dict[str, Any]:
-    settings, default = sample.settings, class_name(join.default_label) if join else None
+    settings, default = sample.settings, class_name(join.default_label)
     inline, known = list(filter(None, sample.truths)), set(sample.ids)
     classes = Counter(inline + [truth for _, truth in late])
     share, matched = len(inline) / len(sample.ids), sum(key in known for key, _ in late)
     if not classes:
         message = f"none is in the field {settings.label_field!r}, so nothing would be learned"
-        advice = "--labels-label-field" if join and join.topics else "--label-field"
+        advice = "--labels-label-field" if join.topics else "--label-field"
         findings.add("warning" if settings.learn else "ok", "labels", f"{message}. See {advice}")
     else:
         message = f"{share:.0%} of the records come labelled"
@@ -144,7 +167,7 @@ def judge_labels(
         ids = f"{late[-1][0]!r:.100} and {sample.ids[-1]!r:.100}"
         message = f"no late label is for a record in the sample. Are {ids} ids of one kind?"
         findings.add("warning", "labels", message)
-    if join and len(classes) == 1 and default is None:
+    if len(classes) == 1 and default is None:
         message = "all are of one class. Say what silence means with --default-label"
         findings.add("warning", "labels", message)
     if classes and settings.positive not in (None, default, *classes):

@@ -19,11 +19,8 @@ _LONGEST_TIMEOUT = 2**31 - 1
 def check_rights(
     admin: AdminClient, settings: WorkerSettings, topics: Descriptions, findings: Findings
 ) -> None:
-    read, written, trimmed = [*settings.chunk_sizes, settings.state], settings.written, []
-    if settings.join:
-        read += [settings.examples, settings.history]
-        written = [*written, settings.history]
-        trimmed = [settings.pending, settings.examples]
+    read, written = [*settings.read, *settings.lasting], [*settings.written, settings.history]
+    trimmed = [each for each in (settings.pending, settings.examples) if each in written]
     for operation, wanted in ((_READ, read), (_WRITE, written), (_DELETE, trimmed)):
         verb = operation.name.title()
         known = {t: topics[t].authorized_operations for t in wanted if t in topics}

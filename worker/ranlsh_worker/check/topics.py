@@ -9,7 +9,7 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, describe
-from ranlsh_worker.kafka.topics.admin import partition_count
+from ranlsh_worker.kafka.topics.admin import partition_count, too_many_joins
 from ranlsh_worker.kafka.topics.specs import TopicSpec, topic_specs
 from ranlsh_worker.runtime.settings import WorkerSettings
 
@@ -23,10 +23,10 @@ def check_sources(
 ) -> dict[str, int]:
     """Returns the partitions of the input and of each topic of labels, if it exists."""
     counts = {}
-    for topic in [settings.input, *settings.labels]:
+    for topic in [*settings.inputs, *settings.labels]:
         with findings.about("topics"):
             if not (count := partition_count(admin, topic)):
-                option = "--input" if topic == settings.input else "--labels"
+                option = "--input" if topic in settings.inputs else "--labels"
                 raise UserError(f"{topic} does not exist. Create it, or check {option}.")
             counts[topic] = count
             findings.add("ok", "topics", f"{topic} has {_partitions(count)}")
@@ -39,9 +39,6 @@ def check_topics(
     """Returns the topics that exist."""
     found = {topic: each for topic in sources if (each := described(admin, topic))}
     source, config = found[settings.input].partitions, _config(admin, settings.input)
-    if "compact" in config.get("cleanup.policy", ""):
-        message = f"{settings.input} is compacted, so a replay after a crash may miss records"
-        findings.add("warning", "topics", message)
     for plan in topic_specs(settings, len(source), config):
         with findings.about("topics"):
             if description := described(admin, plan.topic):
@@ -51,15 +48,8 @@ def check_topics(
             findings.add(
                 "ok", "topics", _fate(admin, settings, plan, count, len(source[0].replicas))
             )
-    if settings.pending in found:
-        state = found.get(settings.state)
-        if len(found[settings.pending].partitions) > max(
-            len(source), len(state.partitions) if state else 0
-        ):
-            message = (
-                f"{settings.pending} has more partitions than {settings.state}. Add some to that."
-            )
-            findings.add("error", "topics", message)
+    if settings.pending in found and len(found[settings.pending].partitions) > len(source):
+        findings.add("error", "topics", str(too_many_joins(settings)))
     return found
 
 

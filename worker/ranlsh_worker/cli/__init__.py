@@ -16,11 +16,12 @@ _COMMANDS = {
     "schema": "Print the schema of a prediction.",
     "produce": "Send a file's rows to a topic.",
     "evaluate": "Predict, then learn, over a file.",
-    "checkpoint": "Show, export or import an application's models.",
-    "history": "Show what a shared model learned and how well it served, over time.",
-    "forget": "Unlearn examples of a shared model, while it serves.",
-    "explain": "Recompute a prediction that a shared model served, and give its reasons.",
-    "backtest": "Score other settings beside what a shared model served.",
+    "checkpoint": "Show, export or import an application's model.",
+    "history": "Show what the model learned and how well it served, over time.",
+    "forget": "Unlearn examples of the model, while it serves.",
+    "resume": "Let default labels go on, although labels have stopped.",
+    "explain": "Recompute a prediction that the model served, and give its reasons.",
+    "backtest": "Score other settings beside what the model served.",
 }
 
 

@@ -1,13 +1,18 @@
 """Event time, in milliseconds: reading it, and setting aside what cannot be true."""
 
+from collections import deque
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from ranlsh_worker.join.settings import DAY
 
+NO_CLOCK = 2**52
+"""The present, for a file: later than any time in it."""
 _CLOCK_SKEW = 60_000
+_NEIGHBOURS, _ENOUGH_NEIGHBOURS = 5, 3
 _UNITS = ((1e11, 1e3), (1e14, 1), (1e17, 1e-3), (1e20, 1e-6))
 """A number below the first is taken for seconds, then milliseconds, and so on."""
 
@@ -38,32 +43,49 @@ def _parsed(text: str) -> datetime | float | None:
 class EventTimes:
     """For one partition. A time that is missing or wild gives way to that of the records around.
 
-    Records end their waits in order, so one that is dated years ahead would hold up the rest.
+    Records end their waits in order, so one that is dated far ahead would hold up the rest.
     """
 
-    def __init__(self, wait: int, lag: int = 0) -> None:
-        self._jump = max(2 * wait, DAY)
-        self._lag = lag
-        """How far the last credible time was behind the clock."""
+    def __init__(self, wait: int) -> None:
+        self._leap = min(max(wait, _CLOCK_SKEW), DAY)
+        self._recent: deque[int] = deque(maxlen=_NEIGHBOURS)
+        """The last times that were believed."""
 
     def credible(self, times: Sequence[Any], now: int) -> list[int]:
+        """No time is later than the clock's."""
         if times and None not in times and self._is_smooth(times, now):
-            self._lag = now - times[-1]
+            self._recent.extend(times[-_NEIGHBOURS:])
             return list(times)
+        if times.count(None) == len(times):
+            return [self._usual([], now)] * len(times)
         kept = []
-        for time, following in pairwise([*times, None]):
-            if time is not None and not self._is_wild(time, following, now):
-                self._lag = max(now - time, 0)
-            kept.append(now - self._lag)
+        for at, time in enumerate(times):
+            following = [each for each in times[at + 1 : at + _NEIGHBOURS] if each is not None]
+            if time is None or self._is_wild(time, following, now):
+                kept.append(self._usual(following, now))
+            else:
+                kept.append(min(time, now))
+                self._recent.append(kept[-1])
         return kept
 
     def _is_smooth(self, times: Sequence[int], now: int) -> bool:
-        latest = max(times)
-        return latest <= now and latest - min(min(times), now - self._lag) <= self._jump
+        steps = np.diff(times, prepend=self._recent[-1] if self._recent else times[0])
+        return bool(max(times) <= now and np.abs(steps).max() <= self._leap)
 
-    def _is_wild(self, time: int, following: int | None, now: int) -> bool:
-        """A leap ahead is believed if the next record bears it out, or else the clock."""
-        if time > now + _CLOCK_SKEW:
-            return True
-        doubt = now - time if following is None else time - following
-        return min(time - (now - self._lag), doubt) > self._jump
+    def _usual(self, following: list[int], now: int) -> int:
+        """One record alone says little of its neighbours."""
+        if len(self._recent) >= _ENOUGH_NEIGHBOURS:
+            return sorted(self._recent)[-2]
+        around = sorted([*self._recent, *following])
+        is_enough = len(around) > (0 if now >= NO_CLOCK else 1)
+        return min(around[len(around) // 2], now) if is_enough else now
+
+    def _is_wild(self, time: int, following: list[int], now: int) -> bool:
+        """A leap ahead is believed if the next records bear it out, or else the clock."""
+        usual, recent = self._usual(following, now), self._recent
+        leap = max(self._leap, _NEIGHBOURS * (max(recent) - min(recent)) if recent else 0)
+        if min(time, now) - usual <= leap or abs(time - now) <= _CLOCK_SKEW:
+            return False
+        if following:
+            return 2 * sum(each < min(time, now) - leap for each in following) > len(following)
+        return len(recent) >= _ENOUGH_NEIGHBOURS and abs(time - now) > leap

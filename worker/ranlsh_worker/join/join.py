@@ -1,220 +1,160 @@
 """The join of one partition of NAME.pending: records meet their labels, and become examples.
 
-Its state is that log, up to where it has been read, and a cursor. Records end their waits in the
-order of the log, and are forgotten in that order.
+Records end their waits in the order of the log, and are forgotten in that order.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import logging
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any
 
-from ranlsh_worker.join.epochs import Epochs
+from ranlsh_worker.join.outages import Outage
 from ranlsh_worker.join.output import JoinOutput
-from ranlsh_worker.join.pending import FORGOTTEN, MOST_ROWS, PendingLabels, PendingRecords
-from ranlsh_worker.join.resolution import (
-    LabelEvent,
-    Resolution,
-    ResolvedLabel,
-    next_resolution,
-    resolutions,
-    resolutions_at_the_end,
-    resolved,
-    was_forgotten,
-)
+from ranlsh_worker.join.pending import ERASED, MOST_ROWS, PendingLabels, PendingRecords, Rows
+from ranlsh_worker.join.resolution import Resolver
 from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.join.state import NEVER, JoinState
 from ranlsh_worker.join.store import JoinStore
 from ranlsh_worker.join.watermarks import Watermark
 
+log = logging.getLogger(__name__)
+
 LEAST_MEMORY = 600_000
 """By the clock, so that old records and their labels need not be sent at the very same time."""
-_MOST_LABELS = 32
-"""Of one record. Older ones are no longer looked at."""
-
-
-class JoinCursor(NamedTuple):
-    released: int
-    """The seq of the first record whose wait is not over."""
-    forgotten: int
-    """The offset of the first message that is remembered."""
-    waiting: int
-    """Records whose wait is not over, and that have no label."""
+_EARLY_BY = (10_000, LEAST_MEMORY)
+"""A label that has not found its record within the wait, held to these bounds, is unmatched."""
+_CATCH_UP_MS = 3000
+_CHORE_MS = 10_000
+"""Counting and forgetting are not urgent, and are done this often at most on an idle topic."""
 
 
 class Join:
     def __init__(
-        self,
-        store: JoinStore,
-        settings: JoinSettings,
-        cursor: JoinCursor,
-        position: int = 0,
-        epochs: Sequence[Any] = (),
+        self, store: JoinStore, settings: JoinSettings, state: JoinState, position: int
     ) -> None:
         """`position` is the offset of the first message that it will meet."""
-        self._store = store
+        state.begin_epoch(settings, position * MOST_ROWS)
+        self.store, self.state, self.output = store, state, JoinOutput()
+        self.outage: Outage | None = None
+        """Why default labels are held back."""
+        self._ended_at: int | None = None
+        self._latest_at = 0
         self._settings = settings
-        self._released, self._forgotten, self._waiting = cursor
-        self.epochs = Epochs(epochs, settings, position * MOST_ROWS, cursor.released)
-        self._default = self.epochs.now.default
-        self._output = JoinOutput()
+        self._resolver = Resolver(store, settings, state, self.output)
+        self._default = state.epochs[-1].default_label.encode()
 
-    @property
-    def cursor(self) -> JoinCursor:
-        return JoinCursor(self._released, self._forgotten, self._waiting)
-
-    def take_output(self) -> JoinOutput:
-        output, self._output = self._output, JoinOutput()
-        return output
-
-    def meet(self, offset: int, message: PendingRecords | PendingLabels) -> None:
-        """For a message that has just gone into the store."""
+    def meet(self, offset: int, value: bytes, message: Rows) -> None:
+        self._latest_at = message.at
+        self.store.add(offset, value, isinstance(message, PendingLabels))
         if isinstance(message, PendingRecords):
-            self._meet_records(offset * MOST_ROWS, message)
+            self._resolver.meet_records(offset * MOST_ROWS, message)
         else:
-            for row in range(len(message.keys)):
-                self._meet_label(offset * MOST_ROWS + row, message)
+            self._resolver.meet_labels(offset * MOST_ROWS, message)
 
-    def release(self, watermark: Watermark, position: int, most: int) -> bool:
-        """End the waits that are over, up to about `most`. Returns whether more are."""
-        while most > 0:
-            offset = self._store.next_offset(self._released // MOST_ROWS)
-            if offset is None or offset >= position:
-                self._released = position * MOST_ROWS
-                return False
-            message, first = self._store.message(offset), offset * MOST_ROWS
-            start = stop = max(self._released - first, 0)
+    def resume(self, unreadable: Mapping[str, int]) -> None:
+        """An operator says that default labels are to go on."""
+        self.state.outages.resume(unreadable)
+        self.outage = None
+
+    def advance(
+        self, watermark: Watermark | None, position: int, most: int, unreadable: Mapping[str, int]
+    ) -> bool:
+        """Do what is due by the watermark, for about `most` rows. Returns whether more is."""
+        state, watermark = self.state, watermark or Watermark(-NEVER, 0)
+        self._watch_sources(watermark, unreadable)
+        complete = min(watermark.time, self.outage.since) if self.outage else watermark.time
+        released, forgotten = state.released, state.forgotten
+        state.deadline = due = self._release(Watermark(complete, watermark.at), position, most)
+        if self.outage and due > self.outage.since:
+            state.deadline, due = NEVER, watermark.at + (0 if self._ended_at else _CHORE_MS)
+        chore = min(self.count_unmatched(watermark, position), self._forget(watermark, most))
+        state.due = min(due, chore - chore % -_CHORE_MS)
+        return state.released > released or state.forgotten > forgotten
+
+    def _watch_sources(self, watermark: Watermark, unreadable: Mapping[str, int]) -> None:
+        """An outage lasts a little past its first label, so that those held up with it come too."""
+        if not self._default:
+            return
+        outages, at = self.state.outages, watermark.at
+        is_due = self._release(Watermark(-NEVER, 0), 0, 0) <= watermark.time
+        if outage := outages.current(self._settings.topics, unreadable, is_due):
+            self.outage, self._ended_at = outage, None
+        elif self.outage and at:
+            self._ended_at = self._ended_at or max(at, self._latest_at)
+            self.outage = self.outage if at < self._ended_at + _CATCH_UP_MS else None
+
+    def _messages(self, start: int) -> Iterator[tuple[int, Any]]:
+        while (offset := self.store.next_offset(start)) is not None:
+            yield offset, self.store.message(offset)
+            start = offset + 1
+
+    def _release(self, watermark: Watermark, position: int, most: int) -> int:
+        """End the waits that are over. Returns when the next one is."""
+        state, wait = self.state, self._settings.wait
+        for offset, message in self._messages(state.released // MOST_ROWS):
+            first = offset * MOST_ROWS
             if isinstance(message, PendingRecords):
-                latest = watermark.time - self._settings.wait
-                times = message.times if message.at <= watermark.at else ()
-                while stop < len(times) and times[stop] <= latest:
+                start = stop = max(state.released - first, 0)
+                times, is_open = message.times, most > 0 and message.at <= watermark.at
+                while is_open and stop < len(times) and times[stop] + wait <= watermark.time:
                     stop += 1
-                self._end_waits(first, message, range(start, stop), position * MOST_ROWS)
-                if stop < len(message.times):
-                    self._released = first + stop
-                    return False
-            self._released = first + MOST_ROWS
-            most -= stop - start + 1
-        return True
+                self._end_waits(first, message, range(start, stop))
+                most -= stop - start
+                if stop < len(times):
+                    state.released = first + stop
+                    return times[stop] + wait
+            state.released = first + MOST_ROWS
+        state.released = max(state.released, position * MOST_ROWS)
+        return NEVER
 
-    def forget(self, watermark: Watermark, most: int) -> None:
-        self.epochs.drop_before(self._forgotten * MOST_ROWS)
-        latest = watermark.time - self._settings.wait - self._settings.memory
-        while most > 0:
-            offset = self._store.next_offset(self._forgotten)
-            if offset is None or offset >= self._released // MOST_ROWS:
-                self._forgotten = self._released // MOST_ROWS
-                return
-            self._forgotten, message = offset, self._store.message(offset)
-            if max(message.times) > latest or message.at > watermark.at - LEAST_MEMORY:
-                return
-            if isinstance(message, PendingLabels) and self._is_awaited(message, watermark):
-                return
-            self._forgotten = offset + 1
+    def _end_waits(self, first: int, records: PendingRecords, rows: range) -> None:
+        if not rows:
+            return
+        fates = self.store.fates(range(first + rows.start, first + rows.stop))
+        self.state.waiting -= len(rows) - len(fates)
+        if self._settings.default_label is None:
+            self.output.events["expired"] += len(rows) - len(fates)
+        erased = self.store.erased(records.keys[rows.start : rows.stop])
+        for fate, run in groupby(rows, lambda row: fates.get(first + row)):
+            kept = [row for row in run if records.keys[row] not in erased]
+            if fate is None and self._default:
+                self.output.add(records, kept, self._default, "default")
+            elif fate and fate.label and not fate.is_learned:
+                self.output.add(records, kept, fate.label, fate.source)
+
+    def count_unmatched(self, watermark: Watermark, position: int) -> int:
+        """Count the labels whose records should have come by now. Returns when more may be."""
+        state, grace = self.state, min(max(self._settings.wait, _EARLY_BY[0]), _EARLY_BY[1])
+        for offset in self.store.label_offsets(state.settled):
+            state.settled, labels = offset, self.store.message(offset)
+            if (due := max(labels.times) + state.skew + grace) > watermark.time:
+                return int(due)
+            if labels.at + grace > watermark.at:
+                return int(labels.at + grace)
+            self.output.events["unmatched"] += self._unmatched(labels)
+        state.settled = position
+        return NEVER
+
+    def _unmatched(self, labels: PendingLabels) -> int:
+        pairs = zip(labels.keys, labels.labels, strict=True)
+        states = (self.store.id_state(key) for key, label in pairs if label and label != ERASED)
+        return sum(not (each and (each.versions or each.is_erased)) for each in states)
+
+    def _forget(self, watermark: Watermark, most: int) -> int:
+        """Returns when the next message can be."""
+        state, settings = self.state, self._settings
+        state.drop_epochs_before(state.forgotten * MOST_ROWS)
+        end = min(state.released // MOST_ROWS, state.settled)
+        for offset, message in self._messages(0):
+            is_remembered = offset >= state.forgotten
+            state.forgotten = max(state.forgotten, min(offset, end))
+            time = max(message.times) + settings.wait + settings.memory + state.skew
+            at = message.at + LEAST_MEMORY
+            if offset >= end:
+                return NEVER
+            if is_remembered and (most <= 0 or time > watermark.time or at > watermark.at):
+                return int(max(time, at))
+            self.store.drop(offset)
             most -= len(message.keys)
-
-    def _meet_records(self, first: int, records: PendingRecords) -> None:
-        known = self._store.with_labels(records.keys)
-        self._waiting += records.labels.count(None)
-        if not known and not any(records.labels):
-            return
-        for row, (key, inline) in enumerate(zip(records.keys, records.labels, strict=True)):
-            if key in known:
-                labels = self._labels(first + row, records, first + row)
-                if labels and not inline:
-                    self._waiting -= 1
-                    self._output.events["early"] += 1
-                taught = resolutions(labels, None)
-            else:
-                taught = [Resolution(resolved(inline, "inline"))] if inline else []
-            if not self._default:
-                self._output.add(records, row, taught)
-
-    def _meet_label(self, seq: int, message: PendingLabels) -> None:
-        events, row = self._output.events, seq % MOST_ROWS
-        found = self._store.latest(PendingRecords, message.keys[row], self._remembered(seq), 1)
-        if not found:
-            events["unmatched"] += bool(message.labels[row])
-            return
-        [record] = found
-        records, record_row = self._store.message(record // MOST_ROWS), record % MOST_ROWS
-        earlier = self._labels(record, records, seq)
-        heard = self._heard(seq, record, records.times[record_row])
-        is_waiting = record >= self._released
-        self._waiting -= is_waiting and not earlier
-        taught = resolutions(
-            earlier, None if is_waiting else self.epochs.of_release(record).default
-        )
-        standing = taught[-1].verdict if taught else None
-        lesson = next_resolution(standing, heard, was_forgotten(earlier))
-        if heard.verdict:
-            events[_event(standing, lesson)] += 1
-        if lesson and not (is_waiting and any(each.is_held for each in (*earlier, heard))):
-            self._output.add(records, record_row, [lesson])
-
-    def _end_waits(self, first: int, records: PendingRecords, rows: range, read: int) -> None:
-        known = self._store.with_labels(records.keys[rows.start : rows.stop])
-        by_default = [Resolution(self._default)] if self._default else []
-        for row in rows:
-            if (key := records.keys[row]) in known or records.labels[row]:
-                following = key and self._store.following(key, first + row)
-                if labels := self._labels(first + row, records, min(following or read, read)):
-                    self._output.add(records, row, resolutions_at_the_end(labels, self._default))
-                    continue
-            self._waiting -= 1
-            if self._is_replaced(key, first + row, read):
-                self._output.events["repeated_id"] += 1
-            elif by_default:
-                self._output.add(records, row, by_default)
-            else:
-                self._output.events["expired"] += 1
-
-    def _is_replaced(self, key: bytes | None, record: int, read: int) -> bool:
-        if not (key and self._settings.records_are_versions):
-            return False
-        return (self._store.following(key, record) or read) < read
-
-    def _labels(self, record: int, records: PendingRecords, before: int) -> list[LabelEvent]:
-        """A label is for the last record of its id before it, or else for the first after it."""
-        row = record % MOST_ROWS
-        key, time, inline = records.keys[row], records.times[row], records.labels[row]
-        epoch = self.epochs.of_reading(record)
-        is_held = bool(epoch.default_label)
-        labels = [LabelEvent(resolved(inline, "inline"), True, is_held)] if inline else []
-        if key is None:
-            return labels
-        seqs = self._store.latest(PendingLabels, key, self._remembered(before), _MOST_LABELS)
-        is_first = not seqs or seqs[-1] > record or not self._has_predecessor(key, record)
-        for seq in reversed(seqs):
-            message = self._store.message(seq // MOST_ROWS)
-            is_stale = message.timed and message.times[seq % MOST_ROWS] < time - epoch.memory
-            if seq > record or (is_first and not is_stale):
-                labels.append(self._heard(seq, record, time))
-        return labels
-
-    def _heard(self, seq: int, record: int, record_time: int) -> LabelEvent:
-        """By the options that held when the later of the two was read."""
-        message, row = self._store.message(seq // MOST_ROWS), seq % MOST_ROWS
-        label, epoch = message.labels[row], self.epochs.of_reading(max(seq, record))
-        if not label:
-            return LabelEvent(None, False, False, forgets=label is FORGOTTEN)
-        in_time = not message.timed or message.times[row] <= record_time + epoch.wait
-        return LabelEvent(resolved(label, "late"), in_time, bool(epoch.default_label))
-
-    def _has_predecessor(self, key: bytes, record: int) -> bool:
-        return bool(self._store.latest(PendingRecords, key, self._remembered(record), 1))
-
-    def _is_awaited(self, message: PendingLabels, watermark: Watermark) -> bool:
-        """Whether one is for a record that is due, but still in line."""
-        for key in message.keys:
-            if (record := self._store.following(key, self._released - 1)) is not None:
-                time = self._store.message(record // MOST_ROWS).times[record % MOST_ROWS]
-                if time + self._settings.wait <= watermark.time:
-                    return True
-        return False
-
-    def _remembered(self, before: int) -> range:
-        return range(self._forgotten * MOST_ROWS, before)
-
-
-def _event(standing: ResolvedLabel | None, lesson: Resolution | None) -> str:
-    if standing is None:
-        return "joined" if lesson else "too_late"
-    return "corrected" if lesson else "second_label"
+        state.forgotten = max(state.forgotten, end)
+        return NEVER

@@ -1,15 +1,21 @@
-"""The messages of NAME.pending. Each id belongs to one partition, which has its join."""
+"""The messages of NAME.pending. Each id belongs to one partition, which has its join.
+
+A message is a MessagePack array in a Zstandard frame.
+"""
 
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from ranlsh_worker.compression import compress, decompress, is_compressed
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.serde.input.records import id_text
+from ranlsh_worker.migrate.pending import upgraded_message
+from ranlsh_worker.serde.input.ids import id_text
 
 MOST_ROWS = 256
 _MOST_BYTES = 256 << 10
@@ -20,7 +26,7 @@ class _Message(msgspec.Struct, array_like=True, gc=False):
     """The tag names a layout for good. Lists are columns, with an item for each row."""
 
 
-class PendingRecords(_Message, tag="served/1"):
+class PendingRecords(_Message, tag="records/2"):
     """Records that have had their predictions."""
 
     at: int
@@ -36,22 +42,29 @@ class PendingRecords(_Message, tag="served/1"):
     stated: list[bytes]
     labels: list[bytes | None]
     """As JSON, where a record came with its label."""
+    versions: list[int]
+    """Of the model that served each, or -1 where that is unknown."""
+    weights: list[float] | None = None
 
 
-class PendingLabels(_Message, tag="labels/1"):
+class PendingLabels(_Message, tag="labels/2"):
     at: int
     timed: bool
     """False if the times are not on the records' scale, so that none can be called too late."""
     keys: list[bytes]
     times: list[int]
     labels: list[bytes | None]
-    """As JSON, or one of the two below."""
+    """As JSON, or one of the three words below."""
+    source: str = ""
+    """The topic of labels that they came on. Empty for an input."""
 
 
 FORGOTTEN = None
 """The id's label was forgotten, and is to be learned if it comes again."""
+ERASED = b"\0"
+"""The id itself was forgotten: nothing of it is to become an example."""
 REINSTATED = b""
-"""That was taken back."""
+"""Either of those was taken back."""
 
 
 class LogWatermark(NamedTuple):
@@ -62,23 +75,36 @@ class LogWatermark(NamedTuple):
     partitions: int
     time: int
     at: int
+    usable: int = 0
+    unreadable: int = 0
+    """These two count a log's labels, since the options for reading them last changed."""
 
 
-class WatermarkBatch(_Message, tag="marks/1"):
-    marks: list[LogWatermark]
+class WatermarkBatch(_Message, tag="watermarks/2"):
+    watermarks: list[LogWatermark]
+
+
+class Resume(_Message, tag="resume/1"):
+    """An operator's word that default labels are to go on, although labels have stopped."""
 
 
 Rows = PendingRecords | PendingLabels
-Message = Rows | WatermarkBatch
+Message = Rows | WatermarkBatch | Resume
 
-encode = msgspec.msgpack.Encoder().encode
+_encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Message).decode
+
+
+def encode(message: Message) -> bytes:
+    return compress(_encode(message))
 
 
 def decode(value: Any) -> Message:
     try:
-        message: Message = _decode(value)
-    except (msgspec.DecodeError, TypeError) as error:
+        message: Message = _decode(
+            decompress(value) if is_compressed(value) else upgraded_message(value)
+        )
+    except (ValueError, TypeError, LookupError) as error:
         raise UserError(
             f"The topic of pending records holds an unknown format ({error}). Upgrade ranlsh if a "
             "newer release has run; nothing else may write there."
@@ -113,18 +139,18 @@ def scatter(whole: Rows, partitions: int, fallback: int = 0) -> Iterator[tuple[i
 
 
 def _encoded(whole: Rows, rows: list[int]) -> Iterable[bytes]:
-    message = encode(_take(whole, rows))
+    message = _encode(_take(whole, rows))
     if len(message) <= _MOST_BYTES or len(rows) == 1:
-        return [message]
+        return [compress(message)]
     half = len(rows) // 2
     return [*_encoded(whole, rows[:half]), *_encoded(whole, rows[half:])]
 
 
 def _take(whole: Rows, rows: list[int]) -> Rows:
-    span = slice(rows[0], rows[-1] + 1)
-    is_run = span.stop - span.start == len(rows)
+    is_run = rows[-1] - rows[0] + 1 == len(rows)
+    pick = itemgetter(slice(rows[0], rows[-1] + 1)) if is_run else itemgetter(*rows)
     columns = {
-        name: column[span] if is_run else [column[row] for row in rows]
+        name: pick(column)
         for name in whole.__struct_fields__
         if isinstance(column := getattr(whole, name), list)
     }

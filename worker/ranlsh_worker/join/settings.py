@@ -1,6 +1,6 @@
-"""How labels meet their records, where one model is shared."""
+"""How labels meet their records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ranlsh import Label
@@ -14,20 +14,14 @@ DAY = 24 * HOUR
 class JoinSettings:
     """Times are in milliseconds."""
 
-    labels: RecordSettings
+    labels: RecordSettings = field(default_factory=lambda: RecordSettings(labels_only=True))
     """How a topic of labels is read."""
     topics: tuple[str, ...] = ()
     wait: int = 7 * DAY
     default_label: Label | None = None
     state_dir: Path | None = None
-    records_are_versions: bool = False
-    """Of a table's rows. One that has been replaced waits no longer, and gets no default label."""
 
     @property
     def memory(self) -> int:
-        return memory_for(self.wait)
-
-
-def memory_for(wait: int) -> int:
-    """How long an id is remembered once its wait is over, and how early a label may be."""
-    return max(2 * wait, HOUR)
+        """How long an id is remembered once its wait is over."""
+        return max(2 * self.wait, HOUR)

@@ -1,10 +1,10 @@
-"""A join's store on local disk: an index of part of one partition of NAME.pending.
+"""A join's store on local disk: what follows from part of one partition of NAME.pending.
 
-It holds nothing that the topic does not, so it is never synced, and never copied.
+It is a cache. It is never synced or copied, and whenever it is in doubt it is built again.
 """
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import count
@@ -12,96 +12,177 @@ from pathlib import Path
 from typing import IO, Any
 
 import lmdb
+import msgspec
 import numpy as np
 
-from ranlsh_worker.errors import UserError
-from ranlsh_worker.join.pending import MOST_ROWS, PendingLabels, PendingRecords, decode
-
-Kind = type[PendingRecords] | type[PendingLabels]
+from ranlsh_worker.errors import RestoreNeeded, UserError
+from ranlsh_worker.join.pending import MOST_ROWS, PendingRecords, decode
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-_ADDRESS_SPACE = 1 << 40
-_DECODED_MESSAGES = 32
+_DECODED_MESSAGES = 64
+_SEQ_BYTES = 8
+_DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, lmdb.PanicError)
+
+
+class IdState(msgspec.Struct, array_like=True, gc=False):
+    """What is known of one id."""
+
+    last: int
+    """The seq of the last row that had it. The id is forgotten with that row."""
+    versions: list[int] = []
+    """The seqs of the records that a label is for."""
+    label: bytes = b""
+    """The one that stands, as JSON."""
+    time: int | None = None
+    """That label's, if it is on the records' scale."""
+    source: str | None = None
+    """Its topic. None if it came with its record."""
+    is_forgotten: bool = False
+    is_erased: bool = False
+
+
+class Fate(msgspec.Struct, array_like=True, gc=False):
+    """Of a record that no longer simply waits. Without a label, it is never to be an example."""
+
+    label: bytes = b""
+    source: str = ""
+    is_learned: bool = False
+    """Or else it is when its wait ends."""
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_id = msgspec.msgpack.Decoder(IdState).decode
+_decode_fate = msgspec.msgpack.Decoder(Fate).decode
 
 
 class JoinStore:
-    """A row's `seq` is its message's offset times MOST_ROWS, plus its place in the message.
+    """Changes last only once they are saved, which waits for Kafka's commit."""
 
-    The store may be ahead of its join, which therefore bounds each question.
-    """
+    _headroom = 32 << 20
+    """What one transaction may add. The file is mapped into memory, and no larger than it must."""
 
-    def __init__(self, folder: Path, log_id: str, first: int) -> None:
-        """Goes on with what is there, if that is of the log `log_id` and reaches to `first`."""
+    def __init__(self, folder: Path, log_id: str, positions: range) -> None:
+        """Goes on with what is there, if that is of the log `log_id` and stands in `positions`."""
         self.message = lru_cache(_DECODED_MESSAGES)(self._message)
-        self.folder = folder
+        self.folder, self._log_id = folder, log_id
         with self.explained():
             self.folder, self._lock = _lock_a_folder(folder)
-            # What was not synced survives a crash of the worker, but not one of the machine.
-            identity = log_id and _BOOT_ID.exists() and f"{log_id} {_BOOT_ID.read_text()}"
-            if not (identity and self._reopen(identity.encode(), first)):
-                (self.folder / "data.mdb").unlink(missing_ok=True)
-                self._open()
-                self._transaction.put(b"identity", (identity or "none").encode(), db=self._facts)
-                self.position = first
+            self._file, self._seal = self.folder / "data.mdb", self.folder / "seal"
+            self.position = self._sealed_position()
+            """The offset of the first message that it lacks."""
+            if self.position not in positions:
+                self._file.unlink(missing_ok=True)
+                self.position = positions.start
+            self._open()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """For all calls that write."""
+        """For all calls."""
         try:
             yield
+        except lmdb.MapFullError:
+            JoinStore._headroom *= 4
+            raise RestoreNeeded("its store needs more room") from None
+        except _DAMAGE as error:
+            self._seal.unlink(missing_ok=True)
+            raise RestoreNeeded(f"its store is damaged ({error})") from None
         except (lmdb.Error, OSError) as error:
+            cure = "Make room on that disk, or give another --state-dir"
+            if isinstance(error, lmdb.MemoryError):
+                cure = "Allow the worker more virtual memory (ulimit -v)"
             raise UserError(
                 f"Cannot write the store of waiting records in {self.folder}: {error}. Nothing is "
-                "lost. Make room on that disk, or give another --state-dir."
+                f"lost. {cure}."
             ) from None
 
-    def add(self, offset: int, value: bytes, message: PendingRecords | PendingLabels) -> None:
-        if offset >= self.position:
-            self._transaction.put(_bytes(offset), value, db=self._messages, append=True)
-            self._index[type(message)].putmulti(_entries(offset, message))
+    def add(self, offset: int, value: bytes, has_labels: bool) -> None:
+        self._transaction.put(_bytes(offset), value, db=self._messages, append=True)
+        if has_labels:
+            self._transaction.put(_bytes(offset), b"", db=self._labels, append=True)
 
-    def save(self, position: int) -> None:
-        """All messages before `position` have been added."""
-        self.position = max(self.position, position)
-        self._transaction.put(b"position", _bytes(self.position), db=self._facts)
-        self._transaction.commit()
-        self._begin()
-
-    def drop_before(self, offset: int) -> None:
-        cursor = self._transaction.cursor(self._messages)
-        while cursor.first() and (oldest := _number(cursor.key())) < offset:
-            message = self._message(oldest)
-            delete, index = self._transaction.delete, self._indexes[type(message)]
-            for key, seq in _entries(oldest, message):
-                delete(key, seq, index)
-            cursor.delete()
+    def label_offsets(self, start: int) -> Iterator[int]:
+        """Of the messages of labels from there on."""
+        cursor = self._transaction.cursor(self._labels)
+        return map(
+            _number, cursor.iternext(values=False) if cursor.set_range(_bytes(start)) else ()
+        )
 
     def next_offset(self, offset: int) -> int | None:
         """Of the first message from there on."""
         cursor = self._transaction.cursor(self._messages)
         return _number(cursor.key()) if cursor.set_range(_bytes(offset)) else None
 
-    def with_labels(self, keys: list[bytes | None]) -> set[bytes]:
-        found = self._index[PendingLabels].getmulti(filter(None, keys))
-        return {bytes(key) for key, _ in found}
+    def add_new_ids(self, first: int, keys: list[Any]) -> list[int]:
+        """For a message's records. Returns the rows whose ids are known, which it leaves alone."""
+        cursor = self._transaction.cursor(self._ids)
+        seqs = np.arange(first, first + len(keys), dtype=">u8").view("V8").tolist()
+        entries = [entry for entry in zip(keys, seqs, strict=True) if entry[0]]
+        if cursor.putmulti(entries, overwrite=False)[1] == len(entries):
+            return []
+        found = dict(cursor.getmulti(set(filter(None, keys))))
+        return [row for row, key in enumerate(keys) if key and found[key] != seqs[row]]
 
-    def latest(self, kind: Kind, key: bytes, among: range, most: int) -> list[int]:
-        """The last rows with this key, the very last first."""
-        cursor, seqs = self._index[kind], list[int]()
-        if not cursor.set_key(key):
-            return seqs
-        is_there = cursor.last_dup()
-        if _number(cursor.value()) >= among.stop:
-            is_there = cursor.set_range_dup(key, _bytes(among.stop)) and cursor.prev_dup()
-        while is_there and (seq := _number(cursor.value())) >= among.start:
-            seqs.append(seq)
-            is_there = len(seqs) < most and cursor.prev_dup()
-        return seqs
+    def known(self, keys: Iterable[bytes | None]) -> set[bytes]:
+        return {key for key, _ in self._transaction.cursor(self._ids).getmulti(filter(None, keys))}
 
-    def following(self, key: bytes, seq: int) -> int | None:
-        """The next record with this key."""
-        cursor = self._index[PendingRecords]
-        return _number(cursor.value()) if cursor.set_range_dup(key, _bytes(seq + 1)) else None
+    def id_state(self, key: bytes) -> IdState | None:
+        """Most ids have had one record and nothing else, and are stored as its seq alone."""
+        if (value := self._transaction.get(key, db=self._ids)) is None:
+            return None
+        if len(value) == _SEQ_BYTES:
+            return IdState(seq := _number(value), [seq])
+        return _decode_id(value)
+
+    def set_id_state(self, key: bytes, state: IdState) -> None:
+        self._transaction.put(key, _encode(state), db=self._ids)
+        if state.is_erased:
+            self._transaction.put(key, b"", db=self._erased)
+
+    def erased(self, keys: Iterable[bytes | None]) -> set[bytes]:
+        """Few ids are, so they have a table of their own that spares a look at all others."""
+        cursor = self._transaction.cursor(self._erased)
+        once = [key for key, _ in cursor.getmulti(filter(None, keys))] if cursor.first() else []
+        return {key for key in once if (state := self.id_state(key)) and state.is_erased}
+
+    def fate(self, seq: int) -> Fate | None:
+        value = self._transaction.get(_bytes(seq), db=self._fates)
+        return value and _decode_fate(value)
+
+    def fates(self, seqs: range) -> dict[int, Fate]:
+        cursor, found = self._transaction.cursor(self._fates), {}
+        for key, value in cursor if cursor.set_range(_bytes(seqs.start)) else ():
+            if _number(key) >= seqs.stop:
+                break
+            found[_number(key)] = _decode_fate(value)
+        return found
+
+    def set_fate(self, seq: int, fate: Fate) -> None:
+        self._transaction.put(_bytes(seq), _encode(fate), db=self._fates)
+
+    def record(self, seq: int) -> tuple[PendingRecords, int]:
+        """Its message, and its row there."""
+        return self.message(seq // MOST_ROWS), seq % MOST_ROWS
+
+    def drop(self, offset: int) -> None:
+        """The oldest message, and the ids that have had no row since."""
+        transaction, end = self._transaction, (offset + 1) * MOST_ROWS
+        keys = set(filter(None, self.message(offset).keys))
+        for key, value in transaction.cursor(self._ids).getmulti(keys):
+            if (_number(value) if len(value) == _SEQ_BYTES else _decode_id(value).last) < end:
+                transaction.delete(key, db=self._ids)
+                if len(value) > _SEQ_BYTES:
+                    transaction.delete(key, db=self._erased)
+        for seq in self.fates(range(end)):
+            transaction.delete(_bytes(seq), db=self._fates)
+        transaction.delete(_bytes(offset), db=self._messages)
+        transaction.delete(_bytes(offset), db=self._labels)
+
+    def save(self, position: int) -> None:
+        """All messages before `position` have been met."""
+        self.position = position
+        self._transaction.commit()
+        self._seal.write_text(f"{position} {self._identity()}")
+        self._begin()
 
     @property
     def size(self) -> int:
@@ -116,38 +197,34 @@ class JoinStore:
     def _message(self, offset: int) -> Any:
         return decode(self._transaction.get(_bytes(offset), db=self._messages))
 
-    def _reopen(self, identity: bytes, first: int) -> bool:
-        try:
-            self._open()
-        except lmdb.InvalidError:
-            return False
-        self.position = _number(self._transaction.get(b"position", b"", db=self._facts))
-        if (
-            self._transaction.get(b"identity", db=self._facts) == identity
-            and self.position >= first
-        ):
-            return True
-        self._environment.close()
-        return False
+    def _identity(self) -> str:
+        """It changes if anything else touches the file, and if the machine starts again.
+
+        What was not synced survives a crash of the worker, but not one of the machine.
+        """
+        file, boot = self._file.stat(), _BOOT_ID.read_text() if _BOOT_ID.exists() else id(self)
+        return f"{self._log_id or id(self)} {file.st_size} {file.st_ctime_ns} {boot}"
+
+    def _sealed_position(self) -> int:
+        with suppress(OSError, ValueError):
+            position, identity = self._seal.read_text().split(" ", 1)
+            if identity == self._identity():
+                return int(position)
+        return -1
 
     def _open(self) -> None:
         self._environment = environment = lmdb.open(
-            str(self.folder), _ADDRESS_SPACE, max_dbs=4, sync=False, lock=False, readahead=False
+            str(self.folder), self._headroom, max_dbs=5, sync=False, lock=False, readahead=False
         )
         self._page_size = environment.stat()["psize"]
-        if self.size > (self.folder / "data.mdb").stat().st_size + 64 * self._page_size:
-            environment.close()
-            raise lmdb.InvalidError("the file is cut short")
-        self._facts, self._messages = map(environment.open_db, (b"facts", b"messages"))
-        self._indexes: dict[Kind, Any] = {
-            kind: environment.open_db(kind.__name__.encode(), dupsort=True, dupfixed=True)
-            for kind in (PendingRecords, PendingLabels)
-        }
+        tables = map(environment.open_db, (b"messages", b"labels", b"ids", b"erased", b"fates"))
+        self._messages, self._labels, self._ids, self._erased, self._fates = tables
         self._begin()
 
     def _begin(self) -> None:
+        if self._environment.info()["map_size"] < self.size + self.size // 8 + self._headroom:
+            self._environment.set_mapsize(self.size + self.size // 4 + 2 * self._headroom)
         self._transaction: Any = self._environment.begin(write=True)
-        self._index = {kind: self._transaction.cursor(db) for kind, db in self._indexes.items()}
 
 
 def _lock_a_folder(stem: Path) -> tuple[Path, IO[str]]:
@@ -180,14 +257,8 @@ def remove_unused_stores(parent: Path, before: float) -> None:
                     file.unlink()
 
 
-def _entries(offset: int, message: PendingRecords | PendingLabels) -> list[tuple[Any, bytes]]:
-    first = offset * MOST_ROWS
-    seqs = np.arange(first, first + len(message.keys), dtype=">u8").view("V8").tolist()
-    return [entry for entry in zip(message.keys, seqs, strict=True) if entry[0]]
-
-
 def _bytes(number: int) -> bytes:
-    return number.to_bytes(8)
+    return number.to_bytes(_SEQ_BYTES)
 
 
 _number = int.from_bytes

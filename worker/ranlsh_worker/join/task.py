@@ -1,22 +1,22 @@
 """The task that joins one partition of NAME.pending."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable
 
-from ranlsh_worker.join.join import Join, JoinCursor
-from ranlsh_worker.join.pending import MOST_ROWS, WatermarkBatch, decode
+from ranlsh_worker.join.join import Join
+from ranlsh_worker.join.outages import Outage
+from ranlsh_worker.join.pending import MOST_ROWS, Resume, WatermarkBatch, decode
+from ranlsh_worker.join.state import JoinState
 from ranlsh_worker.join.store import JoinStore
 from ranlsh_worker.join.watermarks import Watermarks
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.topics.retention import Retention
+from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import Note, Progress
-from ranlsh_worker.runtime.outbox import Outbox, Records
+from ranlsh_worker.runtime.context import TaskContext
+from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.restore import StoredTask
 from ranlsh_worker.runtime.start import Start
 from ranlsh_worker.runtime.task import Processor, Task
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serving.task import TaskContext
 
 log = logging.getLogger(__name__)
 
@@ -25,92 +25,134 @@ _ROWS_IN_A_STEP = 32_000
 
 
 class JoinProcessor(Processor):
-    def __init__(
-        self, context: TaskContext, stored: StoredTask, start: Start, retention: Retention
-    ) -> None:
-        settings, self._metrics = context.settings, context.metrics
-        self._context, self._log, self._retention = context, stored.log, retention
-        self._rows = _ROWS_IN_A_STEP // stored.layout.partitions[settings.pending]
-        cursor = self._cursor(stored, start)
-        folder = settings.stores / str(stored.log.partition)
-        self.store = JoinStore(folder, stored.layout.ids[settings.pending], cursor.forgotten)
-        epochs = (start.progress.note or ())[len(cursor) :]
-        self._join = Join(self.store, context.join, cursor, start.progress.offset, epochs)
-        self._watermarks = Watermarks([settings.input, *context.join.topics])
-        self._sources: Counter[str] = Counter()
-        self.is_live = False
-        """It has been restored, and has not been dropped."""
+    """It has no store until its first record comes."""
+
+    def __init__(self, context: TaskContext, stored: StoredTask, start: Start) -> None:
+        settings = context.settings
+        self._context, self._log = context, stored.log
+        self._log_id = stored.layout.ids[settings.pending]
+        self._rows = max(_ROWS_IN_A_STEP // stored.layout.partitions[settings.pending], MOST_ROWS)
+        self._offset = start.progress.offset
+        """Up to which its work is committed."""
+        self._state = self._stored_state(stored, start)
+        self._watermarks = Watermarks([*settings.inputs, *settings.labels])
+        self._join: Join | None = None
+        self._told: Outage | None = None
+        self._is_dirty = self._is_reported = False
+        if self._state.forgotten < self._offset:
+            # A replay gives the store back. What it does to the state has been counted before.
+            self._join = self._new_join(self._open(), JoinState.from_note(self._state.note()))
+
+    @property
+    def replay_from(self) -> int:
+        return self._join.store.position if self._join else self._offset
 
     def replay(self, chunk: Chunk) -> None:
-        self._index(chunk, lambda *_: None)
-        self._metrics.replayed.inc(len(chunk.offsets))
+        self._meet(chunk)
+        if join := self._join:
+            join.output.clear()
+            with join.store.explained():
+                join.store.save(chunk.offsets[-1] + 1)
+        self._context.metrics.replayed.inc(len(chunk.offsets))
+
+    def resume(self, outbox: Outbox) -> None:
+        self._watermarks = Watermarks(self._watermarks.topics)
+        self._join = self._join and self._new_join(self._join.store, self._state)
+        self._is_dirty = True
 
     def process(self, chunk: Chunk, outbox: Outbox) -> None:
-        self._index(chunk, self._join.meet)
-        self._send(outbox)
+        self._meet(chunk)
+        self._is_dirty = True
 
     def punctuate(self, task: Task) -> None:
-        self.is_live = True
-        if task.replaying or not task.has_room:
+        if task.replaying or not (join := self._join) or not self._is_dirty:
             return
-        if watermark := self._watermarks.current:
-            self._join.release(watermark, task.position, self._rows)
-            self._join.forget(watermark, self._rows)
-        self._send(task.outbox)
+        if task.has_room:
+            with join.store.explained():
+                watermark, unreadable = self._watermarks.current, self._watermarks.unreadable
+                self._is_dirty = join.advance(watermark, task.position, self._rows, unreadable)
+            self._tell(join.outage)
+        if join.output:
+            self._send(join, task.outbox)
 
     def note(self) -> Note:
-        return (*self._join.cursor, *self._join.epochs.flat())
+        return self._state.note()
 
     def committed(self, progress: Progress) -> None:
-        forgotten = self._join.cursor.forgotten
-        with self.store.explained():
-            self.store.drop_before(forgotten)
-        self._retention.trim(self._log, forgotten)
-        for source, count in self._sources.items():
-            self._metrics.shared.examples.labels(source).inc(count)
-        self._sources.clear()
+        self._offset = progress.offset
+        if join := self._join:
+            with join.store.explained():
+                join.store.save(progress.offset)
+        self._context.retention.trim(self._log, self._state.forgotten)
 
     def report(self) -> None:
-        watermark, waiting = self._watermarks.current, max(self._join.cursor.waiting, 0)
-        self._metrics.shared.describe_join(
-            self._log.partition, waiting, self.store.size, watermark and watermark.time
+        state, join, clock = self._state, self._join, self._context.clock
+        self._is_reported = True
+        self._context.metrics.learning.describe_join(
+            self._log.partition,
+            waiting=max(state.waiting, 0),
+            size=join.store.size if join else 0,
+            is_held=bool(join and join.outage),
+            watermark=lambda: min(state.deadline, clock.now()) / 1000,
         )
 
     def close(self) -> None:
-        if self.is_live:
-            self._metrics.shared.forget_join(self._log.partition)
-        self.is_live = False
-        self.store.close()
+        if self._is_reported:
+            self._context.metrics.learning.forget_join(self._log.partition)
+        if self._join:
+            self._join.store.close()
 
-    def _index(self, chunk: Chunk, meet: Callable[..., None]) -> None:
-        with self.store.explained():
+    def _meet(self, chunk: Chunk) -> None:
+        join = self._join = self._join or self._new_join(self._open(), self._state)
+        with join.store.explained():
             for offset, value in zip(chunk.offsets, chunk.values, strict=True):
                 message = decode(value)
                 if isinstance(message, WatermarkBatch):
-                    self._watermarks.take(message.marks)
+                    self._watermarks.take(message.watermarks)
+                elif isinstance(message, Resume):
+                    join.resume(self._watermarks.unreadable)
                 else:
-                    self.store.add(offset, value or b"", message)
-                    meet(offset, message)
-            self.store.save(chunk.offsets[-1] + 1)
+                    join.meet(offset, value or b"", message)
 
-    def _send(self, outbox: Outbox) -> None:
-        settings, output = self._context.settings, self._join.take_output()
-        if output.examples or output.events:
-            outbox.outcomes.append(output.outcome())
+    def _send(self, join: Join, outbox: Outbox) -> None:
+        settings, replica = self._context.settings, self._context.replica
+        keys, examples, outcome = join.output.take(replica.expected_version)
+        outbox.outcomes.append(outcome)
         if settings.records.learn:
-            outbox.add(Records(Log(settings.examples, 0), output.keys, output.examples))
-            self._sources += output.sources
+            outbox.add(Records(Log(settings.examples, 0), keys, examples))
+            replica.expect(len(examples))
+        else:
+            outcome.sources.clear()
 
-    def _cursor(self, stored: StoredTask, start: Start) -> JoinCursor:
+    def _tell(self, outage: Outage | None) -> None:
+        settings = self._context.settings
+        if outage and not self._told:
+            log.warning(
+                "%s holds its default labels back, because %s. They go on when labels come, or "
+                "after `ranlsh resume --name %s`",
+                *(settings.title(self._log), outage.cause, settings.name),
+            )
+        elif self._told and not outage:
+            log.info("%s gives default labels again", settings.title(self._log))
+        self._told = outage
+
+    def _open(self) -> JoinStore:
+        folder = self._context.settings.stores / str(self._log.partition)
+        return JoinStore(folder, self._log_id, range(self._state.forgotten, self._offset + 1))
+
+    def _new_join(self, store: JoinStore, state: JoinState) -> Join:
+        return Join(store, self._context.settings.join, state, self._offset)
+
+    def _stored_state(self, stored: StoredTask, start: Start) -> JoinState:
         offset, first = start.progress.offset, stored.held.start
         if start.is_new or not start.progress.note:
-            return JoinCursor(offset * MOST_ROWS, offset, 0)
-        cursor = JoinCursor(*map(int, start.progress.note[: len(JoinCursor._fields)]))
-        if cursor.forgotten < first:
-            self._metrics.replay_gaps.inc()
+            return JoinState(released=offset * MOST_ROWS, forgotten=offset, settled=offset)
+        state = JoinState.from_note(start.progress.note)
+        if state.forgotten < first:
+            self._context.metrics.replay_gaps.inc()
             log.warning(
                 "%s: offsets %d to %d have expired, and labels will not find their records",
-                *(self._context.settings.title(self._log), cursor.forgotten, first - 1),
+                *(self._context.settings.title(self._log), state.forgotten, first - 1),
             )
-            return JoinCursor(max(cursor.released, first * MOST_ROWS), first, cursor.waiting)
-        return cursor
+            state.released, state.forgotten = max(state.released, first * MOST_ROWS), first
+        return state

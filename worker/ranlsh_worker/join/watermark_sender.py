@@ -1,86 +1,46 @@
-"""Telling every join how far this worker's logs of records and labels have been read."""
-
-import logging
-import threading
-import time
-from contextlib import closing
-from typing import NamedTuple
-
-from confluent_kafka import OFFSET_END, Consumer, KafkaException
+"""Telling the joins how far this worker's logs of records and labels have been read."""
 
 from ranlsh_worker.join.pending import LogWatermark, WatermarkBatch, encode
+from ranlsh_worker.join.progress import JoinProgress
 from ranlsh_worker.join.watermarks import LogClock
-from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, describe
-from ranlsh_worker.kafka.client.offsets import UNCOMMITTED, Log, offsets_at
-from ranlsh_worker.runtime.outbox import Outbox, Records
-from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.kafka.client.log_ends import LogEnds, Probe
+from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.transactions.records import Records
+from ranlsh_worker.runtime.outbox import Outbox
 
-log = logging.getLogger(__name__)
-
-_BUSY_MS, _IDLE_MS = 250, 1000
-"""Between marks."""
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
-class _Probe(NamedTuple):
-    at: int
-    ends: dict[Log, int]
-    partitions: dict[str, int]
+_HELD_MS, _BUSY_MS, _IDLE_MS = 0, 250, 1000
+"""Between watermarks. A backlog that is held waits for them."""
 
 
 class WatermarkSender:
-    """WatermarkBatch tell of committed positions only, so any task's outbox may carry them all."""
+    """Watermarks tell of committed positions only, so any task's outbox may carry them all.
 
-    def __init__(self, settings: WorkerSettings, pending: list[Log]) -> None:
+    They go only to the joins that have something to do, so an idle application writes nothing.
+    """
+
+    def __init__(self, ends: LogEnds, joins: JoinProgress) -> None:
         self.clocks: dict[Log, LogClock] = {}
-        self._settings = settings
-        self._pending = pending
-        self._probe: _Probe | None = None
-        self._interval = _BUSY_MS
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._keep_probing, name="probe", daemon=True)
-        self._thread.start()
+        self._ends, self._joins = ends, joins
+        self._asked_at = 0
 
-    def mark(self, outbox: Outbox) -> None:
-        """Once for each probe."""
-        probe, self._probe = self._probe, None
-        if probe is None:
+    def send(self, outbox: Outbox, now: int, is_held: bool) -> None:
+        if not (due := self._joins.due(now)):
             return
-        marks, now = [], now_ms()
+        if (probe := self._ends.answer()) and (watermarks := self._watermarks(probe, now)):
+            message = encode(WatermarkBatch(watermarks))
+            for where in due:
+                outbox.add(Records(where, [None], [message]))
+        heard_at = max((clock.heard_at for clock in self.clocks.values()), default=0)
+        is_busy = now - heard_at < 20 * _IDLE_MS
+        if now >= self._asked_at + (_HELD_MS if is_held else _BUSY_MS if is_busy else _IDLE_MS):
+            self._asked_at = now
+            self._ends.ask(self.clocks)
+
+    def _watermarks(self, probe: Probe, now: int) -> list[LogWatermark]:
+        watermarks = []
         for where in self.clocks.keys() & probe.ends.keys():
-            clock = self.clocks[where]
+            clock, partitions = self.clocks[where], probe.partitions[where.topic]
             clock.probed(probe.at, probe.ends[where])
             if reading := clock.reading(now):
-                marks.append(LogWatermark(*where, probe.partitions[where.topic], *reading))
-        heard_at = max((clock.heard_at for clock in self.clocks.values()), default=0)
-        self._interval = _BUSY_MS if now - heard_at < 20 * _IDLE_MS else _IDLE_MS
-        message = encode(WatermarkBatch(marks))
-        for where in self._pending if marks else ():
-            outbox.add(Records(where, [None], [message]))
-
-    def close(self) -> None:
-        self._closed.set()
-
-    def _keep_probing(self) -> None:
-        while not self._closed.is_set():
-            with closing(
-                self._settings.cluster.consumer(self._settings.name, UNCOMMITTED)
-            ) as client:
-                try:
-                    while not self._closed.wait(self._interval / 1000):
-                        if logs := list(self.clocks):
-                            self._probe = _probe(client, logs)
-                except KafkaException as error:
-                    log.debug("the logs' ends are unknown: %s", describe(error))
-
-
-def _probe(client: Consumer, logs: list[Log]) -> _Probe:
-    at = now_ms()
-    partitions = {
-        topic: len(client.list_topics(topic, REQUEST_SECONDS).topics[topic].partitions)
-        for topic in {each.topic for each in logs}
-    }
-    return _Probe(at, offsets_at(client, logs, OFFSET_END), partitions)
+                watermarks.append(LogWatermark(*where, partitions, *reading, *clock.labels))
+        return watermarks

@@ -1,6 +1,6 @@
 """How a join comes to be certain that no label is on its way."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ class LogClock:
         self._quiet = min(max(wait // 10, 1000), 10_000)
         self._holds_labels = holds_labels
         self._offset, self.heard_at = offset, now
+        self.labels = (0, 0)
+        """How many of its labels were usable, and how many could not be read."""
         self._latest: deque[int] = deque(maxlen=_LATEST_TIMES)
         self._time: int | None = None
         self._probes: deque[tuple[int, int]] = deque()
@@ -63,7 +65,7 @@ class LogClock:
 
 
 class Watermarks:
-    """The least of all logs' marks. It takes effect once each has been heard from again.
+    """The least of all logs' watermarks. It takes effect once each has been heard from again.
 
     Otherwise the input could pass a deadline on the word of a label log that has woken since.
     """
@@ -71,21 +73,34 @@ class Watermarks:
     def __init__(self, topics: Collection[str]) -> None:
         self.current: Watermark | None = None
         self._counts = dict.fromkeys(topics, 1)
-        self._marks: dict[tuple[str, int], LogWatermark] = {}
+        self._logs: dict[tuple[str, int], LogWatermark] = {}
         self._proposed: Watermark | None = None
         self._proposed_at = 0
 
-    def take(self, marks: list[LogWatermark]) -> None:
-        for mark in marks:
-            if mark.topic in self._counts and mark.partition < mark.partitions:
-                self._counts[mark.topic] = max(self._counts[mark.topic], mark.partitions)
-                self._marks[mark.topic, mark.partition] = mark
-        if len(self._marks) < sum(self._counts.values()):
+    @property
+    def topics(self) -> Collection[str]:
+        return self._counts.keys()
+
+    @property
+    def unreadable(self) -> dict[str, int]:
+        """For each topic on which no label could be read, how many have come."""
+        counts: Counter[str] = Counter()
+        for each in self._logs.values():
+            counts[each.topic] += each.unreadable
+        usable = {each.topic for each in self._logs.values() if each.usable}
+        return {topic: count for topic, count in counts.items() if topic not in usable}
+
+    def take(self, watermarks: list[LogWatermark]) -> None:
+        for each in watermarks:
+            if each.topic in self._counts and each.partition < each.partitions:
+                self._counts[each.topic] = max(self._counts[each.topic], each.partitions)
+                self._logs[each.topic, each.partition] = each
+        if len(self._logs) < sum(self._counts.values()):
             self.current = self._proposed = None
             return
-        every = self._marks.values()
-        least = Watermark(min(mark.time for mark in every), min(mark.at for mark in every))
+        every = self._logs.values()
+        least = Watermark(min(each.time for each in every), min(each.at for each in every))
         if self._proposed is None or least.at >= self._proposed_at:
             if proposed := self._proposed:
                 self.current = Watermark(min(proposed.time, least.time), proposed.at)
-            self._proposed, self._proposed_at = least, max(mark.at for mark in every)
+            self._proposed, self._proposed_at = least, max(each.at for each in every)

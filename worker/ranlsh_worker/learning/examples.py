@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -16,11 +16,14 @@ SOURCES = ("inline", "late", "default", "correction")
 class Written(msgspec.Struct, omit_defaults=True, gc=False):
     """An example on its way out."""
 
-    id: msgspec.Raw
-    features: msgspec.Raw
+    id: Any
+    features: Any
     label: Any
     source: str
     served: msgspec.Raw
+    delay: int
+    """About how many labels the model learns between the record's prediction and this one."""
+    weight: float
     replaces: Any = None
     """The label that a correction puts right."""
 
@@ -44,15 +47,26 @@ class Example(msgspec.Struct, gc=False):
     id: Any = None
     features: Any = None
     label: Any = None
-    served: ServedPoint | None = None
+    served: ServedPoint = msgspec.field(default_factory=ServedPoint)
+    delay: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] | None = None
+    weight: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 1.0
+    source: str | None = None
     command: str | None = None
+
+    def delay_at(self, offset: int) -> int:
+        """Release 0.2.0 stored none, and went by the offsets."""
+        if self.delay is not None or self.served.model_offset is None:
+            return self.delay or 0
+        return max(offset - self.served.model_offset, 0)
 
 
 class ServedAnswer(ServedPoint, gc=False):
     """What an audit needs of a prediction."""
 
+    topic: str = ""
     partition: int = -1
     offset: int = -1
+    model_version: int = -1
     prediction: Any = None
     confidence: float = 0.0
     score: float | None = None
@@ -64,6 +78,7 @@ class Audited(msgspec.Struct, gc=False):
     id: Any = None
     label: Any = None
     source: str | None = None
+    weight: float = 1.0
     served: ServedAnswer = msgspec.field(default_factory=ServedAnswer)
 
 

@@ -1,4 +1,4 @@
-"""What NAME.history holds: checkpoints of a shared model, and which of them to keep."""
+"""What NAME.history holds: checkpoints of the model, and which of them to keep."""
 
 from collections.abc import Sequence
 

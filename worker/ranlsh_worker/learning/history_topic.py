@@ -7,7 +7,6 @@ A model is a function of NAME.examples, so anyone may save one: no transaction i
 """
 
 import logging
-import time
 import uuid
 import zlib
 from collections.abc import Iterable
@@ -18,13 +17,13 @@ from msgspec.structs import replace
 
 from ranlsh_worker.build import this_build
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets
 from ranlsh_worker.kafka.client.scan import scan
 from ranlsh_worker.kafka.client.sender import send
 from ranlsh_worker.kafka.transactions.state import PART_BYTES, Record
 from ranlsh_worker.learning.commands import InForce
 from ranlsh_worker.learning.history import AnyEntry, HistoryEntry, Origin, Saved
-from ranlsh_worker.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ class Contents(NamedTuple):
 
 
 class HistoryTopic:
-    def __init__(self, settings: WorkerSettings, examples_id: str) -> None:
+    def __init__(self, settings: Application, examples_id: str) -> None:
         self._settings = settings
         self._examples_id = examples_id
         self._entries, self._parts = (Log(settings.history, number) for number in (0, 1))
@@ -73,7 +72,7 @@ class HistoryTopic:
         saved = kind(
             id=uuid.uuid4().hex,
             offset=offset,
-            timestamp=time.time(),
+            timestamp=self._settings.cluster.clock.now() / 1000,
             commands=commands,
             examples_id=self._examples_id,
             build=this_build(),

@@ -9,6 +9,7 @@ from functools import reduce
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets, offsets_at, stable_end
 from ranlsh_worker.kafka.client.scan import scan
 from ranlsh_worker.learning.commands import Command, InForce, after, commands_in
@@ -17,7 +18,6 @@ from ranlsh_worker.learning.history import Saved, leading_to, newest
 from ranlsh_worker.learning.history_topic import HistoryTopic
 from ranlsh_worker.learning.learn import learn
 from ranlsh_worker.learning.snapshot import saved_model
-from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serde.input.batch import Chunk
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class ModelAtOffset:
 class ModelStore:
     def __init__(
         self,
-        settings: WorkerSettings,
+        settings: Application,
         examples_id: str,
         on_damage: Callable[[], None] = lambda: None,
     ) -> None:

@@ -1,120 +1,168 @@
-"""A worker's copy of the shared model, kept in step with NAME.examples."""
+"""A worker's copy of the model, kept in step with NAME.examples."""
 
 import logging
 import threading
-import time
-import uuid
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Sequence
 
-from confluent_kafka import KafkaException
-
-from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.client.cluster import describe, stop_if_hopeless
+from ranlsh import Model
 from ranlsh_worker.kafka.client.source import Source
+from ranlsh_worker.kafka.transactions.state import OutputRange
 from ranlsh_worker.learning.examples import Example, read_examples
-from ranlsh_worker.learning.history import Rebuilding, Serving
 from ranlsh_worker.learning.learn import learn
-from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
-from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.learning.model_store import ModelStore
+from ranlsh_worker.learning.rebuilder import Rebuilder
+from ranlsh_worker.serde.input.batch import Chunk, cut
 from ranlsh_worker.serving.outcome import Outcome
 
 log = logging.getLogger(__name__)
 
 _LONGEST_TURN = 0.25
-_RETRY_SECONDS = 5.0
-_REPORT_SECONDS = 1.0
 _EXAMPLES_AT_ONCE = 1000
+_WORTH_NOT_FETCHING = 200
+_SECONDS_AFTER_A_RIVAL = 60
 
 
 class Replica:
-    """At a command it stops learning, and serves on while its successor is built beside it."""
+    """At a command it stops learning, and serves on while its successor is built beside it.
 
-    def __init__(self, models: ModelStore, stopping: threading.Event) -> None:
-        self._models = models
-        self.copy = models.model_at(models.held().stop)
+    The only task that writes examples may teach it before they are in the log. It then skips them
+    there. If anything else turns out to lie before them, or they are aborted, it is rebuilt.
+    """
+
+    def __init__(self, models: ModelStore, stopping: threading.Event, *, is_awaited: bool) -> None:
+        """`is_awaited` says whether commands wait until this one has carried them out."""
+        self.current = models.model_at(models.held().stop)
+        self.is_sound = True
+        """False while the model holds examples that may never reach the log."""
+        self.seconds_learning = 0.0
+        self._clock = models.settings.cluster.clock
         self._source = Source(models.settings, models.examples.topic, _EXAMPLES_AT_ONCE, stopping)
-        self._source.start({0: self.copy.offset})
-        self._thread = ThreadPoolExecutor(1, "rebuild")
-        self._successor: Future[ModelAtOffset] | None = None
-        self._id = uuid.uuid4().hex
-        self._next_report = 0.0
-        self._thread.submit(self._tell, Serving, self.copy.offset)
+        self._rebuilder = Rebuilder(models, self.offset, is_awaited)
+        self._expected = 0
+        self._unwritten = 0
+        self._written: deque[range] = deque()
+        """The offsets of what it has learned ahead, and has yet to skip."""
+        self._marker = -2
+        """The offset after the last that it skipped, where that transaction's marker lies."""
+        self._has_skipped_much = False
+        self._alone_from = 0.0
+
+    @property
+    def model(self) -> Model:
+        return self.current.model
+
+    @property
+    def offset(self) -> int:
+        return self.current.offset
+
+    @property
+    def point(self) -> int | None:
+        """The offset at which the log gives this very model, if there is one yet."""
+        return None if self._unwritten or self._written else self.offset
 
     @property
     def is_rebuilding(self) -> bool:
-        return self._successor is not None
+        return self._rebuilder.is_busy
+
+    @property
+    def may_learn_ahead(self) -> bool:
+        return not self.is_rebuilding and self._clock.monotonic() >= self._alone_from
 
     @property
     def lag(self) -> int:
-        return max(self._source.end(0) - self.copy.offset, 0)
+        return max(self._source.end(0) - self.offset, 0) if self._source.open else 0
+
+    @property
+    def expected_version(self) -> int:
+        """About the one that the model will have when it comes to an example that is made now."""
+        return self.model.version + max(self._expected, self.lag)
+
+    def expect(self, examples: int) -> None:
+        self._expected += examples
+
+    def learned_ahead(self, examples: int, seconds: float) -> None:
+        self._unwritten += examples
+        self.seconds_learning += seconds
+
+    def written(self, where: Sequence[OutputRange], examples: int) -> None:
+        """So many of those that it learned ahead have been committed there."""
+        if self.is_rebuilding or not self._unwritten:
+            return
+        offsets = range(where[0].first, where[0].last + 1) if where else range(0)
+        if len(offsets) == examples == self._unwritten and offsets.start >= self.offset:
+            self._unwritten = 0
+            self._written.append(offsets)
+            self._skip_written()
+        else:
+            self._rebuilder.start()
+
+    def discard(self) -> None:
+        """What it learned ahead may or may not have been committed."""
+        self.is_sound = False
+        self._rebuilder.start()
 
     def poll(self) -> list[Outcome]:
         """Learn what has come, for a short while."""
-        if self._successor and self._successor.done():
-            self.copy, self._successor = self._successor.result(), None
-            self._source.start({0: self.copy.offset})
-            log.info("the rebuilt model serves from offset %d on", self.copy.offset)
-            self._thread.submit(self._tell, Serving, self.copy.offset)
-        outcomes, deadline = [], time.monotonic() + _LONGEST_TURN
-        while not self._successor and time.monotonic() < deadline:
+        if successor := self._rebuilder.finished():
+            self._source.stop([0])
+            self.current, self.is_sound, self._marker = successor, True, -2
+            self._unwritten, self._written = 0, deque()
+            log.info("the rebuilt model serves from offset %d on", self.offset)
+        outcomes, deadline = [], self._clock.monotonic() + _LONGEST_TURN
+        while self._source.open and not self.is_rebuilding and self._clock.monotonic() < deadline:
             reading = self._source.read(0)
             if chunk := reading.chunks.get(0):
-                outcomes.append(self._learn(chunk))
+                outcomes += self._take(chunk)
             if reading.out_of_range:  # this worker was away for longer than the history lasts
-                self._rebuild()
-            if not self._successor:
-                self.copy.offset = max(self.copy.offset, reading.ends.get(0, 0))
+                self._rebuilder.start()
+            if not (self.is_rebuilding or self._written):
+                self.current.offset = max(self.offset, reading.ends.get(0, 0))
             if not reading.full:
                 break
         return outcomes
 
+    def listen(self) -> None:
+        """At the end of a step. While it skips all that is written, it need not fetch it."""
+        if self.is_rebuilding or self._has_skipped_much:
+            self._source.stop([0])
+        elif not self._source.open:
+            self._source.start({0: self.offset})
+        self._has_skipped_much = False
+
     def close(self) -> None:
-        self._models.stopping.set()
-        self._thread.shutdown()
+        self._rebuilder.close()
         self._source.close()
 
+    def _skip_written(self) -> None:
+        while self._written and self._written[0].start <= max(self.offset, self._marker + 1):
+            skipped = self._written.popleft()
+            self.current.offset = self._marker = skipped.stop
+            self._has_skipped_much = len(skipped) >= _WORTH_NOT_FETCHING
+
+    def _take(self, chunk: Chunk) -> list[Outcome]:
+        for row, offset in enumerate(chunk.offsets):
+            if self._written and offset == self._written[0].start:
+                self.current.offset = offset
+                self._skip_written()
+            elif offset >= self.offset:
+                if self.point is not None:
+                    return [self._learn(cut(chunk, row))]
+                if read_examples(cut(chunk, row, row + 1), Example)[0].command is None:
+                    self._alone_from = self._clock.monotonic() + _SECONDS_AFTER_A_RIVAL
+                self._rebuilder.start()
+                break
+        return []
+
     def _learn(self, chunk: Chunk) -> Outcome:
-        examples = read_examples(chunk, Example)
+        current, examples = self.current, read_examples(chunk, Example)
         commands = [at for at, each in enumerate(examples) if each.command is not None]
         count = commands[0] if commands else len(examples)
-        outcome = learn(
-            self.copy.model, chunk.offsets[:count], examples[:count], self.copy.commands
-        )
-        self.copy.offset = chunk.offsets[count] if commands else chunk.offsets[-1] + 1
+        outcome = learn(current.model, chunk.offsets[:count], examples[:count], current.commands)
+        current.offset = chunk.offsets[count] if commands else chunk.offsets[-1] + 1
+        self._expected = max(self._expected - count, 0)
+        self.seconds_learning += outcome.seconds["model"]
         if commands:
-            log.info("rebuilding the model for the command at offset %d", self.copy.offset)
-            self._rebuild()
+            log.info("rebuilding the model for the command at offset %d", current.offset)
+            self._rebuilder.start()
         return outcome
-
-    def _rebuild(self) -> None:
-        self._source.stop([0])
-        self._successor = self._thread.submit(self._build_successor)
-
-    def _build_successor(self) -> ModelAtOffset:
-        """Each attempt reads on to the end, where a command that cures a failure may be by now."""
-        models = self._models
-        while True:
-            try:
-                self._next_report = time.monotonic() + _REPORT_SECONDS
-                return models.model_at(models.held().stop, self._report)
-            except (KafkaException, UserError) as error:
-                if isinstance(error, KafkaException):
-                    stop_if_hopeless(error.args[0])
-                if models.stopping.is_set():
-                    raise
-                log.error(
-                    "the model cannot be rebuilt yet, and learns nothing until then: %s", error
-                )
-                models.stopping.wait(_RETRY_SECONDS)
-
-    def _report(self, offset: int) -> None:
-        if time.monotonic() > self._next_report:
-            self._tell(Rebuilding, offset)
-            self._next_report = time.monotonic() + _REPORT_SECONDS
-
-    def _tell(self, kind: type[Serving | Rebuilding], offset: int) -> None:
-        """For whoever has given a command, and waits."""
-        try:
-            self._models.history.add(kind(id=self._id, offset=offset, timestamp=time.time()))
-        except KafkaException as error:
-            log.warning("a command that waits for this worker was not told: %s", describe(error))

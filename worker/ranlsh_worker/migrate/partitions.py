@@ -1,110 +1,119 @@
-"""Beginning to share a model: what is taken along from the partitions' own checkpoints."""
+"""Releases 0.1.0 and 0.2.0 gave each input partition a checkpoint, with its own waiting records."""
 
 import logging
-from contextlib import closing, suppress
 from dataclasses import replace
-from typing import NamedTuple
 
-from ranlsh import Model
-from ranlsh_worker.errors import UserError
-from ranlsh_worker.join.pending import PendingLabels, PendingRecords, keys_of
-from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.transactions.state_reader import read_state
-from ranlsh_worker.learning.models import new_model
-from ranlsh_worker.learning.snapshot import has_model, saved_model, saved_settings
-from ranlsh_worker.migrate.labelstore import StoreEntry
-from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.runtime.follow import Learner
-from ranlsh_worker.runtime.loading import load, restore_point
-from ranlsh_worker.runtime.outbox import Records
-from ranlsh_worker.runtime.restore import Restore, StoredTask
-from ranlsh_worker.runtime.settings import WorkerSettings
-from ranlsh_worker.runtime.start import Start
-from ranlsh_worker.serde.formats.codecs import JSON, MSGPACK, output_codec
-from ranlsh_worker.serde.input.features import plain
-from ranlsh_worker.serving.partition import Partition
+import msgspec
+
+from ranlsh_worker.join.pending import PendingLabels, PendingRecords, Rows, keys_of
+from ranlsh_worker.kafka.transactions.state import StateCheckpoint
+from ranlsh_worker.learning.snapshot import Versioned, unpack
+from ranlsh_worker.serde.formats.codecs import output_codec
+from ranlsh_worker.serde.input.batch import Batch, Chunk
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serving.checks import NOT_SERVED
+from ranlsh_worker.serving.embeddings import add_embeddings
+from ranlsh_worker.serving.handoff import unserved
+from ranlsh_worker.serving.intake import encoded_labels
+from ranlsh_worker.serving.profile import Profile
 from ranlsh_worker.settings import RecordSettings
 
 log = logging.getLogger(__name__)
 
-
-def first_model(settings: WorkerSettings, restore: Restore) -> Model:
-    """The learner's, or that of the partition that has learned most, or a new one."""
-    if settings.follow:
-        with closing(Learner(settings.follow, restore.admin, settings)) as learner:
-            return learner.model
-    best = None
-    for number in range(restore.layout.partitions[settings.input]) if restore.first else ():
-        checkpoint = read_state(settings.cluster, settings.name, number).checkpoint()
-        if checkpoint and not has_model(checkpoint.data):
-            raise UserError(
-                f"{settings.name} is a follower. Keep --follow for the first start with --shared, "
-                "which takes the learner's model along."
-            )
-        with suppress(ValueError):
-            if checkpoint and (model := saved_model(checkpoint.data)).version >= (
-                best.version if best else 0
-            ):
-                best = model
-    if best:
-        log.info("the shared model begins as a partition's own, of version %d", best.version)
-    return best or new_model(settings.records)
+_Served = tuple[str | None, bytes]
+"""The class that a record was served, and the numbers that went with it."""
 
 
-class Migration(NamedTuple):
-    """One input partition that still has a label store of its own."""
+class _StoreEntry(msgspec.Struct, array_like=True):
+    """What was known of one id: its record, or its label, or only that the two had met."""
 
-    start: Start
-    replay_from: int
-    partition: Partition
-    tombstones: Records
-    """For its checkpoints."""
+    time: int
+    record: bytes = b""
+    label: bytes = b""
+    served: str | None = None
+    stated: bytes = b""
 
-    def waiting(self, settings: RecordSettings, now: int) -> list[PendingRecords | PendingLabels]:
-        """The store's records and early labels. Of what was served, it knows only the class."""
-        former, codec = self.partition, output_codec(settings)
-        trimmed = replace(former.settings, ignore=settings.ignore, features=settings.features)
-        partition = Partition.from_bytes(former.number, trimmed, former.to_bytes())
-        state = partition.store.state()
-        halves = [
-            (key, e)
-            for key, e in zip(state.keys, state.entries, strict=True)
-            if e.record or e.label
+
+class _LabelStore(msgspec.Struct, array_like=True):
+    clock: int = 0
+    keys: list[str] = []
+    entries: list[_StoreEntry] = []
+
+
+class PartitionSnapshot(Versioned):
+    settings: RecordSettings
+    model: bytes | None
+    """None for a follower, which served the model of another application."""
+    store: _LabelStore
+    profile: Profile = msgspec.field(default_factory=Profile)
+
+
+def partition_snapshot(checkpoint: StateCheckpoint | None) -> PartitionSnapshot | None:
+    try:
+        return checkpoint and unpack(checkpoint.data, PartitionSnapshot)
+    except ValueError as error:
+        log.warning("passing over a damaged checkpoint of an earlier release: %s", error)
+        return None
+
+
+class FormerPartition:
+    """Turns its waiting records, and the input since its checkpoint, into messages for the join.
+
+    That input has its predictions. What they were is not known here, so it is not scored.
+    """
+
+    def __init__(self, saved: PartitionSnapshot | None, settings: RecordSettings) -> None:
+        self.profile = saved.profile if saved else None
+        self.latest_waiting: int | None = None
+        """The time of the last record or label that came without its other half."""
+        self._settings, self._messages = settings, list[Rows]()
+        then = replace(
+            saved.settings if saved else settings,
+            schema_registry=settings.schema_registry,
+            ignore=settings.ignore,
+            features=settings.features,
+        )
+        self._reader = RecordReader(then)
+        if saved:
+            self._add_store(saved.store)
+
+    def replay(self, chunk: Chunk) -> None:
+        batch, stamps = self._reader.read(chunk)[0], list(chunk.timestamps)
+        batch.times = [stamps[row] for row in batch.rows]
+        self._add(batch, [(None, NOT_SERVED)] * len(batch))
+
+    def waiting(self, now: int) -> list[Rows]:
+        for message in self._messages:
+            message.at, message.times = now, [min(time, now) for time in message.times]
+        self.latest_waiting = self.latest_waiting and min(self.latest_waiting, now)
+        return self._messages
+
+    def _add_store(self, store: _LabelStore) -> None:
+        halves = [(key, e) for key, e in zip(store.keys, store.entries, strict=True) if e.record]
+        halves += [(key, e) for key, e in zip(store.keys, store.entries, strict=True) if e.label]
+        batch, _ = self._reader.read_values([each.record or each.label for _, each in halves])
+        batch.ids = [halves[row][0] for row in batch.rows]
+        entries = [halves[row][1] for row in batch.rows]
+        batch.times = [each.time for each in entries]
+        self._add(batch, [(each.served, each.stated) for each in entries])
+
+    def _add(self, batch: Batch, served: list[_Served]) -> None:
+        halves = zip(batch.ids, batch.features, batch.truths, batch.times, strict=True)
+        times = [
+            time for key, own, truth, time in halves if key is not None and not (own and truth)
         ]
-        stored, _ = partition.reader.read_values(
-            [entry.record or entry.label for _, entry in halves]
-        )
-        records: list[tuple[str, StoreEntry, object]] = []
-        labels = PendingLabels(now, False, [], [], [])
-        for row, features, label in zip(stored.rows, stored.features, stored.labels, strict=True):
-            key, entry = halves[row]
-            if entry.label:
-                labels.keys += keys_of([key])
-                labels.times.append(entry.time)
-                labels.labels.append(JSON.encode(label))
-            elif features:
-                records.append((key, entry, plain(features)))
-        served = PendingRecords(
-            at=now,
-            format="msgpack" if codec is MSGPACK else "json",
-            keys=keys_of([key for key, _, _ in records]),
-            times=[min(entry.time, now) for _, entry, _ in records],
-            ids=codec.encode_all(key for key, _, _ in records),
-            features=codec.encode_all(features for _, _, features in records),
-            outputs=codec.encode_all({"id": key, "prediction": e.served} for key, e, _ in records),
-            classes=[entry.served for _, entry, _ in records],
-            stated=[entry.stated for _, entry, _ in records],
-            labels=[None] * len(records),
-        )
-        return [served, labels]
+        self.latest_waiting = max([self.latest_waiting or 0, *times]) or None
+        served = [each for each, features in zip(served, batch.features, strict=True) if features]
+        labels = batch.where([features is None for features in batch.features])
+        self._messages += [
+            self._records(batch.where(batch.features), served),
+            PendingLabels(0, False, keys_of(labels.ids), labels.times, encoded_labels(labels)),
+        ]
 
-
-def migration_of(stored: StoredTask, settings: WorkerSettings, metrics: Metrics) -> Migration:
-    start, checkpoint = restore_point(stored, settings, metrics)
-    former = replace(settings.records, shared=False)
-    if checkpoint.data:
-        former = saved_settings(checkpoint.data, former.schema_registry)
-    partition = load(stored.log.partition, checkpoint, start, former)
-    keys = [key for key in stored.state.keys() if not key.endswith(b"/head")]  # noqa: SIM118
-    tombstones = Records(Log(settings.state, stored.log.partition), keys, [None] * len(keys))
-    return Migration(start, checkpoint.offset, partition, tombstones)
+    def _records(self, batch: Batch, served: list[_Served]) -> PendingRecords:
+        add_embeddings(batch, self._settings)
+        records, encode = unserved(self._settings, batch, 0), output_codec(self._settings).encode
+        for row, (name, stated) in enumerate(served):
+            records.classes[row], records.stated[row] = name, stated
+            records.outputs[row] = encode({"id": batch.ids[row], "prediction": name})
+        return records

@@ -1,21 +1,20 @@
-"""The metrics of a shared model: of its joins, and of how far learning is behind."""
+"""The metrics of the joins, of how far learning is behind, and of the model's checkpoints."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from ranlsh_worker.learning.examples import SOURCES
 
+_THE_MODEL = "shared"
+"""The `partition` of the checkpoints' gauges."""
+
 
 class LearningMetrics:
-    """The join's gauges go by the partitions of NAME.pending.
+    """The join's gauges go by the partitions of NAME.pending."""
 
-    Every shape has the two gauges of checkpoints. There this model counts as partition `shared`.
-    """
-
-    def __init__(
-        self, registry: CollectorRegistry, checkpoint_time: Gauge, checkpoint_size: Gauge
-    ) -> None:
+    def __init__(self, registry: CollectorRegistry) -> None:
         def gauge(name: str, text: str, *labels: str) -> Gauge:
             return Gauge(f"ranlsh_{name}", text, labels, registry=registry)
 
@@ -27,29 +26,38 @@ class LearningMetrics:
         )
         for source in SOURCES:
             self.examples.labels(source)
-        self._waiting = gauge(
-            "join_waiting_records", "Records that await their labels", "partition"
-        )
-        self._store = gauge("join_store_bytes", "The size of the store on disk", "partition")
-        self._watermark = gauge(
-            "join_watermark_timestamp_seconds",
-            "The event time up to which all records and labels have been read; 0 if unknown",
-            "partition",
-        )
-        self._offset = gauge("model_offset", "How far the shared model has read its examples")
+        self._of_joins = [
+            gauge(name, text, "partition")
+            for name, text in (
+                ("waiting_records", "Records that await their labels"),
+                ("join_waiting_records", "Records that await their labels"),
+                ("join_store_bytes", "The size of the store on disk"),
+                ("join_defaults_held", "1 while default labels are held back for missing labels"),
+                ("join_watermark_timestamp_seconds", "The event time up to which waits have ended"),
+            )
+        ]
+        self._of_checkpoints = [
+            gauge(name, text, "partition")
+            for name, text in (
+                ("checkpoint_timestamp_seconds", "When the model was last saved"),
+                ("checkpoint_size_bytes", "Size of the last checkpoint"),
+                ("unsaved_records", "Offsets of examples learned since the last checkpoint"),
+            )
+        ]
+        self._offset = gauge("model_offset", "How far the model has read its examples")
         self._lag = gauge("learning_lag_records", "Offsets of examples that are not learned yet")
         self._rebuilding = gauge("rebuilding", "1 while a command is being carried out")
-        self._checkpoint_time, self._checkpoint_size = checkpoint_time, checkpoint_size
 
-    def describe_join(self, number: int, waiting: int, size: int, watermark: int | None) -> None:
-        self._waiting.labels(number).set(waiting)
-        self._store.labels(number).set(size)
-        self._watermark.labels(number).set((watermark or 0) / 1000)
+    def describe_join(
+        self, number: int, waiting: int, size: int, is_held: bool, watermark: Callable[[], float]
+    ) -> None:
+        *plain, timed = self._of_joins
+        for gauge, value in zip(plain, (waiting, waiting, size, is_held), strict=True):
+            gauge.labels(number).set(value)
+        timed.labels(number).set_function(watermark)
 
     def forget_join(self, number: int) -> None:
-        for gauge in (self._waiting, self._store, self._watermark):
-            with suppress(KeyError):
-                gauge.remove(number)
+        _remove(self._of_joins, number)
 
     def describe_model(self, offset: int, lag: int, is_rebuilding: bool) -> None:
         self._offset.set(offset)
@@ -57,10 +65,17 @@ class LearningMetrics:
         self._rebuilding.set(is_rebuilding)
 
     def checkpointed(self, timestamp: float, size: int) -> None:
-        self._checkpoint_time.labels("shared").set(timestamp)
-        self._checkpoint_size.labels("shared").set(size)
+        for gauge, value in zip(self._of_checkpoints, (timestamp, size), strict=False):
+            gauge.labels(_THE_MODEL).set(value)
+
+    def unsaved(self, offsets: int) -> None:
+        self._of_checkpoints[-1].labels(_THE_MODEL).set(max(offsets, 0))
 
     def forget_checkpoint(self) -> None:
-        for gauge in (self._checkpoint_time, self._checkpoint_size):
-            with suppress(KeyError):
-                gauge.remove("shared")
+        _remove(self._of_checkpoints, _THE_MODEL)
+
+
+def _remove(gauges: list[Gauge], label: object) -> None:
+    for gauge in gauges:
+        with suppress(KeyError):
+            gauge.remove(label)

@@ -12,16 +12,20 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from ranlsh_worker.migrate.labelstore import EVENTS
+from ranlsh import Model
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.monitoring.learning import LearningMetrics
 from ranlsh_worker.monitoring.quality import Quality
 from ranlsh_worker.monitoring.tasks import TaskMetrics
 from ranlsh_worker.serving.asking import DOUBT, RANDOM
 from ranlsh_worker.serving.outcome import Outcome
-from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.serving.profile import FieldWatch
 
 STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
+LABEL_EVENTS = (
+    *("joined", "early", "unmatched", "no_id", "second_label", "corrected", "outdated"),
+    *("too_late", "repeated_id", "expired"),
+)
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
 
 
@@ -53,7 +57,7 @@ class Metrics:
         self.unsure = counter("unsure_records", "Predictions below the least confidence")
         self.requests = counter("label_requests", "Records whose labels were asked for", "why")
         self.label_events = counter("label_events", "What befell late labels and ids", "event")
-        self.replayed = counter("replayed_records", "Records read again to restore a model")
+        self.replayed = counter("replayed_records", "Records read again to restore a task")
         self.replay_gaps = counter("replay_gaps", "Restores whose records to replay had expired")
         self.checkpoints = counter("checkpoints", "Checkpoints committed")
         self.damaged_checkpoints = counter("damaged_checkpoints", "Checkpoints found unreadable")
@@ -61,14 +65,9 @@ class Metrics:
 
         self.units = gauge("units", "Units in the model")
         self.buckets = gauge("buckets", "Buckets in the model's hash table")
-        self.waiting = gauge("waiting_records", "Records that await their labels")
         self.lag = gauge("consumer_lag_records", "Offsets between the input's end and the worker")
         self.restoring = gauge("restoring", "1 while the partition is being restored")
-        self.checkpoint_time = gauge("checkpoint_timestamp_seconds", "When it was last saved")
-        self.checkpoint_size = gauge("checkpoint_size_bytes", "Size of the last checkpoint")
-        self.unsaved = gauge("unsaved_records", "Offsets handled since the last checkpoint")
-        self.model_age = gauge("model_age_seconds", "Age of the model that a follower serves")
-        self.shared = LearningMetrics(self.registry, self.checkpoint_time, self.checkpoint_size)
+        self.learning = LearningMetrics(self.registry)
 
         # A series that starts at zero lets rate() see its first increase.
         self.rejected.labels("format")
@@ -78,7 +77,7 @@ class Metrics:
             cache(self.label_events.labels),
             cache(self.stage_duration.labels),
         )
-        for event in EVENTS:
+        for event in LABEL_EVENTS:
             self._event(event)
         for stage in STAGES:
             self._stage(stage)
@@ -88,7 +87,7 @@ class Metrics:
         self.records.inc(outcome.records)
         self._quality.add(outcome)
         for counter, amount in (
-            (self.labelled, len(outcome.truths)),
+            (self.labelled, len(outcome.checks.truths)),
             (self.selected, outcome.selected),
             (self.unfamiliar, outcome.unfamiliar),
             (self.unsure, outcome.unsure),
@@ -103,15 +102,16 @@ class Metrics:
             self.requests.labels(why).inc()
         for event, count in outcome.label_events.items():
             self._event(event).inc(count)
+        for source, count in outcome.sources.items():
+            self.learning.examples.labels(source).inc(count)
         for stage, seconds in outcome.seconds.items():
             self._stage(stage).observe(seconds)
 
-    def describe(self, partition: Partition) -> None:
-        """Set the gauges that tell a partition's size, and the health of its fields."""
-        self.units.labels(partition.number).set(partition.model.units)
-        self.buckets.labels(partition.number).set(partition.model.buckets)
-        self.waiting.labels(partition.number).set(partition.waiting)
-        self.fields.look(partition.number, partition.watch, partition.model)
+    def describe(self, partition: int, watch: FieldWatch, model: Model) -> None:
+        """Set the gauges of the model's size, and of the health of a partition's fields."""
+        self.units.labels(partition).set(model.units)
+        self.buckets.labels(partition).set(model.buckets)
+        self.fields.look(partition, watch, model)
 
     def forget(self, number: int) -> None:
         """Drop the series of a partition that has gone to another worker."""

@@ -53,7 +53,7 @@ class Quality(Collector):
     def add(self, outcome: Outcome) -> None:
         with self._lock:
             self._predicted += outcome.predicted
-            if outcome.truths:
+            if outcome.checks.truths:
                 self._counted.add(outcome.checks)
             if outcome.retracted.truths:
                 self._retracted.add(outcome.retracted)

@@ -4,7 +4,6 @@ from collections import Counter, deque
 from collections.abc import Callable
 from itertools import compress
 from operator import eq, iadd, isub
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +46,7 @@ class PositiveScore:
 
     def add(self, truths: list[str], scores: Floats, sign: int) -> None:
         self._positives += sign * truths.count(self.name)
-        scored = ~np.isnan(scores)
-        scores, positive = scores[scored], np.array([t == self.name for t in truths])[scored]
+        positive = np.array([truth == self.name for truth in truths])
         self.ranking.add(scores, positive, sign)
         self.reliability.add(scores, positive, sign)
         flagged = scores[:, None] >= self._thresholds
@@ -65,7 +63,9 @@ class PositiveScore:
 
 
 class Score:
-    def __init__(self, label_delay: int, settings: RecordSettings) -> None:
+    def __init__(
+        self, label_delay: int, settings: RecordSettings, corrections: bool = False
+    ) -> None:
         positive, threshold = settings.positive, settings.threshold
         self._settings = settings
         self._served = self._asked = self._unsure = 0
@@ -73,9 +73,10 @@ class Score:
         self._sure: Counter[bool] = Counter()
         self.positive = None if positive is None else PositiveScore(positive, threshold)
         self.reliability = Reliability()
-        self._log_loss = LogLoss(corrections=settings.shared)
+        self._log_loss = LogLoss(corrections)
         self._served_by_class: Counter[str | None] = Counter()
-        self.rejected = 0
+        self.rejected = self.unscored = 0
+        self.classes: set[str] = set()
         self.first_rejection = ""
         self.label_events: Counter[str] = Counter()
         self.model_seconds = 0.0
@@ -98,12 +99,11 @@ class Score:
         self._unsure += outcome.unsure
         for answered in outcome.answered:
             self._log_loss.remember(answered)
-        if outcome.truths:
-            self._check(outcome.checks, 1)
-        if outcome.retracted.truths:
-            self._check(outcome.retracted, -1)
-        for truth in outcome.truths:
-            self._repeats[truth == self._recent[0]] += 1
+        self.classes.update(outcome.checks.truths)
+        scored = self._check(outcome.checks, 1)
+        self._check(outcome.retracted, -1)
+        for truth, counts in zip(outcome.checks.truths, scored, strict=True):
+            self._repeats[truth == self._recent[0]] += counts
             self._recent.append(truth)
         self.total = Point(
             self._by_class.total(),
@@ -118,7 +118,20 @@ class Score:
             self.history = self.history[::2]
             self._spacing = 2 * self.total.scored // _MAX_POINTS
 
-    def _check(self, checks: Checks, sign: int) -> None:
+    def _check(self, checks: Checks, sign: int) -> list[bool]:
+        """Every figure leaves out the rows without a prediction or a score. Says which are in."""
+        if not checks.truths:
+            return []
+        scored = np.array([name is not None for name in checks.served])
+        if self.positive:
+            scored &= ~np.isnan(checks.stated["score"])
+        self.unscored += sign * int(np.count_nonzero(~scored & (checks.stated["offset"] >= 0)))
+        if scored.any():
+            self._tally(checks.where(scored), sign)
+        counts: list[bool] = scored.tolist()
+        return counts
+
+    def _tally(self, checks: Checks, sign: int) -> None:
         truths, served, stated = checks
         hits = list(map(eq, truths, served))
         count: Callable[[Counter[Any], Counter[Any]], object] = iadd if sign > 0 else isub
@@ -130,8 +143,7 @@ class Score:
         if (least := self._settings.min_confidence) is not None:
             count(self._sure, Counter(compress(hits, stated["confidence"] >= least)))
         self._log_loss.add(checks, sign)
-        predicted = np.array([name is not None for name in served])
-        self.reliability.add(stated["confidence"][predicted], np.array(hits)[predicted], sign)
+        self.reliability.add(stated["confidence"], np.array(hits), sign)
         if self.positive:
             self.positive.add(truths, stated["score"], sign)
 
@@ -168,15 +180,15 @@ class Score:
             "positive_rate": _share(bins.hits.sum(), bins.counts.sum()),
         }
 
-    def accuracies(self) -> dict[str, float]:
+    def accuracies(self) -> dict[str, float | None]:
         """Ours, and those of two guessers: the commonest class, and the latest label known."""
         scored = self.total.scored
-        recalls = (self._correct_by_class[name] / count for name, count in self._by_class.items())
+        recalls = [self._correct_by_class[name] / count for name, count in self._by_class.items()]
         return {
-            "accuracy": self.total.correct / scored,
-            "balanced_accuracy": fmean(recalls),
-            "majority_accuracy": max(self._by_class.values()) / scored,
-            "last_label_accuracy": self._repeats[True] / self._repeats.total(),
+            "accuracy": _share(self.total.correct, scored),
+            "balanced_accuracy": _share(sum(recalls), len(recalls)),
+            "majority_accuracy": _share(max(self._by_class.values(), default=0), scored),
+            "last_label_accuracy": _share(self._repeats[True], self._repeats.total()),
         }
 
 

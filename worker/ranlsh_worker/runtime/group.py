@@ -5,7 +5,6 @@ between transactions, and a partition can wait for its model without any seeking
 """
 
 import logging
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -37,7 +36,7 @@ class Membership:
         self._metadata: Any = None
         self._consumer = settings.cluster.consumer(settings.name, {"error_cb": self._warn})
         self._consumer.subscribe(
-            list(settings.chunk_sizes),
+            list(settings.inputs),
             on_assign=self._while_open(self._on_assign),
             on_revoke=self._while_open(lambda _, partitions: revoked(_logs(partitions))),
             on_lost=self._while_open(self._on_lost),
@@ -95,14 +94,13 @@ class Membership:
 
     def _check_exists(self, topic: str) -> None:
         """A topic that was just made may be unknown to one broker for a moment."""
-        time.sleep(1)
+        self._settings.cluster.clock.sleep(1)
         if not partition_count(self._settings.cluster.connect(), topic):
-            role = "input topic" if topic == self._settings.input else "topic"
-            raise UserError(f"The {role} {topic} has been deleted. Create it again.")
+            raise UserError(f"The input topic {topic} has been deleted. Create it again.")
 
     def _warn(self, error: KafkaError) -> None:
-        if time.monotonic() >= self._quiet_until:
-            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+        if self._settings.cluster.clock.monotonic() >= self._quiet_until:
+            self._quiet_until = self._settings.cluster.clock.monotonic() + _SECONDS_BETWEEN_WARNINGS
             log.warning("Kafka: %s", error.str())
 
 

@@ -2,14 +2,13 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from typing import Self
 
 from confluent_kafka import KafkaException
 
-from ranlsh_worker.errors import Pause, TooManyRejected
+from ranlsh_worker.errors import Pause, RestoreNeeded, TooManyRejected
 from ranlsh_worker.kafka.client.cluster import describe, explained, stop_if_hopeless, while_unknown
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.client.source import Reading, Source
@@ -17,58 +16,62 @@ from ranlsh_worker.kafka.transactions.writer import Outdated
 from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.monitoring.health import Health
 from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.runtime.assignment import tasks_of
 from ranlsh_worker.runtime.committer import Committer
 from ranlsh_worker.runtime.group import Membership
-from ranlsh_worker.runtime.partitions import Follower, OwnModels
-from ranlsh_worker.runtime.restore import Restore
+from ranlsh_worker.runtime.restore import Restore, with_first_input
 from ranlsh_worker.runtime.restorer import RETRY_SECONDS, Restorer
 from ranlsh_worker.runtime.settings import WorkerSettings
-from ranlsh_worker.runtime.shape import Shape
 from ranlsh_worker.runtime.status import TaskStatus
 from ranlsh_worker.runtime.task import Task
-from ranlsh_worker.runtime.tasks import Shared
+from ranlsh_worker.runtime.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
 _TRANSACTION_SECONDS = 0.1
 """While a topic's chunks come full, this long a run of them shares a transaction."""
 _FOLLOW_UP_SECONDS = 0.01
-"""After a full chunk, outputs are waiting, so the next one gets only this long to fill."""
-_SECONDS_TO_HAND_OVER, _SECONDS_TO_STOP = 5, 20
-"""For last checkpoints. Over a link that needs longer, the next owner had better replay."""
+"""While outputs or a backlog are waiting, the next chunk gets only this long to fill."""
 
 
 class Worker:
-    """A context manager. Leaving it without an exception checkpoints every task."""
+    """A context manager. Leaving it without an exception commits, and saves the model."""
 
     def __init__(self, settings: WorkerSettings, metrics: Metrics, health: Health) -> None:
-        self._settings = settings
-        self._metrics = metrics
-        self._health = health
-        self._status = TaskStatus(settings, metrics)
+        self._settings, self._metrics, self._health = settings, metrics, health
+        self._clock = settings.cluster.clock
         self._stopping = threading.Event()
+        self._assigned: set[Log] = set()
+        """The partitions of the inputs that the group has given this worker."""
+        self._owned: set[Log] = set()
+        """Those, and the tasks that go with them."""
         self._tasks: dict[Log, Task] = {}
+        """Those that are restored, and not halted."""
         self._halted: dict[Log, TooManyRejected] = {}
 
     def __enter__(self) -> Self:
-        settings, metrics = self._settings, self._metrics
+        metrics, stopping = self._metrics, self._stopping
         with explained(), ExitStack() as stack:
+            self._settings = settings = with_first_input(self._settings)
+            self._status = TaskStatus(settings, metrics)
             self._restoring = restore = Restore(settings)
             warm_up(settings.records.model)  # before joining, so that no task waits for it
-            self._shape = stack.enter_context(closing(while_unknown(self._chosen_shape)))
+            maker = while_unknown(lambda: Tasks(settings, restore, metrics, stopping))
+            self._maker, self._context = stack.enter_context(closing(maker)), maker.context
             committer = Committer(settings, restore.topics, metrics)
             self._committer = stack.enter_context(closing(committer))
             self._sources: dict[str, Source] = {}
-            for topic, size in settings.chunk_sizes.items():
-                width = restore.layout.partitions[topic]
-                source = Source(settings, topic, size, self._stopping, width)
+            for topic in settings.read:
+                size, width = settings.chunk_size_of(topic), restore.layout.partitions[topic]
+                source = Source(settings, topic, size, stopping, width)
                 self._sources[topic] = stack.enter_context(closing(source))
-            self._restorer = stack.enter_context(closing(Restorer(self._restored)))
-            group = Membership(settings, self._restore, self._hand_over, self._drop)
+            self._restorer = stack.enter_context(closing(Restorer(self._restored, self._clock)))
+            group = Membership(settings, self._on_assign, self._on_revoke, self._on_lost)
             self._group = stack.enter_context(closing(group))
             stack.callback(self._restorer.close)  # before leaving, or it could fence a successor
             self._resources = stack.pop_all()
-        log.info("%s reads %s and writes %s", settings.name, settings.input, settings.predictions)
+        inputs = ", ".join(settings.inputs)
+        log.info("%s reads %s and writes %s", settings.name, inputs, settings.predictions)
         return self
 
     def __exit__(self, exception: type[BaseException] | None, *_: object) -> None:
@@ -77,8 +80,9 @@ class Worker:
         with self._resources:
             try:
                 if exception is None:
-                    self._shape.finish()
-                    self._hand_over(list(self._tasks), _SECONDS_TO_STOP)
+                    self._commit()
+                    self._maker.learn(self._is_first)
+                    self._maker.end_step(self._is_first, final=True)
             finally:
                 self._drop(list(self._tasks))
 
@@ -94,102 +98,120 @@ class Worker:
         """Read what has come, and commit what came of it in one transaction."""
         with explained():
             self._group.poll()
-            self._take_up(self._restorer.finished())
+            self._take_up()
             wait = self._settings.chunk_wait if self._health.ready else _TRANSACTION_SECONDS
             for source in self._sources.values():
-                self._read(source, wait)
+                self._read(source, min(wait, _FOLLOW_UP_SECONDS) if self._context.is_held else wait)
                 wait = 0  # the others have been fetching meanwhile
-            for task in self._tasks.values():
-                task.processor.punctuate(task)
+            for task in list(self._tasks.values()):
+                with self._guarded(task):
+                    task.processor.punctuate(task)
             self._commit()
+            self._maker.end_step(self._is_first)
             self._stop_if_all_is_junk()
-            self._status.report(self._tasks, self._sources)
+            self._status.report(self._tasks)
             self._health.ready = self._group.joined and self._status.all_restored
             self._health.beat()
 
-    def _chosen_shape(self) -> Shape:
-        settings, restore, metrics = self._settings, self._restoring, self._metrics
-        if settings.join:
-            return Shared(settings, settings.join, restore, metrics, self._stopping)
-        return (Follower if settings.follow else OwnModels)(settings, restore, metrics)
+    @property
+    def _is_first(self) -> bool:
+        return Log(self._settings.input, 0) in self._assigned
 
-    def _take_up(self, tasks: list[Task]) -> None:
-        self._tasks |= {task.log: task for task in tasks}
-        for task in tasks:
+    def _on_assign(self, logs: list[Log]) -> None:
+        self._assigned.update(logs)
+        self._take_up()
+
+    def _on_revoke(self, logs: list[Log]) -> None:
+        self._commit()
+        self._on_lost(logs)
+
+    def _on_lost(self, logs: list[Log]) -> None:
+        self._assigned.difference_update(logs)
+        kept = tasks_of(self._assigned, self._settings, self._context.ends.partitions)
+        self._drop(self._owned - kept)
+        self._owned &= kept
+
+    def _take_up(self) -> None:
+        """Restore the tasks that are new to this worker, and begin those that are restored."""
+        wanted = tasks_of(self._assigned, self._settings, self._context.ends.partitions)
+        self._restore(wanted - self._owned)
+        self._owned |= wanted
+        for task in self._restorer.finished():
+            self._tasks[task.log] = task
             if task.obstacle:
                 self._drop([task.log])
                 self._status.halted(task.log, task.obstacle)
 
     def _read(self, source: Source, wait: float) -> None:
         tasks = {n: task for (topic, n), task in self._tasks.items() if topic == source.topic}
-        for task in [task for task in tasks.values() if task.queued]:
-            self._work(task)
         source.choose(
-            {
-                n: task.received
-                for n, task in tasks.items()
-                if task.wants_records(n in source.open) and task.log in self._tasks
-            }
+            {n: task.received for n, task in tasks.items() if task.wants_records(n in source.open)}
         )
         reading = source.read(wait)
         # After the wait, so that these records meet the newest model.
-        if source.topic == self._settings.input and self._shape.poll():
+        if source.topic == self._settings.input and self._maker.learn(self._is_first):
             self._status.changed(self._tasks)
-        deadline = time.monotonic() + _TRANSACTION_SECONDS
-        while self._pass_on(reading, source, tasks) and time.monotonic() < deadline:
+        deadline = self._clock.monotonic() + _TRANSACTION_SECONDS
+        while self._pass_on(reading, source, tasks) and self._clock.monotonic() < deadline:
             reading = source.read(min(wait, _FOLLOW_UP_SECONDS))
 
     def _pass_on(self, reading: Reading, source: Source, tasks: dict[int, Task]) -> bool:
         """Returns whether more is likely waiting."""
-        closed_at = time.monotonic()
+        closed_at = self._clock.monotonic()
         for number, chunk in reading.chunks.items():
-            tasks[number].receive(chunk, closed_at)
+            tasks[number].receive(chunk, closed_at, source.end(number))
         for number, end in reading.ends.items():
             tasks[number].reach(end)
-        for number in reading.chunks.keys() | reading.ends.keys():
-            self._work(tasks[number])
-            if not tasks[number].wants_records(is_reading=True):
-                source.stop([number])
+        for number, task in tasks.items():
+            if task.position < task.received and self._tasks.get(task.log) is task:
+                self._status.changed([task.log])
+                with self._guarded(task):
+                    task.work(closed_at)
+                if not task.wants_records(is_reading=True):
+                    source.stop([number])
         # A restore finds out what was lost, and what to do about it.
         if lost := [Log(source.topic, n) for n in reading.out_of_range & source.open.keys()]:
-            self._hand_over(lost)
+            self._commit()
+            self._drop(lost)
             self._restore(lost, RETRY_SECONDS)
         return reading.full
 
-    def _work(self, task: Task) -> None:
-        self._status.changed([task.log])
+    @contextmanager
+    def _guarded(self, task: Task) -> Iterator[None]:
+        """What goes wrong with one task leaves the others alone."""
         try:
-            task.work()
+            yield
         except Pause as reason:
             log.warning("%s is paused: %s", self._settings.title(task.log), reason)
+        except RestoreNeeded as reason:
+            log.warning("%s is restored anew: %s", self._settings.title(task.log), reason)
+            self._drop([task.log])
+            self._restore([task.log])
         except TooManyRejected as reason:
             self._drop([task.log])
             self._halted[task.log] = reason
             self._status.halted(task.log, str(reason))
 
-    def _commit(self, final: Collection[Log] = ()) -> bool:
-        """Returns whether a task in `final` had something to commit, and has."""
+    def _commit(self) -> None:
         try:
             self._committer.check_markers()
-            if not (drafts := self._committer.drafts(self._tasks.values(), final)):
-                return False
-            self._committer.commit(drafts, self._group.metadata())
+            drafts = {task: draft for task in self._tasks.values() if (draft := task.draft())}
+            stored = drafts and self._committer.commit(drafts, self._group.metadata())
         except Outdated:
-            level = logging.WARNING if final else logging.DEBUG
-            then = "the next owners will replay" if final else "it will be tried again"
-            log.log(level, "the group moved during a transaction; %s", then)
-            return False
+            log.debug("the group moved during a transaction; it will be tried again")
+            return
         except KafkaException as error:
             stop_if_hopeless(error.args[0])
             log.warning("a transaction failed: %s", describe(error))
-            self._recover(leaving=final)
-            return False
-        involved = {task.log for task in drafts}
-        self._status.changed(involved)
-        return not involved.isdisjoint(final)
+            self._recover()
+            return
+        self._status.changed(task.log for task in stored)
+        for task, progress in stored.items():
+            with self._guarded(task):
+                task.committed(progress)
 
-    def _recover(self, leaving: Collection[Log]) -> None:
-        """Restoring the producer's owner fences it, which settles its transaction.
+    def _recover(self) -> None:
+        """Restoring the task whose id the producer had fences it, which settles its transaction.
 
         That may abort what any task has written, so all are restored.
         """
@@ -198,41 +220,29 @@ class Worker:
         self._drop(failed)
         self._committer.start_over()
         if not self._stopping.is_set():
-            self._restore(failed.difference(leaving), RETRY_SECONDS)
+            self._restore(failed, RETRY_SECONDS)
 
     def _stop_if_all_is_junk(self) -> None:
-        """Junk halts its own partition. If no other has any records, an option must be wrong.
-
-        Junk among labels is no reason to stop serving.
-        """
-        topic = self._settings.input
-        for reason in (why for where, why in self._halted.items() if where.topic == topic):
-            every = self._restoring.layout.logs([topic])
-            others = [self._tasks.get(each) for each in every if each not in self._halted]
-            if all(task and self._sources[topic].end(task.log.partition) == 0 for task in others):
+        """Junk halts its own partition. If no other has any records, an option must be wrong."""
+        for reason in self._halted.values():
+            every = self._restoring.layout.logs(self._settings.inputs)
+            others = [each for each in every if each not in self._halted]
+            if all(
+                e in self._tasks and self._sources[e.topic].end(e.partition) == 0 for e in others
+            ):
                 raise reason
 
     def _restore(self, logs: Collection[Log], delay: float = 0) -> None:
         for each in logs:
             self._status.restoring(each)
-        self._restorer.start(logs, delay)
+        if logs:
+            self._restorer.start(logs, delay)
 
     def _restored(self, logs: list[Log], is_wanted: Callable[[Log], bool]) -> Iterator[Task]:
         for stored in self._restoring.take(logs, is_wanted):
-            task = self._shape.task(stored)
+            task = self._maker.task(stored)
             task.inherit(stored.missing_outputs)
             yield task
-
-    def _hand_over(self, logs: Collection[Log], seconds: float = _SECONDS_TO_HAND_OVER) -> None:
-        """Leave a checkpoint, so that the next owner has nothing to replay."""
-        for each in logs:
-            self._restorer.cancel(each)
-        deadline = time.monotonic() + seconds
-        while self._commit(final=logs):
-            if time.monotonic() > deadline:
-                log.warning("no time is left for checkpoints; the next owners may have to replay")
-                break
-        self._drop(logs)
 
     def _drop(self, logs: Collection[Log]) -> None:
         for topic, source in self._sources.items():

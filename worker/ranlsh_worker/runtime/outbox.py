@@ -1,12 +1,11 @@
 """A task's outputs, addressed to their topics, until they are committed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
 
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.topics.admin import TopicLayout
+from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serde.envelopes.unwrap import may_hold_unused
 from ranlsh_worker.serde.input.batch import Chunk, Headers, OutputRecords, Rejection
@@ -15,15 +14,6 @@ from ranlsh_worker.serving.outcome import Outcome
 _MAX_HEADER_TEXT = 1000
 _MAX_KEY_BYTES = 256 << 10
 """A compressed input can have keys that no output topic would take."""
-
-
-class Records(NamedTuple):
-    """For one log, in columns."""
-
-    log: Log
-    keys: Sequence[bytes | None]
-    values: Sequence[bytes | None]
-    headers: Sequence[Headers | None] | None = None
 
 
 @dataclass(slots=True)
@@ -44,25 +34,18 @@ class Outbox:
 class OutputRouter:
     """Outputs go to the partition of their source's number, which keeps them in order."""
 
-    def __init__(
-        self,
-        settings: WorkerSettings,
-        layout: TopicLayout,
-        source: Log,
-        forward_to: Log | None = None,
-    ) -> None:
+    def __init__(self, settings: WorkerSettings, layout: TopicLayout, source: Log) -> None:
         def beside(topic: str) -> Log:
             return Log(topic, source.partition % layout.partitions.get(topic, 1))
 
         self._source = source
         self._reading = settings.records
-        if settings.join and source.topic in settings.join.topics:
+        if source.topic in settings.labels:
             self._reading = settings.join.labels
         self._room = layout.rejected_bytes
         self._predictions = beside(settings.predictions)
         self._requests = beside(settings.requests)
         self._rejected = beside(settings.rejected)
-        self._forward_to = forward_to
 
     def address(self, chunk: Chunk, outcome: Outcome, outbox: Outbox) -> None:
         keys = list(islice(chunk.keys, len(chunk.values)))
@@ -70,9 +53,8 @@ class OutputRouter:
         for log, encoded in (
             (self._predictions, outcome.predictions),
             (self._requests, outcome.requests),
-            (self._forward_to, outcome.forwards),
         ):
-            if log and encoded.values:
+            if encoded.values:
                 outbox.add(Records(log, _keys_of(encoded, keys), encoded.values, encoded.headers))
         for rejection in outcome.rejections:
             outbox.add(self._rejection(chunk, keys[rejection.row], rejection))

@@ -4,15 +4,16 @@ Fence first and read after, so that what is read is final.
 """
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import timed_out, while_unknown
 from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets, unsettled
-from ranlsh_worker.kafka.topics.admin import TopicLayout, Topics
+from ranlsh_worker.kafka.topics.admin import TopicLayout, Topics, partition_count
 from ranlsh_worker.kafka.transactions.partial_commits import (
     NONE_MISSING,
     Evidence,
@@ -43,9 +44,24 @@ class StoredTask(NamedTuple):
     """Records before this offset have their output. None where nothing tells of any progress."""
     held: range
     """The offsets that the task's log still holds."""
+    written: Mapping[Log, range]
+    """And those of the logs that tasks write to."""
     has_output: bool
     missing_outputs: MissingOutputs = NONE_MISSING
     """To be written before anything else."""
+
+
+def with_first_input(settings: WorkerSettings) -> WorkerSettings:
+    """The first input is the one that was first before, and in a new application the widest."""
+    if len(settings.inputs) == 1:
+        return settings
+    admin = settings.cluster.connect()
+    known = while_unknown(lambda: first_progress(settings.cluster, admin, settings.name))
+
+    def rank(topic: str) -> tuple[bool, int, str]:
+        return not (known and known.input == topic), -partition_count(admin, topic), topic
+
+    return replace(settings, inputs=tuple(sorted(settings.inputs, key=rank)))
 
 
 class Restore:
@@ -55,8 +71,6 @@ class Restore:
         self._settings = settings
         self.admin = settings.cluster.connect()
         self.topics = Topics(self.admin, settings)
-        self.also_written: list[Log] = []
-        """Logs of another application that tasks write to."""
         self._was_open_from: dict[Log, int] = {}
         self.first = while_unknown(
             lambda: first_progress(settings.cluster, self.admin, settings.name)
@@ -72,7 +86,7 @@ class Restore:
         settings = self._settings
         self.layout = layout = self.topics.prepare()
         self._fence(tasks, is_wanted, [])
-        written = [*layout.logs(settings.written), *self.also_written]
+        written = layout.logs(settings.written)
         held = held_offsets(settings.cluster, settings.name, {*tasks, *written})
         open_from = self._settle({each: held[each] for each in written}, tasks, is_wanted)
         settled = held.keys() - open_from.keys()
@@ -132,7 +146,7 @@ class Restore:
         with closing(StateReader(settings.cluster, settings.name, ends, settings.name)) as reader:
             reader.catch_up(ends)
         committed = group_offsets(settings.cluster, settings.name, tasks)
-        has_own_output = (
+        has_own_output = len(settings.inputs) == 1 and (
             layout.partitions[settings.predictions] >= layout.partitions[settings.input]
         )
         evidence = Evidence(held, open_from, self._was_open_from, committed)
@@ -154,6 +168,7 @@ class Restore:
                 verdict.progress,
                 done,
                 held[task],
+                held,
                 has_output,
                 verdict.missing_outputs,
             )

@@ -2,12 +2,12 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from confluent_kafka import KafkaException
 
+from ranlsh_worker.clock import Clock
 from ranlsh_worker.kafka.client.cluster import describe, stop_if_hopeless
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.runtime.task import Task
@@ -29,8 +29,8 @@ class _Order:
 class Restorer:
     """Tasks that are due together are restored together, which saves most of the requests."""
 
-    def __init__(self, restore: RestoreTasks) -> None:
-        self._restore = restore
+    def __init__(self, restore: RestoreTasks, clock: Clock) -> None:
+        self._restore, self._clock = restore, clock
         self._changed = threading.Condition()
         self._orders: dict[Log, _Order] = {}
         self._finished: dict[Log, Task] = {}
@@ -41,7 +41,7 @@ class Restorer:
 
     def start(self, logs: Iterable[Log], delay: float = 0) -> None:
         with self._changed:
-            due = time.monotonic() + delay
+            due = self._clock.monotonic() + delay
             self._orders |= {each: _Order(due) for each in logs}
             self._changed.notify()
 
@@ -77,7 +77,7 @@ class Restorer:
     def _await_orders(self) -> dict[Log, _Order]:
         with self._changed:
             while not self._closed:
-                now = time.monotonic()
+                now = self._clock.monotonic()
                 if due := {each: o for each, o in self._orders.items() if o.due <= now}:
                     return due
                 self._changed.wait(min((o.due - now for o in self._orders.values()), default=None))
@@ -100,4 +100,4 @@ class Restorer:
             left = sum(map(is_wanted, orders))
             log.warning("%d partitions cannot be restored yet: %s", left, describe(error))
             for order in orders.values():
-                order.due = time.monotonic() + RETRY_SECONDS
+                order.due = self._clock.monotonic() + RETRY_SECONDS

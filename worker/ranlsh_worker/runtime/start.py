@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.client.offsets import offsets_at
+from ranlsh_worker.kafka.client.offsets import Log, offsets_at
 from ranlsh_worker.kafka.topics.admin import is_another_topic
 from ranlsh_worker.kafka.transactions.state import Progress
 from ranlsh_worker.kafka.transactions.state_reader import read_state
@@ -41,9 +41,9 @@ def start_of(stored: StoredTask, settings: WorkerSettings) -> Start:
 
 def _first_offset(stored: StoredTask, settings: WorkerSettings) -> int:
     task, cluster = stored.log, settings.cluster
-    if settings.start_at is None or task.topic != settings.input:
+    if settings.start_at is None or task.topic not in settings.inputs:
         return stored.held.start
-    first = read_state(cluster, settings.name, 0).progress()
+    first = read_state(cluster, settings.name, settings.place(Log(task.topic, 0))).progress()
     if first and (first.initial_partitions is UNSET or task.partition >= first.initial_partitions):
         return stored.held.start
     with closing(cluster.consumer(settings.name)) as consumer:

@@ -1,12 +1,10 @@
 """What the log, the gauges and the readiness probe say of a worker's tasks."""
 
 import logging
-import time
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.client.source import Source
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.runtime.task import Task
@@ -29,7 +27,7 @@ class TaskStatus:
         return not self._restoring_since
 
     def restoring(self, task: Log) -> None:
-        self._restoring_since[task] = time.monotonic()
+        self._restoring_since[task] = self._settings.cluster.clock.monotonic()
         if task.topic == self._settings.input:
             self._metrics.restoring.labels(task.partition).set(1)
 
@@ -46,31 +44,27 @@ class TaskStatus:
         if task.topic == self._settings.input:
             self._metrics.forget(task.partition)
 
-    def report(self, tasks: Mapping[Log, Task], sources: Mapping[str, Source]) -> None:
+    def report(self, tasks: Mapping[Log, Task]) -> None:
         restoring = (tasks[each] for each in self._restoring_since if each in tasks)
         for task in [task for task in restoring if not task.replaying]:
-            self._describe(task, sources[task.log.topic])
+            self._describe(task)
             self._restored(task)
         for each in list(islice(self._stale, _REPORTS_AT_ONCE)):
             del self._stale[each]
             if each in tasks:
-                self._describe(tasks[each], sources[each.topic])
+                self._describe(tasks[each])
 
     def _restored(self, task: Task) -> None:
-        seconds = time.monotonic() - self._restoring_since.pop(task.log)
+        seconds = self._settings.cluster.clock.monotonic() - self._restoring_since.pop(task.log)
         title = self._settings.title(task.log)
         log.info("%s is ready at offset %d in %.2f s", title, task.position, seconds)
         if task.log.topic == self._settings.input:
             self._metrics.restoring.labels(task.log.partition).set(0)
 
-    def _describe(self, task: Task, source: Source) -> None:
-        metrics, number = self._metrics, task.log.partition
+    def _describe(self, task: Task) -> None:
+        metrics, (topic, number) = self._metrics, task.log
         task.processor.report()
-        if (end := source.end(number)) >= 0:
-            is_input = task.log.topic == self._settings.input
+        if task.lag is not None:
+            is_input = topic == self._settings.input
             lag = metrics.lag.labels(number) if is_input else metrics.tasks.lag.labels(*task.log)
-            lag.set(max(end - task.position, 0))
-        if saver := task.checkpointer:
-            metrics.unsaved.labels(number).set(task.position - saver.newest.offset)
-            metrics.checkpoint_time.labels(number).set(saver.newest.timestamp)
-            metrics.checkpoint_size.labels(number).set(saver.size)
+            lag.set(task.lag)

@@ -2,21 +2,17 @@
 
 from bisect import bisect_left
 from collections import deque
-from time import monotonic
-from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from ranlsh_worker.errors import Pause
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.client.source import cut
 from ranlsh_worker.kafka.transactions.partial_commits import MissingOutputs
-from ranlsh_worker.kafka.transactions.state import Note, Progress, Record
-from ranlsh_worker.runtime.checkpointer import Checkpointer
+from ranlsh_worker.kafka.transactions.state import Note, Progress
 from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.start import Start
-from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.batch import Chunk, cut
 
 _PAUSE_SECONDS = 2.0
 _MOST_UNSENT_RECORDS = 200_000
@@ -29,9 +25,9 @@ class Processor:
     def process(self, chunk: Chunk, outbox: Outbox) -> None:
         raise NotImplementedError
 
-    def quota(self, wanted: int) -> int:
-        """How many of that many records it takes now."""
-        return wanted
+    def quota(self, chunk: Chunk, lag: int) -> int:
+        """How many of these records it takes now, with so many offsets left in its log."""
+        return len(chunk.offsets)
 
     def replay(self, chunk: Chunk) -> None:
         """Regain the state that these records led to. They have their outputs already."""
@@ -56,14 +52,6 @@ class Processor:
         """The task is dropped, whether or not its last outputs were committed."""
 
 
-class Draft(NamedTuple):
-    """A task's share of a transaction."""
-
-    checkpoint: list[Record]
-    outbox: Outbox
-    progress: Progress
-
-
 class Task:
     """After any exception but `Pause`, the processor is ahead of the outputs: drop the task."""
 
@@ -73,7 +61,6 @@ class Task:
         processor: Processor,
         start: Start,
         replay_from: int | None = None,
-        checkpointer: Checkpointer | None = None,
     ) -> None:
         self.log = log
         self.processor = processor
@@ -84,7 +71,7 @@ class Task:
         """The next offset to read."""
         self.queued = 0
         self._queue: deque[tuple[Chunk, float]] = deque()
-        self.checkpointer = checkpointer
+        self._end: int | None = None
         self.outbox = Outbox()
         self.obstacle: str | None = None
         """Why it must not go on."""
@@ -97,8 +84,13 @@ class Task:
         return self.position < self.progress.offset
 
     @property
+    def lag(self) -> int | None:
+        """None until the log has been heard from."""
+        return None if self._end is None else max(self._end - self.position, 0)
+
+    @property
     def has_room(self) -> bool:
-        return not self._is_new and (self.replaying or self.outbox.size < _MOST_UNSENT_RECORDS)
+        return self.replaying or (not self._is_new and self.outbox.size < _MOST_UNSENT_RECORDS)
 
     def wants_records(self, is_reading: bool) -> bool:
         """Stopping discards what was fetched ahead, so it is not done for a moment's fullness."""
@@ -110,19 +102,20 @@ class Task:
         self.outbox.size += sum(len(records.values) for records in missing_outputs.records)
         self.obstacle = missing_outputs.obstacle
 
-    def receive(self, chunk: Chunk, closed_at: float) -> None:
+    def receive(self, chunk: Chunk, closed_at: float, end: int) -> None:
+        """`end` is that of the log, as far as it is known."""
         self._queue.append((chunk, closed_at))
         self.queued += len(chunk.offsets)
         self.received = chunk.offsets[-1] + 1
+        self._end = max(end, self.received)
 
     def reach(self, offset: int) -> None:
         """Note that no record before `offset` is left: markers and aborted records are not."""
-        self.received = max(self.received, offset)
+        self.received = self._end = max(self.received, offset)
 
-    def work(self) -> None:
+    def work(self, now: float) -> None:
         """Process what was received, as far as the processor's quota goes."""
-        started = monotonic()
-        if started < self._paused_until:
+        if now < self._paused_until:
             return
         try:
             while self._queue and (count := self._handle(*self._queue[0])):
@@ -131,39 +124,21 @@ class Task:
                 if count < len(chunk.offsets):
                     self._queue.appendleft((cut(chunk, count), closed_at))
         except Pause:
-            self._paused_until = monotonic() + _PAUSE_SECONDS
+            self._paused_until = now + _PAUSE_SECONDS
             raise
         if not self._queue:
             self._advance(self.received)
-        if self.checkpointer:
-            self.checkpointer.worked(monotonic() - started)
 
-    def draft(self, room: int, final: bool = False) -> Draft | None:
-        """With about `room` bytes of checkpoint at most. None if there is nothing to commit."""
-        if self.replaying and not self._is_new:
+    def draft(self) -> Progress | None:
+        """The progress that goes with the outbox. None if there is nothing to commit."""
+        if self.replaying:
             return None
-        records: list[Record] = []
-        progress, saver = self.progress, self.checkpointer
-        if saver and saver.is_due(self.position, final):
-            records, generation = saver.next_records(self.position, room)
-            if generation:
-                progress = replace(progress, generation=generation)
-            elif saver.is_first:  # which no output may precede
-                return Draft(records, Outbox(), progress) if records else None
-        note = progress.note if self.replaying else self.processor.note()
-        if self.position > progress.offset or note != progress.note:
-            progress = replace(progress, offset=max(self.position, progress.offset), note=note)
-        elif not (records or self.outbox.size or self._is_new):
-            return None
-        return Draft(records, self.outbox, progress)
+        progress = replace(self.progress, offset=self.position, note=self.processor.note())
+        return progress if self._is_new or self.outbox.size or progress != self.progress else None
 
-    def committed(self, draft: Draft) -> None:
-        self.progress = draft.progress
-        if self.checkpointer:
-            self.checkpointer.sent(draft.checkpoint)
-        if draft.outbox is self.outbox:
-            self.outbox, self._is_new = Outbox(), False
-            self.processor.committed(self.progress)
+    def committed(self, progress: Progress) -> None:
+        self.progress, self.outbox, self._is_new = progress, Outbox(), False
+        self.processor.committed(progress)
 
     def _handle(self, chunk: Chunk, closed_at: float) -> int:
         """Returns how many of the chunk's records it took."""
@@ -171,7 +146,7 @@ class Task:
         if self.replaying:
             count = bisect_left(chunk.offsets, self.progress.offset)
             self.processor.replay(cut(chunk, 0, count))
-        elif count := self.processor.quota(len(chunk.offsets)):
+        elif count := self.processor.quota(chunk, self.lag or 0):
             self.processor.process(cut(chunk, 0, count), self.outbox)
             self.outbox.closed_at.append(closed_at)
         if count:

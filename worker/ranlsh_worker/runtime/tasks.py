@@ -1,180 +1,176 @@
-"""One model for all partitions, which each worker learns from NAME.examples."""
+"""Making a worker's tasks, and looking after what they have in common."""
 
 import logging
 import threading
-import time
 from contextlib import ExitStack, closing
 
 from msgspec.structs import replace
 
-from ranlsh import Label, class_name
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.join.progress import JoinProgress
+from ranlsh_worker.join.source_task import RouteProcessor, route_start
 from ranlsh_worker.join.store import remove_unused_stores
 from ranlsh_worker.join.task import JoinProcessor
 from ranlsh_worker.join.watermark_sender import WatermarkSender
 from ranlsh_worker.kafka.client.cluster import while_unknown
+from ranlsh_worker.kafka.client.log_ends import LogEnds
 from ranlsh_worker.kafka.topics.retention import Retention
-from ranlsh_worker.kafka.transactions.state import SHARED_FORMAT
+from ranlsh_worker.kafka.transactions.state import FORMAT
 from ranlsh_worker.learning.checkpoint_writer import CheckpointWriter
 from ranlsh_worker.learning.history import Origin
-from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
-from ranlsh_worker.learning.models import check_model
+from ranlsh_worker.learning.model_store import ModelStore
+from ranlsh_worker.learning.models import check_model, new_model
 from ranlsh_worker.learning.replica import Replica
-from ranlsh_worker.learning.snapshot import saved_settings
-from ranlsh_worker.migrate.partitions import first_model, migration_of
+from ranlsh_worker.learning.snapshot import saved_settings, snapshot
+from ranlsh_worker.migrate.models import former_model
+from ranlsh_worker.migrate.partitions import FormerPartition, partition_snapshot
 from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.runtime.loading import foreign_group, warn_of_other_fields
+from ranlsh_worker.runtime.context import TaskContext
 from ranlsh_worker.runtime.restore import Restore, StoredTask
 from ranlsh_worker.runtime.settings import WorkerSettings
-from ranlsh_worker.runtime.shape import Shape
 from ranlsh_worker.runtime.start import Start, start_of
 from ranlsh_worker.runtime.task import Task
-from ranlsh_worker.serving.hints import Hints
-from ranlsh_worker.serving.pacing import SlowStart
-from ranlsh_worker.serving.partition import Partition
-from ranlsh_worker.serving.task import RouteProcessor, ServeProcessor, TaskContext
+from ranlsh_worker.serving.hints import Hints, warn_of_other_fields
+from ranlsh_worker.serving.routing import Routing
+from ranlsh_worker.serving.task import ServeProcessor
 
 log = logging.getLogger(__name__)
 
 _UNUSED_STORE_SECONDS = 86_400
-_EXAMPLES_OF_ONE_CLASS = 20
 
 
-class Shared(Shape):
+class Tasks:
     """Making one brings the model up to date, before any record is served."""
 
     def __init__(
         self,
         settings: WorkerSettings,
-        join: JoinSettings,
         restore: Restore,
         metrics: Metrics,
         stopping: threading.Event,
     ) -> None:
         self._settings, self._metrics, layout = settings, metrics, restore.layout
-        self._first_join: JoinProcessor | None = None
         self._hints = Hints("the model", settings.records)
-        remove_unused_stores(settings.stores, time.time() - _UNUSED_STORE_SECONDS)
+        now = settings.cluster.clock.now() / 1000
+        remove_unused_stores(settings.stores, now - _UNUSED_STORE_SECONDS)
         models = ModelStore(
             settings, layout.ids[settings.examples], metrics.damaged_checkpoints.inc
         )
-        while_unknown(lambda: self._begin_history(models, restore))
+        while_unknown(lambda: _begin_history(settings, models, restore))
         with ExitStack() as stack:
-            self._replica = stack.enter_context(closing(Replica(models, stopping)))
-            copy = self._replica.copy
-            check_model(settings.records, copy.model)
-            warn_of_other_fields(settings.name, saved_settings(copy.data), settings.records)
-            self._retention = stack.enter_context(closing(Retention(settings)))
-            writer = CheckpointWriter(models, self._snapshot, self._retention, metrics)
+            replica = stack.enter_context(closing(Replica(models, stopping, is_awaited=True)))
+            check_model(settings.records, replica.model)
+            warn_of_other_fields(saved_settings(replica.current.data), settings.records)
+            retention = stack.enter_context(closing(Retention(settings)))
+            writer = CheckpointWriter(settings, models, retention, metrics)
             self._checkpoints = stack.enter_context(closing(writer))
-            marker = stack.enter_context(
-                closing(WatermarkSender(settings, layout.logs([settings.pending])))
-            )
+            counts = {topic: layout.partitions[topic] for topic in settings.read}
+            ends = stack.enter_context(closing(LogEnds(settings, counts)))
+            joins = JoinProgress(settings, counts.get(settings.pending, 0), stopping)
+            stack.enter_context(closing(joins))
             self._resources = stack.pop_all()
-        has_default = join.default_label is not None
-        slow_start = SlowStart(layout.partitions[settings.input], has_default=has_default)
-        self._context = TaskContext(settings, join, metrics, self._replica, marker, slow_start)
-        log.info("the shared model has read %s up to offset %d", settings.examples, copy.offset)
+        routing, watermarks = Routing(settings.join), WatermarkSender(ends, joins)
+        self.context = TaskContext(
+            settings, metrics, replica, routing, ends, joins, watermarks, retention
+        )
+        log.info("the model has read %s up to offset %d", settings.examples, replica.offset)
 
     def task(self, stored: StoredTask) -> Task:
-        settings, context = self._settings, self._context
-        if stored.log.topic == settings.input:
+        """Called by the thread that restores."""
+        settings, context = self._settings, self.context
+        if stored.log.topic in settings.inputs:
             return self._serve_task(stored)
-        start = _as_shared(start_of(stored, settings))
-        if stored.log.topic != settings.pending:
-            return Task(stored.log, RouteProcessor(context, stored), start)
+        start = _in_todays_format(start_of(stored, settings))
+        if stored.log.topic in settings.labels:
+            start = route_start(context, stored, start)
+            return Task(stored.log, RouteProcessor(context, stored, start), start)
         if stored.done is not None and not (stored.progress and stored.progress.note):
-            raise self._lost_state(stored)
-        join = JoinProcessor(context, stored, start, self._retention)
-        if stored.log.partition == 0:
-            self._first_join = join
-            self._checkpoints.distrust()
-        return Task(stored.log, join, start, min(join.store.position, start.progress.offset))
+            raise _lost_state(settings, stored)
+        join = JoinProcessor(context, stored, start)
+        return Task(stored.log, join, start, join.replay_from)
 
-    def poll(self) -> bool:
-        """Every worker learns. The one that has the first join also counts that, and saves it."""
-        replica, outcomes = self._replica, self._replica.poll()
-        if self._first_join and self._first_join.is_live:
-            for outcome in outcomes:
-                self._checkpoints.worked(outcome.seconds["model"])
-                outcome.seconds = {"learn": outcome.seconds["model"]}
-                self._metrics.count(outcome)
-            self._checkpoints.save_if_due(replica.copy)
-        else:
-            self._metrics.shared.forget_checkpoint()
-        self._metrics.shared.describe_model(replica.copy.offset, replica.lag, replica.is_rebuilding)
-        if outcomes:
-            self._advise()
+    def learn(self, is_first: bool) -> bool:
+        """Bring the model up to date, and say whether it changed.
+
+        Every worker learns. The one with the first partition of the input also counts that.
+        """
+        replica = self.context.replica
+        outcomes = replica.poll()
+        self.context.joins.poll(replica.offset)
+        for outcome in outcomes if is_first else ():
+            outcome.seconds = {"learn": outcome.seconds["model"]}
+            self._metrics.count(outcome)
+            self._hints.about_refusals(outcome.rejections)
         return bool(outcomes)
 
-    def finish(self) -> None:
-        if self._first_join and self._first_join.is_live:
-            self._replica.poll()
-            self._checkpoints.save_if_due(self._replica.copy, final=True)
+    def end_step(self, is_first: bool, final: bool = False) -> None:
+        """After a commit. The worker with the first partition of the input saves the model."""
+        replica = self.context.replica
+        replica.listen()
+        if not is_first:
+            self._checkpoints.resign()
+        elif replica.point is not None and replica.is_sound:
+            self._checkpoints.save_if_due(replica.current, replica.seconds_learning, final)
+        self._metrics.learning.describe_model(replica.offset, replica.lag, replica.is_rebuilding)
+        self._hints.about_model(replica.model, self._settings.join.default_label)
 
     def close(self) -> None:
         self._resources.close()
 
     def _serve_task(self, stored: StoredTask) -> Task:
-        settings, migration, replay_from = self._settings, None, None
-        if stored.progress and stored.progress.format != SHARED_FORMAT:
-            migration = migration_of(stored, settings, self._metrics)
-            start, replay_from = migration.start, migration.replay_from
-        elif stored.progress is None and stored.has_output:
-            raise self._lost_state(stored)
-        elif stored.progress is None and stored.done is not None:
+        settings, progress = self._settings, stored.progress
+        if progress is None and stored.has_output:
+            raise _lost_state(settings, stored)
+        if progress is None and stored.done is not None:
             raise foreign_group(settings)
-        else:
-            start = start_of(stored, settings)
-        processor = ServeProcessor(self._context, stored, migration)
-        return Task(stored.log, processor, _as_shared(start), replay_from)
-
-    def _begin_history(self, models: ModelStore, restore: Restore) -> None:
-        settings = self._settings
-        if models.history.read().saved:
-            return
-        if restore.first and restore.first.format == SHARED_FORMAT:
-            raise UserError(
-                f"{settings.history} has lost the shared model, or {settings.examples} was made "
-                "anew. Install a model with `ranlsh checkpoint import`, or use another --name."
-            )
-        model = first_model(settings, restore)
-        check_model(settings.records, model)
-        data = Partition(0, settings.records, model).to_bytes()
-        models.history.save(Origin, models.held().start, (), data)
-
-    def _snapshot(self, copy: ModelAtOffset) -> bytes:
-        return Partition(0, self._settings.records, copy.model).to_bytes()
-
-    def _advise(self) -> None:
-        model = self._replica.copy.model
-        self._hints.about_model(model)
-        if len(model.classes) == 1 and model.version >= _EXAMPLES_OF_ONE_CLASS:
-            self._hints.tell("one class", "%s", _on_one_class(model.classes[0], self._context.join))
-
-    def _lost_state(self, stored: StoredTask) -> UserError:
-        return UserError(
-            f"The state topic {self._settings.state} has lost the state of "
-            f"{self._settings.title(stored.log)}. Save the model with `ranlsh checkpoint export`, "
-            "import it under another --name, and give that one --start-at."
-        )
+        start, former, replay_from = start_of(stored, settings), None, None
+        if progress and not progress.has_history:
+            checkpoint = stored.state.checkpoint()
+            former = FormerPartition(partition_snapshot(checkpoint), settings.records)
+            saved_at = checkpoint.offset if checkpoint else progress.offset
+            replay_from = min(max(saved_at, stored.held.start), start.progress.offset)
+        if stored.log == (settings.input, 0):
+            self._checkpoints.distrust()
+        processor = ServeProcessor(self.context, stored, former)
+        return Task(stored.log, processor, _in_todays_format(start), replay_from)
 
 
-def _on_one_class(label: Label, join: JoinSettings) -> str:
-    finding = f"knows only the class {class_name(label)!r}, so predictions say warming_up"
-    if class_name(label) == class_name(join.default_label):
-        return (
-            f"{finding}. That is the --default-label. If other labels have been sent, check "
-            "--labels-id-field and --label-wait"
-        )
-    if join.default_label is not None:
-        return f"{finding}. No record has had the --default-label yet"
-    return (
-        f"{finding}. If only positives are labelled, say what silence means with "
-        "--default-label, and after how long with --label-wait"
+def _begin_history(settings: WorkerSettings, models: ModelStore, restore: Restore) -> None:
+    if models.history.read().saved:
+        return
+    if restore.first and restore.first.has_history:
+        raise lost_history(settings)
+    model = restore.first and former_model(settings, restore.admin, restore.first)
+    if model:
+        log.info("the model begins as the one that had learned most, of version %d", model.version)
+    model = model or new_model(settings.records)
+    check_model(settings.records, model)
+    models.history.save(Origin, models.held().start, (), snapshot(settings.records, model))
+
+
+def _in_todays_format(start: Start) -> Start:
+    return start._replace(progress=replace(start.progress, format=FORMAT, generation=0))
+
+
+def lost_history(settings: WorkerSettings) -> UserError:
+    return UserError(
+        f"{settings.history} has lost the model, or {settings.examples} was made anew. Install a "
+        "model with `ranlsh checkpoint import`, or use another --name."
     )
 
 
-def _as_shared(start: Start) -> Start:
-    return start._replace(progress=replace(start.progress, format=SHARED_FORMAT, generation=0))
+def foreign_group(settings: WorkerSettings) -> UserError:
+    return UserError(
+        f"The consumer group {settings.name} has offsets on {settings.input}, but {settings.state} "
+        "knows nothing of them. If the group is another program's, choose another --name. If that "
+        "topic was deleted, save the model with `ranlsh checkpoint export`, and import it under "
+        "another --name."
+    )
+
+
+def _lost_state(settings: WorkerSettings, stored: StoredTask) -> UserError:
+    return UserError(
+        f"The state topic {settings.state} has lost the state of {settings.title(stored.log)}. "
+        "Save the model with `ranlsh checkpoint export`, import it under another --name, and give "
+        "that one --start-at."
+    )

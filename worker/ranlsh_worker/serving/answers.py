@@ -9,7 +9,6 @@ from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from ranlsh import Predictions
-from ranlsh_worker.learning.snapshot import RecentDoubts
 from ranlsh_worker.serde.formats.codecs import output_codec
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Headers, OutputRecords, Rejection
 from ranlsh_worker.serde.input.features import plain
@@ -17,7 +16,7 @@ from ranlsh_worker.serde.output.carried import carried_headers, copied_fields
 from ranlsh_worker.serde.output.writer import Columns, OutputWriter
 from ranlsh_worker.serving.asking import RANDOM, Asker
 from ranlsh_worker.serving.checks import Stated, stated_numbers
-from ranlsh_worker.serving.decisions import decide, rows_before_two_classes
+from ranlsh_worker.serving.decisions import decide
 from ranlsh_worker.serving.outcome import Answered, Outcome
 from ranlsh_worker.settings import RecordSettings
 
@@ -44,12 +43,10 @@ class BatchAnswers(NamedTuple):
 class Answerer:
     """For the records of one input partition."""
 
-    def __init__(
-        self, settings: RecordSettings, number: int, doubts: RecentDoubts | None = None
-    ) -> None:
+    def __init__(self, settings: RecordSettings, partition: int, topic: str) -> None:
         self._settings = settings
-        self.asker = Asker(settings.ask, number, doubts or RecentDoubts()) if settings.ask else None
-        self.writer = OutputWriter(settings, number)
+        self.asker = Asker(settings.ask, partition) if settings.ask else None
+        self.writer = OutputWriter(settings, partition, topic)
 
     def answer(
         self,
@@ -57,14 +54,10 @@ class Answerer:
         batch: Batch,
         predictions: Predictions,
         outcome: Outcome,
-        *,
-        classes_before: int | None = None,
-        model_offset: int | None = None,
+        unscored: int,
+        model_offset: int | None,
     ) -> BatchAnswers:
-        """What the model refused goes among the outcome's rejections.
-
-        If the model learned from the batch, `classes_before` is how many it had known.
-        """
+        """What the model refused goes among the outcome's rejections."""
         usable = [True] * len(batch)
         for at, error in predictions.errors.items():
             usable[at] = False
@@ -73,8 +66,6 @@ class Answerer:
         whole = len(batch) == len(chunk.offsets)
         offsets = chunk.offsets if whole else [chunk.offsets[row] for row in batch.rows]
 
-        known = len(predictions.classes) if classes_before is None else classes_before
-        unscored = rows_before_two_classes(predictions, batch.truths, known)
         decisions, scores = decide(predictions, self._settings, unscored)
         stated = stated_numbers(offsets, decisions.confidence, scores)
         asked = None
@@ -93,9 +84,19 @@ class Answerer:
             outputs, classes, usable, stated, predictions, asked, headers, decisions.unsure
         )
 
-    def publish(
-        self, batch: Batch, answers: BatchAnswers, wanted: Sequence[bool], outcome: Outcome
-    ) -> None:
+    def as_served(
+        self, answers: BatchAnswers, keep: Sequence[bool], outcome: Outcome
+    ) -> list[bytes]:
+        """Some of the predictions that were published, in the format of an example."""
+        published = outcome.predictions.values
+        if self._settings.output_format in (None, "json", "msgpack") and len(published) == sum(
+            keep
+        ):
+            return list(published)
+        return output_codec(self._settings).encode_all(self.writer.structs(answers.outputs, keep))
+
+    def publish(self, batch: Batch, answers: BatchAnswers, outcome: Outcome) -> None:
+        wanted = answers.usable
         rows, outputs, predictions = batch.rows, answers.outputs, answers.predictions
         unfamiliar = predictions.ready & (predictions.similarity < _UNFAMILIAR_BELOW)
         outcome.predicted = answers.classes

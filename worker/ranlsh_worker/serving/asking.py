@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh import Predictions
-from ranlsh_worker.learning.snapshot import RecentDoubts
 from ranlsh_worker.serving.checks import Stated
 
 DOUBT, RANDOM = "doubt", "random"
@@ -27,15 +26,16 @@ _SLACK = 8
 class Asker:
     """Asks for the records whose margins are the smallest of late, and for some at random."""
 
-    def __init__(self, share: float, partition: int, state: RecentDoubts) -> None:
+    def __init__(self, share: float, partition: int) -> None:
         self._share = share
         self._partition = partition
         self._chance = share * _RANDOM_PART
         self._quantile = (share - self._chance) / (1 - self._chance)
         window = int(np.clip(_REQUESTS_IN_WINDOW / share, *_WINDOW_BOUNDS))
-        self._margins = deque(state.margins, window)
-        self._ordered = sorted(self._margins)
-        self._credit = state.credit
+        self._margins = deque[float](maxlen=window)
+        self._ordered: list[float] = []
+        self._credit = 0.0
+        """Requests that the budget has left."""
 
     def ask(
         self, predictions: Predictions, unlabelled: Sequence[bool], stated: Stated
@@ -52,9 +52,6 @@ class Asker:
         stated["fair"] = [why == RANDOM or not candidate for why, candidate in pairs]
         stated["picked"] = [why == DOUBT for why in asked]
         return asked
-
-    def state(self) -> RecentDoubts:
-        return RecentDoubts(self._credit, list(self._margins))
 
     def _rank(self, margin: float, tie: float) -> float:
         """Where a margin stands among the recent ones, from 0 to 1. It then becomes one of them."""

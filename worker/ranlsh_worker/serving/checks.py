@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 STATED = np.dtype(
     [("offset", "<i8"), ("confidence", "<f8"), ("score", "<f8"), ("fair", "?"), ("picked", "?")]
 )
-"""The numbers of an output record. The label store keeps their bytes, so this layout is a format.
+"""The numbers of an output record. NAME.pending keeps their bytes, so this layout is a format.
 
 A null score is NaN. A record is fair unless the model had a say in whether it got a label, and
 picked if the model asked for that label out of doubt.
@@ -21,6 +21,8 @@ LEAST_LIKELIHOOD = 1e-6
 """Bounds the log loss of one record, such as the first of a class."""
 _BYTES = np.dtype((np.void, STATED.itemsize))
 _UNKNOWN = np.array([(-1, np.nan, np.nan, True, False)], STATED).tobytes()
+NOT_SERVED = np.array([(-1, np.nan, np.nan, False, False)], STATED).tobytes()
+"""For a record whose prediction is not known, so that no figure comes from it."""
 
 
 class Checks(NamedTuple):
@@ -32,12 +34,14 @@ class Checks(NamedTuple):
 
     def fair(self) -> "Checks":
         """Those from which figures may come."""
-        fair = self.stated["fair"]
-        if fair.all():
+        return self.where(self.stated["fair"])
+
+    def where(self, keep: NDArray[np.bool_]) -> "Checks":
+        if keep.all():
             return self
-        keep = fair.tolist()
-        truths, served = compress(self.truths, keep), compress(self.served, keep)
-        return Checks(list(truths), list(served), self.stated[fair])
+        rows = keep.tolist()
+        truths, served = compress(self.truths, rows), compress(self.served, rows)
+        return Checks(list(truths), list(served), self.stated[keep])
 
 
 NO_CHECKS = Checks([], [], np.empty(0, STATED))

@@ -81,7 +81,7 @@ def rows_before_two_classes(
         return len(predictions)
     second = class_name(predictions.classes[1])
     teachers = (at for at, truth in enumerate(truths) if truth == second)
-    return next(at for at in teachers if at not in predictions.errors) + 1
+    return next((at for at in teachers if at not in predictions.errors), len(predictions) - 1) + 1
 
 
 def _scores(predictions: Predictions, positive: int | None) -> NDArray[np.float64]:

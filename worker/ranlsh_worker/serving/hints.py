@@ -2,18 +2,17 @@
 
 import logging
 from difflib import get_close_matches
-from typing import Any
 
-from ranlsh import MODELS, Model, class_name
-from ranlsh_worker.serde.input.batch import Batch
+from ranlsh import Label, Model, class_name
+from ranlsh_worker.serde.input.batch import Batch, Rejection
 from ranlsh_worker.serde.input.features import Features, plain
 from ranlsh_worker.serde.input.selection import Selection
-from ranlsh_worker.settings import RecordSettings
+from ranlsh_worker.settings import RecordSettings, option_for
 
 log = logging.getLogger(__name__)
 
 _MOST_HINTS = 100
-_IDS_WATCHED = 256
+_EXAMPLES_OF_ONE_CLASS = 20
 _RECORDS_WITHOUT_LABEL = 1000
 _LABELS_WITHOUT_POSITIVE = 1000
 _RECORDS_WITHOUT_TEXT = 100
@@ -22,12 +21,32 @@ _RECORDS_WITHOUT_TEXT = 100
 def _advice_on(model: Model) -> list[str]:
     """What to tell of a model, each as a predicate whose subject is the model."""
     advice = [f"ignores the field {name!r}: {why}" for name, why in model.ignored_fields.items()]
-    if advice and model.kind == MODELS[0]:
-        advice.append(
-            "reads fields as the release that made it did. A new model would read these too: "
-            "make one with `evaluate --save` or `backtest --afresh --save`, and import it"
-        )
     return advice + [f"warns: {text}" for text in model.warnings]
+
+
+def _on_one_class(label: Label, default: Label | None) -> str:
+    finding = f"knows only the class {class_name(label)!r}, so predictions say warming_up"
+    if class_name(label) == class_name(default):
+        return (
+            f"{finding}. That is the --default-label. If other labels have been sent, check "
+            "--labels-id-field and --label-wait"
+        )
+    if default is not None:
+        return f"{finding}. No record has had the --default-label yet"
+    return (
+        f"{finding}. If only positives are labelled, say what silence means with "
+        "--default-label, and after how long with --label-wait"
+    )
+
+
+def warn_of_other_fields(former: RecordSettings, now: RecordSettings) -> None:
+    for name in ("id_field", "label_field"):
+        if (old := getattr(former, name)) != (new := getattr(now, name)):
+            log.warning(
+                "the application last ran with %s %r, and now has %r. If records still hold %r, it "
+                "is a feature from here on, unless --ignore names it",
+                *(option_for(name), old, new, old),
+            )
 
 
 class Hints:
@@ -40,13 +59,22 @@ class Hints:
         self._has_labels = not settings.learn
         self._positive = settings.positive
         self._unembedded = settings.embeddings
-        self._unlabelled: dict[Any, Features] = {}
+        self._version = -1
 
     def expect_labels(self) -> None:
         """They are known to be on their way."""
         self._has_labels = True
 
-    def about_model(self, model: Model) -> None:
+    def about_refusals(self, refusals: list[Rejection]) -> None:
+        for _, reason, message in refusals:
+            self.tell(reason, "refuses to learn some examples (%s): %s", reason, message)
+
+    def about_model(self, model: Model, default_label: Label | None = None) -> None:
+        if model.version == self._version:
+            return
+        self._version = model.version
+        if len(model.classes) == 1 and model.version >= _EXAMPLES_OF_ONE_CLASS:
+            self.tell("one class", "%s", _on_one_class(model.classes[0], default_label))
         for text in _advice_on(model):
             self.tell(text, "%s", text)
         has_scores = model.version >= _LABELS_WITHOUT_POSITIVE and len(model.classes) > 1
@@ -69,7 +97,6 @@ class Hints:
         self._has_labels = self._has_labels or model.version > 0 or any(batch.truths)
         if not self._has_labels:
             self._check_label_field(batch)
-        self._check_late_labels(batch)
         if selection.hidden:
             self.tell(
                 "hidden",
@@ -95,26 +122,6 @@ class Hints:
                 wanted,
                 f"Did you mean --label-field {alike[0]}?" if alike else "Check --label-field.",
             )
-
-    def _check_late_labels(self, batch: Batch) -> None:
-        """Watch a few unlabelled records, and see whether their labels come bare."""
-        watched = self._unlabelled
-        has_room = len(watched) < _IDS_WATCHED and not all(batch.truths)
-        if not has_room and (not watched or watched.keys().isdisjoint(batch.ids)):
-            return
-        for record_id, features, truth in zip(batch.ids, batch.features, batch.truths, strict=True):
-            if truth is None:
-                if features and record_id is not None and len(watched) < _IDS_WATCHED:
-                    watched[record_id] = features
-            elif (record := watched.pop(record_id, None)) and features:
-                extra, usual = _names(features), set(_names(record))
-                if 2 * len(usual.intersection(extra)) < len(usual):
-                    self.tell(
-                        "not bare",
-                        "takes the label of %.100r for a new record, because it has other fields "
-                        "too. If it is a late label, add --ignore %.300s",
-                        *(record_id, ",".join(extra)),
-                    )
 
 
 def _names(features: Features | None) -> list[str]:

@@ -1,55 +1,112 @@
-"""On a backlog, serving starts slowly, so that an empty model does not answer everything.
+"""Pacing a backlog, so that a record is served by the model that it would have met live.
 
-The pace grows with what has been served and learned, and soon is no limit. It never waits for a
-join, which may be restoring, or for labels, which may never come.
+A task may run ahead of what has been learned by a small share of the wait, in event time. So that
+a short wait does not make it crawl, it may also run ahead by a small share of its records.
 """
 
-from dataclasses import dataclass
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-_FIRST_RATE = 1000
-"""Records a second, over the whole topic."""
-_BURST_SECONDS = 0.2
-_FIRST_BURST = 16
-_BUSY_SECONDS = 0.5
-_NO_LIMIT = 1_000_000
+from ranlsh_worker.join.progress import JoinProgress
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.kafka.transactions.state import OutputRange
+
+log = logging.getLogger(__name__)
+
+_PARTS_OF_THE_WAIT = 32
+_PARTS_OF_THE_SERVED, _PARTS_UNDER_A_DEFAULT = 10, 20
+_LEAST_LEAD, _LEAST_LEAD_OF_A_TASK = 200, 8
+_BRISK_STEP = 1500
+_LIVE_LAG = 1000
+"""In records, over all partitions."""
+_LIVE_MS = 10_000
+_CAUGHT_UP_MS = 2000
+_WARM_RECORDS = 20_000
+_PATIENCE_MS = 30_000
+"""A join may be restoring, or its labels stuck. Predictions are not held up for longer."""
 
 
-@dataclass
-class _Bucket:
-    tokens: float = 0
-    filled_at: float = -_BUSY_SECONDS
+class _Commit(NamedTuple):
+    served: int
+    time: int
+    outputs: Sequence[OutputRange]
 
 
-class SlowStart:
-    def __init__(self, partitions: int, *, has_default: bool) -> None:
-        self._partitions = partitions
-        # A default label takes several rounds of marks, so learning follows more slowly.
-        self._growth = 0.2 if has_default else 0.5
-        """The share by which the records served may grow in a second."""
-        self._buckets: dict[int, _Bucket] = {}
+class Pacer:
+    """For one task. Times are in milliseconds."""
 
-    def add(self, partition: int) -> None:
-        self._buckets.setdefault(partition, _Bucket())
+    def __init__(self, join: JoinSettings, joins: JoinProgress, served: int) -> None:
+        self.served = self._learned = served
+        """How many records it has ever served, and how many of them the model has caught up on."""
+        self._join, self._joins = join, joins
+        self._has_deadlines = join.default_label is not None and join.wait > 0
+        self._commits: deque[_Commit] = deque(maxlen=1000)
+        self._time = self._caught_up_at = 0
+        self._first: tuple[int, int] | None = None
+        self._held_since: int | None = None
 
-    def remove(self, partition: int) -> None:
-        self._buckets.pop(partition, None)
+    def saw(self, count: int, time: int) -> None:
+        """So many records were served, up to that event time."""
+        self.served, self._time = self.served + count, time
+        self._first = self._first or (self.served, time)
 
-    def grant(self, partition: int, wanted: int, served: int, learned: int, now: float) -> int:
-        """How many records a partition may serve now, given how many it ever has."""
-        grown = self._growth * max(served, learned / self._partitions)
-        if grown * self._partitions > _NO_LIMIT:
+    def committed(self, outputs: Sequence[OutputRange]) -> None:
+        if self.served > (self._commits[-1].served if self._commits else self._learned):
+            self._commits.append(_Commit(self.served, self._time, outputs))
+
+    def caught_up(self, now: int) -> None:
+        self._caught_up_at, self._held_since = now, None
+
+    def allowance(
+        self, wanted: int, lag: int, partitions: int, now: int, due_by: Callable[[int], int]
+    ) -> int:
+        """How many may be served now. `due_by` counts those of them up to an event time."""
+        horizon = self._catch_up()
+        if self._is_live(lag, partitions, now):
             return wanted
-        self.add(partition)
-        bucket = self._buckets[partition]
-        elapsed, bucket.filled_at = now - bucket.filled_at, now
-        if elapsed >= _BUSY_SECONDS:
-            bucket.tokens = max(_FIRST_BURST, _BURST_SECONDS * grown)
-        else:
-            busy = sum(now - each.filled_at < _BUSY_SECONDS for each in self._buckets.values())
-            rate = max(_FIRST_RATE * len(self._buckets) / self._partitions / busy, grown)
-            bucket.tokens = min(
-                bucket.tokens + rate * elapsed, max(rate * _BURST_SECONDS, _FIRST_BURST)
-            )
-        granted = min(wanted, int(bucket.tokens))
-        bucket.tokens -= granted
-        return granted
+        lead = max(_LEAST_LEAD // partitions, _LEAST_LEAD_OF_A_TASK, self._share(partitions))
+        allowed = min(max(self._learned + lead - self.served, 0), wanted)
+        if allowed < wanted and horizon is not None:
+            allowed = max(allowed, due_by(horizon))
+        if allowed:
+            self._held_since = None
+        elif self._has_waited_enough(now):
+            return wanted
+        return allowed
+
+    def _share(self, partitions: int) -> int:
+        """Of its records, by which it may run ahead. None is needed where the wait holds many."""
+        if not self._has_deadlines:
+            return self._learned // _PARTS_OF_THE_SERVED
+        served, time = self._first or (self.served, self._time)
+        step = self._join.wait // _PARTS_OF_THE_WAIT
+        in_a_step = (self.served - served) * step // max(self._time - time, step, 1)
+        is_brisk = in_a_step * partitions >= _BRISK_STEP
+        return 0 if is_brisk else self._learned // _PARTS_UNDER_A_DEFAULT
+
+    def _catch_up(self) -> int | None:
+        """Returns the event time up to which no record would have met a better model."""
+        deadline = self._joins.next_deadline() if self._has_deadlines else None
+        horizon = None if deadline is None else deadline + self._join.wait // _PARTS_OF_THE_WAIT
+        while self._commits and self._joins.has_learned(self._commits[0].outputs):
+            if horizon is not None and self._commits[0].time > horizon:
+                break
+            self._learned, self._held_since = self._commits.popleft().served, None
+        return horizon
+
+    def _is_live(self, lag: int, partitions: int, now: int) -> bool:
+        """A new application is paced through a burst, or its empty model would answer it all."""
+        if now - self._caught_up_at < _CAUGHT_UP_MS and lag <= max(_LIVE_LAG // partitions, 32):
+            return True
+        is_warm = self._has_deadlines or self.served * partitions >= _WARM_RECORDS
+        return is_warm and self._time >= now - _LIVE_MS
+
+    def _has_waited_enough(self, now: int) -> bool:
+        if self._held_since is None:
+            self._held_since = now
+        elif self._held_since and now - self._held_since > _PATIENCE_MS:
+            log.warning("learning does not keep up with the backlog, which is served without it")
+            self._held_since = 0
+        return not self._held_since

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh_worker.learning.snapshot import Profile, Samples
 from ranlsh_worker.serde.input.features import Features, plain
 
 SAMPLES = 200
@@ -34,6 +34,21 @@ _WORDS |= dict.fromkeys(["", "?", "na", "n/a", "<na>", "nat", "null"])
 Cell = tuple[int, float]
 """A value's kind, and the number. A text is kept only as a hash."""
 Row = dict[str, Cell]
+
+
+class Samples(msgspec.Struct, array_like=True):
+    """One field's values in the records of a profile, as a ring."""
+
+    kinds: bytearray
+    numbers: bytearray
+    """Of type float32."""
+
+
+class Profile(msgspec.Struct, array_like=True):
+    taken: int = 0
+    due: int = 0
+    """The model's version at which the next record is taken."""
+    fields: dict[str, Samples] = {}
 
 
 class FieldHealth(NamedTuple):

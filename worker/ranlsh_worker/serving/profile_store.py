@@ -1,13 +1,18 @@
-"""Keeping the profile of a partition's fields, where the partition has no checkpoint to hold it."""
+"""Keeping the profile of a partition's fields in the state topic."""
 
-import time
+import msgspec
 
 from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState
-from ranlsh_worker.learning.snapshot import Profile, pack_profile, unpack_profile
-from ranlsh_worker.runtime.outbox import Outbox, Records
+from ranlsh_worker.learning.snapshot import Versioned, unpack
+from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.settings import WorkerSettings
-from ranlsh_worker.serving.profile import SAMPLES
+from ranlsh_worker.serving.profile import SAMPLES, Profile
+
+
+class _StoredProfile(Versioned):
+    profile: Profile
 
 
 class ProfileStore:
@@ -23,24 +28,24 @@ class ProfileStore:
         self._taken = 0
         self._due_at = 0.0
 
-    def load(self) -> Profile:
-        """A damaged one is begun anew."""
+    def load(self, inherited: Profile | None) -> Profile:
+        """Without the fields that the options leave out by now. A damaged one is begun anew."""
         checkpoint = self._stored.checkpoint()
-        return self.in_use(unpack_profile(checkpoint.data)) if checkpoint else Profile()
-
-    def in_use(self, profile: Profile) -> Profile:
-        """Without the fields that the options leave out by now."""
+        stored = checkpoint and unpack(checkpoint.data, _StoredProfile).profile
+        profile = stored or inherited or Profile()
         is_feature = self._settings.records.is_feature
         fields = {name: each for name, each in profile.fields.items() if is_feature(name)}
         return Profile(profile.taken, profile.due, fields)
 
     def save_if_due(self, profile: Profile, outbox: Outbox) -> None:
         """At the start and once it is full, then as often as a checkpoint if it has changed."""
-        now, place = time.monotonic(), self._stored.place
+        clock, place = self._settings.cluster.clock, self._stored.place
+        now = clock.monotonic()
         has_filled = self._taken < SAMPLES <= profile.taken
         if profile.taken == self._taken or not (has_filled or now >= self._due_at):
             return
-        records = dict(StateCheckpoint(0, 0, time.time(), pack_profile(profile)).records(place))
+        data = msgspec.msgpack.encode(_StoredProfile(1, profile))
+        records = dict(StateCheckpoint(0, 0, clock.now() / 1000, data).records(place))
         keys = [*records, *(key for key in self._keys if key not in records)]
         log = Log(self._settings.state, place.partition)
         outbox.add(Records(log, keys, list(map(records.get, keys))))

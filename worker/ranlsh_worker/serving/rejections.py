@@ -3,7 +3,6 @@
 from collections import deque
 
 from ranlsh_worker.errors import TooManyRejected
-from ranlsh_worker.learning.snapshot import RecentRejections
 from ranlsh_worker.serde.input.batch import Rejection
 
 _WINDOW = 1000
@@ -13,10 +12,10 @@ _ENOUGH_TO_JUDGE = 100
 class RejectionLimit:
     """Halts a partition when more than a given share of the latest records was rejected."""
 
-    def __init__(self, max_share: float, state: RecentRejections) -> None:
+    def __init__(self, max_share: float) -> None:
         self._max_share = max_share
-        self._seen = state.seen
-        self._rejected_at = deque(state.rejected_at)
+        self._seen = 0
+        self._rejected_at = deque[int]()
 
     def check(self, records: int, rejections: list[Rejection]) -> None:
         """Account for a chunk, whose `rejections` are in order of row."""
@@ -34,6 +33,3 @@ class RejectionLimit:
                     "--format and the field options, or pass --max-rejected 1 to go on regardless."
                 )
         self._seen += records
-
-    def state(self) -> RecentRejections:
-        return RecentRejections(self._seen, list(self._rejected_at))

@@ -1,199 +1,185 @@
-"""The two ways into NAME.pending: serving an input partition, and routing one of labels."""
+"""The way of a chunk through one partition of an input: read, predict, answer, pass on.
 
-import logging
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
-from itertools import compress
+The worker, `evaluate` and `explain` all run this code, which is why they agree. It does no I/O.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, repeat
+from operator import and_
 from time import perf_counter
-from typing import Any, NamedTuple
 
-import msgspec
-import numpy as np
-from msgspec.structs import astuple
-
-from ranlsh import Model
-from ranlsh_worker.join.event_time import EventTimes, milliseconds
-from ranlsh_worker.join.pending import PendingLabels, PendingRecords, keys_of
+from ranlsh import Model, Predictions, class_name
+from ranlsh_worker.join.pending import PendingLabels, PendingRecords
 from ranlsh_worker.join.settings import JoinSettings
-from ranlsh_worker.learning.snapshot import Profile, RecentRejections
-from ranlsh_worker.serde.formats.codecs import JSON, MSGPACK, output_codec
+from ranlsh_worker.learning.learn import counting
 from ranlsh_worker.serde.input.batch import Batch, Chunk
-from ranlsh_worker.serde.input.features import Flat, plain
-from ranlsh_worker.serde.input.records import RecordReader
-from ranlsh_worker.serving import teaching
+from ranlsh_worker.serde.input.features import for_model
+from ranlsh_worker.serving import handoff
 from ranlsh_worker.serving.answers import Answerer, BatchAnswers
-from ranlsh_worker.serving.checks import to_bytes
+from ranlsh_worker.serving.checks import Checks
+from ranlsh_worker.serving.decisions import reasons_wanted, rows_before_two_classes
 from ranlsh_worker.serving.embeddings import add_embeddings
 from ranlsh_worker.serving.hints import Hints
+from ranlsh_worker.serving.intake import Intake, pending_labels
 from ranlsh_worker.serving.outcome import Outcome, Stopwatch
-from ranlsh_worker.serving.profile import FieldWatch
+from ranlsh_worker.serving.profile import FieldWatch, Profile
 from ranlsh_worker.serving.rejections import RejectionLimit
+from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.settings import RecordSettings
 
-log = logging.getLogger(__name__)
+Predicted = tuple[Predictions, int]
+"""With how many of the first rows met a model that knew one class at most."""
+Predict = Callable[[Model, Batch, Outcome], Predicted]
 
-_RECORDS_WITHOUT_FIELD = 20
 
+@dataclass
+class Passage:
+    """A chunk on its way. Each step of the server adds to it."""
 
-class Passed(NamedTuple):
-    """What came of a chunk."""
-
+    chunk: Chunk
+    now: int
+    records: Batch
+    """Those that get a prediction."""
     outcome: Outcome
-    pending: list[PendingRecords | PendingLabels]
-    times: list[int]
-    """The event times of its usable records."""
+    stopwatch: Stopwatch
+    is_joined: bool = False
+    """Only then has it event times."""
+    times: Sequence[int] = ()
+    """Of its records and its labels."""
+    labels: PendingLabels | None = None
+    label_rows: Sequence[int] = ()
+    sources: Sequence[str] = ()
+    """Of the records' labels, unless all came with their records."""
 
 
-class _Reading:
-    def __init__(self, settings: RecordSettings, join: JoinSettings, lag: int) -> None:
-        self.reader = RecordReader(settings)
-        self._settings = settings
-        self._limit = RejectionLimit(settings.max_rejected, RecentRejections())
-        self._times = EventTimes(join.wait, lag)
-        self._join = join
-        self._lacking: dict[str, int] = {}
-        """By setting, how many records came before any had its field; -1 once that is settled."""
-
-    def _read(self, chunk: Chunk, now: int) -> tuple[Batch, Outcome, list[bool]]:
-        """Puts event times into the batch. Also says which records had the time field."""
-        batch, rejections = self.reader.read(chunk)
-        stamps: list[Any] = [stamp if stamp > 0 else None for stamp in chunk.timestamps]
-        if len(batch) < len(stamps):
-            stamps = [stamps[row] for row in batch.rows]
-        timed = [True] * len(batch)
-        if self._settings.time_field:
-            own = list(map(milliseconds, batch.times))
-            timed = [time is not None for time in own]
-            stamps = own if any(timed) else stamps
-            self._expect("time_field", any(timed), len(batch), "Kafka's timestamps stand in")
-        batch.times = self._times.credible(stamps, now)
-        return batch, Outcome(rejections=rejections), timed
-
-    def _expect(self, setting: str, is_there: bool, records: int, harm: str) -> None:
-        if (before := self._lacking.get(setting, 0)) < 0:
-            return
-        self._lacking[setting] = -1 if is_there else before + records
-        if self._lacking[setting] >= _RECORDS_WITHOUT_FIELD:
-            self._lacking[setting] = -1
-            name, option = getattr(self._settings, setting), self._settings.option(setting)
-            log.warning("the first records have no usable %r, so %s. Check %s", name, harm, option)
-
-
-class Router(_Reading):
-    """For a partition of a topic of labels."""
-
-    def __init__(self, join: JoinSettings) -> None:
-        super().__init__(join.labels, join, 0)
-
-    def route(self, chunk: Chunk, now: int) -> Passed:
-        batch, outcome, timed = self._read(chunk, now)
-        self._limit.check(len(chunk.values), outcome.rejections)
-        return Passed(outcome, [_labels(batch, all(timed), now)], batch.times)
-
-
-class Server(_Reading):
-    """For a partition of the input. It predicts with a model that it never changes."""
-
+class Server:
     def __init__(
-        self, number: int, settings: RecordSettings, join: JoinSettings, lag: int = 0
+        self,
+        settings: RecordSettings,
+        join: JoinSettings,
+        routing: Routing,
+        partition: int = 0,
+        topic: str = "",
     ) -> None:
-        super().__init__(settings, join, lag)
+        self.settings = settings
+        self.intake = Intake(settings, join)
         self.watch = FieldWatch(Profile(), settings.embeddings.values())
-        self._answerer = Answerer(settings, number)
-        self._hints = Hints(f"partition {number}", settings)
+        self.hints = Hints(f"partition {partition}", settings)
         if join.topics or join.default_label is not None:
-            self._hints.expect_labels()
-        self._codec = output_codec(settings)
+            self.hints.expect_labels()
+        self._join, self._routing = join, routing
+        self._limit = RejectionLimit(settings.max_rejected)
+        self._answerer = Answerer(settings, partition, topic)
 
-    def serve(self, chunk: Chunk, model: Model, model_offset: int, now: int) -> Passed:
-        settings, stopwatch = self._settings, Stopwatch(perf_counter)
-        read, outcome, timed = self._read(chunk, now)
-        outcome.records = len(chunk.values)
-        if read:
-            self._hints.about_records(read, self.reader.selection, model)
-            if self._join.topics:
-                has_ids = read.ids.count(None) < len(read)
-                self._expect("id_field", has_ids, len(read), "no label can find them")
-        batch, pending = read.where(read.features), list[PendingRecords | PendingLabels]()
-        if len(batch) < len(read):
-            is_label = [features is None for features in read.features]
-            pending.append(_labels(read.where(is_label), all(compress(timed, is_label)), now))
+    def read(self, chunk: Chunk, model: Model, now: int) -> Passage:
+        """After `Pause` nothing has changed."""
+        stopwatch = Stopwatch(perf_counter)
+        batch, rejections = self.intake.reader.read(chunk)
+        passage = Passage(chunk, now, batch, Outcome(len(chunk.values), rejections), stopwatch)
+        if batch:
+            self.hints.about_records(batch, self.intake.reader.selection, model)
+            self._route(passage)
         stopwatch.lap("decode")
-        if settings.embed:
-            add_embeddings(batch, settings)
-            self._hints.about_embeddings(batch)
+        if self.settings.embed:
+            add_embeddings(passage.records, self.settings)
+            self.hints.about_embeddings(passage.records)
             stopwatch.lap("embed")
+        return passage
 
-        predictions = teaching.predict(settings, model, batch)
-        if len(model.classes) < 2:
-            predictions = replace(predictions, ready=np.zeros(len(batch), np.bool_))
-        stopwatch.lap("model")
+    def predict(self, model: Model, batch: Batch, outcome: Outcome) -> Predicted:
+        reasons = reasons_wanted(self.settings)
+        predictions = model.predict(for_model(batch.features), strict=False, reasons=reasons)
+        return predictions, len(batch) * (len(model.classes) < 2)
+
+    def predict_learn(self, model: Model, batch: Batch, outcome: Outcome) -> Predicted:
+        """Learn each label that came with its record before the next record is predicted."""
+        known, reasons = len(model.classes), reasons_wanted(self.settings)
+        with counting(model, outcome):
+            records = for_model(batch.features)
+            predictions = model.predict_learn(records, batch.labels, strict=False, reasons=reasons)
+        return predictions, rows_before_two_classes(predictions, batch.truths, known)
+
+    def answer(
+        self, passage: Passage, model: Model, model_offset: int | None, predict: Predict
+    ) -> BatchAnswers:
+        """Raises `TooManyRejected`."""
+        batch, outcome = passage.records, passage.outcome
+        predictions, unscored = predict(model, batch, outcome)
+        if unscored:
+            predictions = replace(predictions, ready=predictions.ready.copy())
+            predictions.ready[:unscored] = False
+        passage.stopwatch.lap("model")
 
         answers = self._answerer.answer(
-            chunk, batch, predictions, outcome, model_offset=model_offset
+            passage.chunk, batch, predictions, outcome, unscored, model_offset
         )
-        self._answerer.publish(batch, answers, answers.usable, outcome)
+        self._answerer.publish(batch, answers, outcome)
         self.watch.see(batch.features, answers.usable, predictions.versions, model.version)
         self._limit.check(outcome.records, outcome.rejections)
-        pending.insert(0, self._served(batch, answers, outcome, now))
-        stopwatch.lap("encode")
-        outcome.seconds = stopwatch.seconds
-        return Passed(outcome, pending, read.times)
+        passage.stopwatch.lap("encode")
+        outcome.seconds = passage.stopwatch.seconds
+        return answers
 
-    def _served(
-        self, batch: Batch, answers: BatchAnswers, outcome: Outcome, now: int
+    def pending(
+        self, passage: Passage, answers: BatchAnswers, among: Sequence[bool] = ()
     ) -> PendingRecords:
-        """Those records that may yet be learned."""
-        codec, keep = self._codec, answers.usable
+        """The records that may yet be learned, for a passage that is joined."""
+        batch, keep = passage.records, _usable(answers, among)
         if self._join.default_label is None and None in batch.ids:
             halves = zip(keep, batch.ids, batch.truths, strict=True)
-            keep = [
-                ok and (record_id is not None or bool(truth)) for ok, record_id, truth in halves
-            ]
+            keep = [ok and (key is not None or bool(truth)) for ok, key, truth in halves]
+        outputs = self._answerer.as_served(answers, keep, passage.outcome)
+        return handoff.pending_records(self.settings, batch, answers, keep, outputs, passage.now)
 
-        def kept(column: Sequence[Any]) -> list[Any]:
-            return list(compress(column, keep))
+    def score(
+        self, passage: Passage, answers: BatchAnswers, among: Sequence[bool] = ()
+    ) -> list[bool]:
+        """For a passage that is not joined. Returns which records have a label."""
+        truths, served, stated = passage.records.truths, answers.classes, answers.stated
+        keep = _usable(answers, among)
+        if not (all(keep) and all(truths)):
+            keep = [ok and bool(truth) for ok, truth in zip(keep, truths, strict=True)]
+            served, stated = list(compress(served, keep)), stated[keep]
+        passage.outcome.checks = Checks(list(filter(None, compress(truths, keep))), served, stated)
+        return keep
 
-        is_as_published = self._settings.output_format in (None, "json", "msgpack")
-        outputs = list(outcome.predictions.values)
-        if not is_as_published or len(outputs) != sum(keep):
-            outputs = codec.encode_all(self._answerer.writer.structs(answers.outputs, keep))
-        batch = batch.where(keep)
-        return PendingRecords(
-            at=now,
-            format="msgpack" if codec is MSGPACK else "json",
-            keys=keys_of(batch.ids),
-            times=batch.times,
-            ids=codec.encode_all(batch.ids),
-            features=codec.encode_all(_only_features(batch.features)),
-            outputs=outputs,
-            classes=kept(answers.classes),
-            stated=kept(to_bytes(answers.stated)),
-            labels=_encoded_labels(batch),
-        )
+    def examples(
+        self, passage: Passage, answers: BatchAnswers, delay: int | None
+    ) -> handoff.Examples:
+        """For a passage that is not joined. `delay` is that of the first, or None if learned."""
+        keep = self.score(passage, answers)
+        outputs = self._answerer.as_served(answers, keep, passage.outcome)
+        sources = list(compress(passage.sources or repeat("inline"), keep))
+        passage.outcome.sources.update(sources if passage.sources else {"inline": len(sources)})
+        return handoff.examples(self.settings, passage.records.where(keep), sources, outputs, delay)
+
+    def _route(self, passage: Passage) -> None:
+        batch, routing = passage.records, self._routing
+        if self._join.topics:
+            has_ids = batch.ids.count(None) < len(batch)
+            self.intake.expect("id_field", has_ids, len(batch), "no label can find them")
+        if routing.may_join(batch):
+            timed = self.intake.add_times(passage.chunk, batch, passage.now)
+            passage.times, passage.is_joined = batch.times, routing.joins(batch)
+            if any(is_label := routing.late_labels(batch)):
+                passage.labels = pending_labels(batch, is_label, timed, passage.now)
+                passage.label_rows = list(compress(batch.rows, is_label))
+                passage.records = batch.where([not each for each in is_label])
+        elif not self._join.wait:
+            self._do_without_a_wait(passage)
+
+    def _do_without_a_wait(self, passage: Passage) -> None:
+        """No late label can find its record, and the default is given at once."""
+        batch, default = passage.records, self._join.default_label
+        passage.records = records = batch.where(batch.features)
+        passage.outcome.label_events["unmatched"] += len(batch) - len(records)
+        if default is not None:
+            passage.sources = ["inline" if truth else "default" for truth in records.truths]
+            pairs = zip(records.labels, records.truths, strict=True)
+            records.labels = [label if truth else default for label, truth in pairs]
+            records.truths = [truth or class_name(default) for truth in records.truths]
 
 
-def _labels(batch: Batch, timed: bool, now: int) -> PendingLabels:
-    return PendingLabels(now, timed, keys_of(batch.ids), batch.times, _encoded_labels(batch))
-
-
-def _encoded_labels(batch: Batch) -> list[bytes | None]:
-    pairs = zip(batch.labels, batch.truths, strict=True)
-    return [None if truth is None else JSON.encode(label) for label, truth in pairs]
-
-
-def _only_features(features: list[Any]) -> list[Any]:
-    """A struct is encoded in half the time of a dict."""
-    kinds = set(map(type, features))
-    if len(kinds) != 1 or not issubclass(kind := kinds.pop(), Flat):
-        return list(map(plain, features))
-    struct, start = _struct_of(kind.names), kind.start
-    return [struct(*astuple(record)[start:]) for record in features]
-
-
-@lru_cache(64)
-def _struct_of(names: tuple[str, ...]) -> Any:
-    slots = {f"slot{number}": name for number, name in enumerate(names)}
-    fields = [(slot, Any, None) for slot in slots]
-    return msgspec.defstruct("Features", fields, rename=slots, omit_defaults=True, gc=False)
+def _usable(answers: BatchAnswers, among: Sequence[bool]) -> list[bool]:
+    return list(map(and_, answers.usable, among)) if among else answers.usable

@@ -1,133 +1,178 @@
-"""The tasks that feed NAME.pending: one serves a partition of the input, one routes labels."""
+"""The task that serves one partition of an input."""
 
-import time
-from dataclasses import dataclass
+import logging
+from bisect import bisect_right
 
-from ranlsh_worker.join.pending import PendingLabels, PendingRecords, scatter
-from ranlsh_worker.join.settings import JoinSettings
-from ranlsh_worker.join.watermark_sender import WatermarkSender, now_ms
-from ranlsh_worker.join.watermarks import LogClock
+from ranlsh_worker.join.disk import DiskEstimate
+from ranlsh_worker.join.source_task import SourceProcessor
 from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import Note, Progress
-from ranlsh_worker.learning.replica import Replica
-from ranlsh_worker.migrate.partitions import Migration
-from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.runtime.outbox import Outbox, OutputRouter, Records
+from ranlsh_worker.migrate.partitions import FormerPartition
+from ranlsh_worker.runtime.context import TaskContext
+from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.restore import StoredTask
-from ranlsh_worker.runtime.settings import WorkerSettings
-from ranlsh_worker.runtime.task import Processor, Task
+from ranlsh_worker.runtime.task import Task
+from ranlsh_worker.serde.formats.codecs import codec_for, output_codec
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serving.pacing import SlowStart
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serving.answers import BatchAnswers
+from ranlsh_worker.serving.pacing import Pacer
 from ranlsh_worker.serving.profile_store import ProfileStore
-from ranlsh_worker.serving.server import Passed, Router, Server
+from ranlsh_worker.serving.server import Passage, Server
+
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class TaskContext:
-    """What a worker's tasks have in common."""
+class ServeProcessor(SourceProcessor):
+    """As the only task that writes examples, it learns each label before the next record."""
 
-    settings: WorkerSettings
-    join: JoinSettings
-    metrics: Metrics
-    replica: Replica
-    marker: WatermarkSender
-    slow_start: SlowStart
-
-
-class _Feeding(Processor):
-    def __init__(self, context: TaskContext, stored: StoredTask) -> None:
-        self._context = context
-        self._log = stored.log
-        self._out = OutputRouter(context.settings, stored.layout, stored.log)
-        self._joins = stored.layout.partitions[context.settings.pending]
-        holds_labels = stored.log.topic != context.settings.input
-        self._clock = LogClock(
-            context.join.wait, stored.done or 0, now_ms(), holds_labels=holds_labels
-        )
-
-    def punctuate(self, task: Task) -> None:
-        if not task.replaying:
-            self._context.marker.clocks[self._log] = self._clock
-            self._context.marker.mark(task.outbox)
-
-    def committed(self, progress: Progress) -> None:
-        self._clock.committed(progress.offset)
-
-    def close(self) -> None:
-        if self._context.marker.clocks.get(self._log) is self._clock:
-            del self._context.marker.clocks[self._log]
-
-    def _pass_on(self, chunk: Chunk, passed: Passed, outbox: Outbox) -> None:
-        self._out.address(chunk, passed.outcome, outbox)
-        self._scatter(passed.pending, outbox)
-        self._clock.saw(passed.times, now_ms())
-
-    def _scatter(self, messages: list[PendingRecords | PendingLabels], outbox: Outbox) -> None:
-        for message in messages:
-            for number, value in scatter(message, self._joins, self._log.partition):
-                outbox.add(Records(Log(self._context.settings.pending, number), [None], [value]))
-
-
-class RouteProcessor(_Feeding):
-    def __init__(self, context: TaskContext, stored: StoredTask) -> None:
-        super().__init__(context, stored)
-        self._router = Router(context.join)
-
-    def process(self, chunk: Chunk, outbox: Outbox) -> None:
-        self._pass_on(chunk, self._router.route(chunk, now_ms()), outbox)
-        self._context.metrics.shared.labels_read.inc(len(chunk.values))
-
-
-class ServeProcessor(_Feeding):
     def __init__(
-        self, context: TaskContext, stored: StoredTask, migration: Migration | None
+        self, context: TaskContext, stored: StoredTask, former: FormerPartition | None
     ) -> None:
         super().__init__(context, stored)
-        self.server = Server(stored.log.partition, context.settings.records, context.join)
-        self._profiles = ProfileStore(context.settings, stored.state)
-        self.server.watch.profile = self._profiles.load()
-        self._migration = migration
-        [self._served] = map(int, (stored.progress and stored.progress.note) or [0])
+        settings, (topic, number) = context.settings, stored.log
+        self._server = Server(settings.records, settings.join, context.routing, number, topic)
+        self._profiles = ProfileStore(settings, stored.state)
+        self._server.watch.profile = self._profiles.load(former.profile if former else None)
+        self._former = former
+        self._examples = Log(settings.examples, 0)
+        self._examples_end = stored.written[self._examples].stop
+        """The model must have read this far, to have learned all that this task has written."""
+        self._has_unlearned = bool(stored.missing_outputs.records)
+        """The outbox holds examples that the model has yet to read."""
+        self._learned_ahead = 0
+        """And so many that it has learned already."""
+        self._peeker = RecordReader(settings.records)
+        self._peeked: tuple[int, list[int]] = (-1, [])
+        self._disk = DiskEstimate()
+
+        served, *waits_until = (stored.progress and stored.progress.note) or (0, "")
+        self._pacer = Pacer(settings.join, context.joins, int(served))
+        if waits_until != [""]:  # an earlier release did not say whether any record waits
+            until = int(waits_until[0]) if waits_until else context.clock.now() + settings.join.wait
+            context.routing.expect_labels_until(until)
+        self._waits_until = context.routing.waits_until
+
+    def quota(self, chunk: Chunk, lag: int) -> int:
+        context, wanted = self._context, len(chunk.offsets)
+        if not context.replica.is_sound:
+            allowed = 0
+        elif self._learns_at_once():
+            allowed = wanted if self._is_learned() else 0
+        else:
+            partitions, now = context.input_partitions, context.clock.now()
+            allowed = self._pacer.allowance(
+                wanted, lag, partitions, now, lambda time: self._due_by(chunk, time)
+            )
+        if allowed < wanted:
+            context.held_at = context.clock.now()
+        return allowed
+
+    def process(self, chunk: Chunk, outbox: Outbox) -> None:
+        context, server, replica = self._context, self._server, self._context.replica
+        passage = server.read(chunk, replica.model, context.clock.now())
+        at_once = not passage.is_joined and self._learns_at_once() and self._is_learned()
+        predict = server.predict_learn if at_once else server.predict
+        answers = server.answer(passage, replica.model, None if at_once else replica.point, predict)
+        self._out.address(chunk, passage.outcome, outbox)
+        if passage.is_joined:
+            self._to_the_join(passage, answers, outbox)
+        else:
+            self._to_the_examples(passage, answers, at_once, outbox)
+        time = min(passage.times[-4:]) if passage.times else next(iter(chunk.timestamps))
+        self._pacer.saw(len(chunk.values), time)
+        self._waits_until = context.routing.waits_until
 
     def replay(self, chunk: Chunk) -> None:
-        if self._migration:
-            self._migration.partition.process(chunk)
+        if self._former:
+            self._former.replay(chunk)
         self._context.metrics.replayed.inc(len(chunk.offsets))
 
     def resume(self, outbox: Outbox) -> None:
-        if migration := self._migration:
-            self._scatter(migration.waiting(self._context.settings.records, now_ms()), outbox)
-            outbox.add(migration.tombstones)
-            self.server.watch.profile = self._profiles.in_use(migration.partition.watch.profile)
-            self._migration = None
-
-    def quota(self, wanted: int) -> int:
-        context, number = self._context, self._log.partition
-        learned = context.replica.copy.model.version
-        return context.slow_start.grant(number, wanted, self._served, learned, time.monotonic())
-
-    def process(self, chunk: Chunk, outbox: Outbox) -> None:
-        copy = self._context.replica.copy
-        self._pass_on(chunk, self.server.serve(chunk, copy.model, copy.offset, now_ms()), outbox)
-        self._served += len(chunk.values)
+        if self._former and self._joins:
+            messages = self._former.waiting(self._context.clock.now())
+            self._send(messages, (), outbox)
+            if (latest := self._former.latest_waiting) is not None:
+                self._context.routing.expect_labels_until(latest + self._context.settings.join.wait)
+        self._former, self._waits_until = None, self._context.routing.waits_until
 
     def punctuate(self, task: Task) -> None:
-        self._context.slow_start.add(self._log.partition)
         if not task.replaying:
-            self._profiles.save_if_due(self.server.watch.profile, task.outbox)
+            self._profiles.save_if_due(self._server.watch.profile, task.outbox)
+            if task.lag == 0:
+                self._pacer.caught_up(self._context.clock.now())
         super().punctuate(task)
 
     def note(self) -> Note:
-        return (self._served,)
+        return self._pacer.served, "" if self._waits_until is None else self._waits_until
+
+    def committed(self, progress: Progress) -> None:
+        super().committed(progress)
+        self._pacer.committed(progress.outputs)
+        if self._learned_ahead:
+            written = [each for each in progress.outputs if each.topic == self._examples.topic]
+            self._context.replica.written(written, self._learned_ahead)
+        elif self._has_unlearned:
+            self._examples_end = progress.end_of_outputs(self._examples.topic)
+        self._learned_ahead, self._has_unlearned = 0, False
 
     def report(self) -> None:
         metrics, number = self._context.metrics, self._log.partition
-        model = self._context.replica.copy.model
-        metrics.units.labels(number).set(model.units)
-        metrics.buckets.labels(number).set(model.buckets)
-        metrics.fields.look(number, self.server.watch, model)
+        if self._log.topic == self._context.settings.input:
+            metrics.describe(number, self._server.watch, self._context.replica.model)
 
     def close(self) -> None:
-        if self._context.marker.clocks.get(self._log) is self._clock:
-            self._context.slow_start.remove(self._log.partition)
+        if self._learned_ahead:
+            self._context.replica.discard()
         super().close()
+
+    def _learns_at_once(self) -> bool:
+        """An example must give back the very record that was learned, so it keeps its format."""
+        context, records = self._context, self._context.settings.records
+        return (
+            context.input_partitions == 1
+            and records.learn
+            and context.routing.is_straight
+            and context.replica.may_learn_ahead
+            and codec_for(records.format) is output_codec(records)
+        )
+
+    def _is_learned(self) -> bool:
+        return not self._has_unlearned and self._context.replica.offset >= self._examples_end
+
+    def _to_the_examples(
+        self, passage: Passage, answers: BatchAnswers, is_learned: bool, outbox: Outbox
+    ) -> None:
+        replica = self._context.replica
+        self._clock.saw(passage.times, passage.now)
+        if not self._server.settings.learn:
+            self._server.score(passage, answers)
+            return
+        delay = None if is_learned else replica.expected_version - replica.model.version
+        keys, values = self._server.examples(passage, answers, delay)
+        outbox.add(Records(self._examples, keys, values))
+        if is_learned:
+            self._learned_ahead += len(values)
+            replica.learned_ahead(len(values), passage.outcome.seconds["model"])
+        elif values:
+            self._has_unlearned = True
+            replica.expect(len(values))
+
+    def _to_the_join(self, passage: Passage, answers: BatchAnswers, outbox: Outbox) -> None:
+        context, records = self._context, self._server.pending(passage, answers)
+        size = self._send([records, passage.labels], passage.times, outbox)
+        if not context.has_told_disk:
+            self._disk.add(records, size)
+            if self._disk.is_settled:
+                context.has_told_disk = True
+                log.info("%s", self._disk.in_words(context.settings.join, context.input_partitions))
+
+    def _due_by(self, chunk: Chunk, time: int) -> int:
+        """A chunk is served from its start on, so its times are read only once."""
+        last, times = self._peeked
+        if last != chunk.offsets[-1]:
+            batch, _ = self._peeker.read(chunk)
+            times = sorted(filter(None, self._server.intake.stated_times(chunk, batch)))
+            self._peeked = chunk.offsets[-1], times
+        return max(len(chunk.offsets) - (len(times) - bisect_right(times, time)), 0)

@@ -1,4 +1,4 @@
-"""`ranlsh backtest`: try other settings on a shared model's examples."""
+"""`ranlsh backtest`: try other settings on the model's examples."""
 
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ def backtest(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Score a candidate beside what was served, on the examples of a shared model.
+    """Score a candidate beside what was served, on the examples of the model.
 
     For each record the candidate knows only the labels that the served model knew. What is not
     given is as the live model has it. Fields that the workers ignored are not in the examples.

@@ -10,7 +10,7 @@ from ranlsh_worker.check import records
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.check.rights import check_rights
 from ranlsh_worker.check.sample import latest
-from ranlsh_worker.check.state import check_learner, check_state, check_stores
+from ranlsh_worker.check.state import check_state, check_stores
 from ranlsh_worker.check.topics import check_sources, check_topics
 from ranlsh_worker.cli.options.declare import option
 from ranlsh_worker.cli.options.formats import output_subject
@@ -18,9 +18,9 @@ from ranlsh_worker.cli.options.worker import worker_options
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
 from ranlsh_worker.kafka.topics.admin import names_controller
 from ranlsh_worker.logs import one_line
+from ranlsh_worker.runtime.restore import with_first_input
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serde.formats.schema_readers import registry_for
-from ranlsh_worker.settings import RecordSettings
 
 _FIELDS_SHOWN = 100
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
@@ -53,8 +53,9 @@ def _check_cluster(
     admin: AdminClient, settings: WorkerSettings, sample: int, findings: Findings
 ) -> None:
     counts = check_sources(admin, settings, findings)
-    if settings.input not in counts:
+    if not counts.keys() >= set(settings.inputs):
         return
+    settings = with_first_input(settings)
     if names_controller(admin.list_topics(settings.input, timeout=REQUEST_SECONDS)):
         topics = check_topics(admin, settings, counts, findings)
         check_rights(admin, settings, topics, findings)
@@ -64,12 +65,9 @@ def _check_cluster(
     else:
         message = "the cluster names no controller, so topics, rights and state go unchecked"
         findings.add("warning", "topics", message)
-    if settings.join:
+    if settings.has_join:
         with findings.about("state"):
             findings.add("ok", "state", check_stores(settings.stores))
-    if settings.follow:
-        with findings.about("learner"):
-            findings.add("ok", "learner", check_learner(admin, settings, settings.follow))
     if settings.records.output_format == "avro" and (access := settings.records.schema_registry):
         with findings.about("registry"):
             subject, schema = output_subject(settings.records, settings.predictions)
@@ -82,21 +80,26 @@ def _check_cluster(
 def _check_records(
     settings: WorkerSettings, counts: dict[str, int], size: int, findings: Findings
 ) -> None:
-    def sampled(topic: str, options: RecordSettings) -> records.Sample:
-        chunks = latest(settings, topic, counts[topic], size)
-        return records.read_sample(chunks, options)
-
-    options, join = settings.records, settings.join
-    sample = sampled(settings.input, options)
-    labels = {t: sampled(t, join.labels) for t in join.topics if t in counts} if join else {}
-    late = [label for each in (sample, *labels.values()) for label in each.late]
-    findings.fields = records.read_fields(sample, dict(late), options)
-    for topic, each in {settings.input: sample, **labels}.items():
-        records.judge_format(topic, each, findings)
-        records.judge_times(topic, each, findings)
-    if sample.ids:
-        findings.samples[settings.input] |= records.judge_ids(sample, findings)
-        findings.samples[settings.input] |= records.judge_labels(sample, late, join, findings)
+    options, join, now = settings.records, settings.join, settings.cluster.clock.now()
+    chunks = {topic: latest(settings, topic, count, size) for topic, count in counts.items()}
+    samples = {
+        topic: records.read_sample(found, options if topic in settings.inputs else join.labels)
+        for topic, found in chunks.items()
+    }
+    late = [label for each in samples.values() for label in each.late]
+    for topic, sample in samples.items():
+        if topic in settings.inputs:
+            findings.fields |= records.read_fields(sample, dict(late), options)
+        records.judge_format(topic, sample, findings)
+        records.judge_times(topic, sample, findings)
+    for topic in settings.inputs:
+        if (sample := samples[topic]).ids:
+            findings.samples[topic] |= records.judge_ids(sample, findings)
+            findings.samples[topic] |= records.judge_labels(sample, late, join, findings)
+            disk = records.judge_disk(chunks[topic], options, join, now)
+            findings.add(
+                "ok", "disk", f"{topic}: {disk or 'no record would wait, so none is needed'}"
+            )
 
 
 def _lines(findings: Findings) -> Iterator[str]:

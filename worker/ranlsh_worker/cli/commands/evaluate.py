@@ -1,4 +1,4 @@
-"""`ranlsh evaluate`: the worker's own partition, fed from a file."""
+"""`ranlsh evaluate`: the worker's own code, fed from a file."""
 
 import json
 import logging
@@ -19,10 +19,10 @@ from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.offline.evaluation import Pass
 from ranlsh_worker.offline.files import DataFile
-from ranlsh_worker.offline.joined import JoinedPass
+from ranlsh_worker.offline.label_files import LabelFiles
 from ranlsh_worker.offline.report import as_text
 from ranlsh_worker.offline.score import Score
-from ranlsh_worker.serving.partition import Partition
+from ranlsh_worker.offline.simulation import Simulation
 from ranlsh_worker.settings import RecordSettings
 
 log = logging.getLogger(__name__)
@@ -40,9 +40,7 @@ _PLOTTED_CHUNK = 100
 @option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
 @partition_options
 @label_options(
-    option(
-        "--labels", type=EXISTING_FILE, multiple=True, help="A file of labels. Implies --shared."
-    )
+    option("--labels", type=EXISTING_FILE, multiple=True, help="A file of labels. May be repeated.")
 )
 @log_options
 def evaluate(
@@ -58,35 +56,34 @@ def evaluate(
     as_json: bool,
     chunk_size: int,
     settings: RecordSettings,
-    join: JoinSettings | None,
+    join: JoinSettings,
 ) -> None:
     """Predict each row of FILE, then learn from it, exactly as the worker would.
 
     FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
     """
-    check_outputs(
-        [file, holdout, *map(Path, join.topics if join else ())], [predictions, save, plot]
-    )
+    check_outputs([file, holdout, *map(Path, join.topics)], [predictions, save, plot])
     if plot:
         check_plot(plot)
         chunk_size = min(chunk_size, _PLOTTED_CHUNK)
     settings = replace(settings, only_asked=settings.ask is not None)
-    if (label_delay or settings.only_asked) and label_delay >= settings.label_store_records:
-        raise UserError(f"Raise --label-store-records above the --label-delay of {label_delay}.")
+    if label_delay and not join.wait:
+        raise UserError("Under --label-wait 0s no late label finds its record. Leave one out.")
     warm_up(settings.model)
 
-    partition = Partition(0, settings)
-    model = partition.model
-    last = Pass(DataFile(file, encoding, decimal_separator, separator), partition, label_delay)
-    if join:
-        last.joined = JoinedPass(settings, join, model, last.file)
+    data = DataFile(file, encoding, decimal_separator, separator)
+    labels = LabelFiles(join, data, bool(settings.time_field)) if join.topics else None
+    simulation = Simulation(settings, join, labels=labels)
+    model, last = (
+        simulation.model,
+        Pass(data, simulation, label_delay, has_label_files=bool(labels)),
+    )
     learned = scored = _run(last, chunk_size, None if holdout else predictions)
     seconds = learned.model_seconds
     if holdout:
         seconds += _seconds_to_flush(model)
-        serving = Partition(
-            0, replace(settings, learn=False, ask=None, only_asked=False, shared=False), model
-        )
+        frozen = replace(settings, learn=False, ask=None, only_asked=False)
+        serving = Simulation(frozen, JoinSettings(state_dir=join.state_dir), model)
         last = Pass(replace(last.file, path=holdout), serving, columns=last.columns)
         scored = _run(last, chunk_size, predictions)
         seconds += scored.model_seconds
@@ -102,6 +99,7 @@ def evaluate(
     report = {
         "rows": last.rows,
         "rejected": scored.rejected,
+        "unscored": scored.unscored,
         **scored.figures(),
         "selection_ratio": model.selected / max(model.version - model.pending, 1),
         "units": model.units,

@@ -37,7 +37,7 @@ def explain(
     as_json: bool,
     **_: Any,
 ) -> None:
-    """Recompute the prediction that a record got, with the shared model as it then was.
+    """Recompute the prediction that a record got, with the model as it then was.
 
     Says whether the result matches what was served, and gives its reasons.
     """

@@ -1,4 +1,4 @@
-"""`ranlsh forget`: make a shared model the one that never saw some examples."""
+"""`ranlsh forget`: make the model the one that never saw some examples."""
 
 import re
 import sys

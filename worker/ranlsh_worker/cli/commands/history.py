@@ -1,4 +1,4 @@
-"""`ranlsh history`: what a shared model has learned, and how well it served, over time."""
+"""`ranlsh history`: what the model has learned, and how well it served, over time."""
 
 from datetime import timedelta
 from typing import Any
@@ -27,7 +27,7 @@ from ranlsh_worker.offline.report import table
 def history(
     cluster: Cluster, name: str, since: int | None, until: int | None, as_json: bool, **_: Any
 ) -> None:
-    """Show a shared model's examples, served quality and commands, and how far back one can go.
+    """Show the model's examples, served quality and commands, and how far back one can go.
 
     The shorter the time between --since and --until, the finer the periods.
     """

@@ -7,28 +7,28 @@ from typing import Any
 from ranlsh import Model, class_name
 from ranlsh_worker.audit import promotion
 from ranlsh_worker.audit.commanding import give
-from ranlsh_worker.audit.past import Past
+from ranlsh_worker.audit.past import past_of, prepare_history
 from ranlsh_worker.cli.options.application import show, wait_until_served
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import Cluster
-from ranlsh_worker.kafka.transactions.state_reader import first_progress
 from ranlsh_worker.learning.models import check_model
-from ranlsh_worker.learning.snapshot import saved_model
-from ranlsh_worker.runtime import models
-from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serde.formats.codecs import JSON, output_codec
 
 _NAMES_SHOWN = 8
 
 
-def import_shared(past: Past, file: Path, model: Model, force: bool, as_json: bool) -> None:
-    live = None
+def import_model(
+    cluster: Cluster, name: str, input: str | None, file: Path, force: bool, as_json: bool
+) -> None:
+    model, live = Model.load(file), None
+    prepare_history(cluster, name, input)
+    past = past_of(cluster, name)
     with suppress(UserError):  # the cure for a lost model is to import one
         live = past.latest
-    facts = _compare("the shared model", live.model if live else None, model, force, as_json)
+    facts = _compare("the model", live.model if live else None, model, force, as_json)
     if not past.saved:
         promotion.begin_anew(past, model)
-        show(facts if as_json else None, [f"The history begins anew with {file}."])
+        show(facts if as_json else None, [f"Workers will start with {file}."])
         return
     command, start = promotion.nominate(past, model, file.read_bytes(), live.data if live else None)
     offset = give(past, command, output_codec(past.settings) if live else JSON)
@@ -45,31 +45,6 @@ def import_shared(past: Past, file: Path, model: Model, force: bool, as_json: bo
     workers, words = wait_until_served(past, offset, start)
     facts |= {"learns_from": start, "command_offset": offset, "workers": workers}
     show(facts if as_json else None, [words])
-
-
-def import_into_partitions(
-    cluster: Cluster,
-    name: str,
-    input: str | None,
-    only: int | None,
-    file: Path,
-    model: Model,
-    force: bool,
-    as_json: bool,
-) -> None:
-    """All partitions are compared before any is changed."""
-    known = first_progress(cluster, cluster.connect(), name)
-    compared = {}
-    for number, saved in models.checkpoints(cluster, name, None) if known else ():
-        with suppress(ValueError):  # a damaged model is a reason to import one
-            if saved and only in (None, number):
-                former = saved_model(saved.data)
-                compared[number] = _compare(f"partition {number}", former, model, force, as_json)
-    settings = WorkerSettings(cluster, input or (known.input if known else name), name)
-    for number, offset in models.install(model, settings, only):
-        facts = {"partition": number, "offset": offset, **compared.get(number, {})}
-        lines = [f"Partition {number} goes on with {file} from offset {offset}"]
-        show(facts if as_json else None, lines)
 
 
 def _compare(

@@ -25,9 +25,7 @@ def run(settings: WorkerSettings, metrics_host: str, metrics_port: int) -> None:
     """Classify a topic's records, and learn from the labelled ones.
 
     Predictions go to NAME.predictions and unusable records to NAME.rejected, exactly once for
-    readers with isolation.level=read_committed. The models are kept in NAME.state.
-
-    With --shared or --labels there is one model, learned from NAME.examples.
+    readers with isolation.level=read_committed. There is one model, learned from NAME.examples.
     """
     settings = replace(settings, records=with_output_schema(settings.records, settings.predictions))
     metrics, health = Metrics(settings.records.positive), Health()

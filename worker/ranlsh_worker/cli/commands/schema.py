@@ -15,12 +15,12 @@ NOTATIONS = {"avro": avro_schema, "connect": connect_schema, "json": json_schema
 
 @click.command()
 @click.argument("notation", type=click.Choice(list(NOTATIONS)))
-@option("--shared", "is_shared", is_flag=True, help="As in `run`, where --labels implies it.")
+@option("--input", metavar="TOPIC", multiple=True, help="With several, a prediction names its own.")
 @partition_options
-def schema(notation: str, is_shared: bool, settings: RecordSettings) -> None:
+def schema(notation: str, input: tuple[str, ...], settings: RecordSettings) -> None:
     """Print the schema of a prediction: Avro's, Kafka Connect's, or a JSON Schema.
 
     Give the options of `run` that add fields, such as --positive and --copy.
     """
-    settings = replace(settings, shared=is_shared, output_format=notation)
+    settings = replace(settings, names_topic=len(set(input)) > 1, output_format=notation)
     click.echo(json.dumps(NOTATIONS[notation](settings), indent=2))

@@ -78,11 +78,11 @@ def _run(job: Job, metrics: Metrics, rate: float | None, view: DemoView) -> Iter
         settings = WorkerSettings(
             cluster,
             INPUT,
-            INPUT,
-            job.records,
-            job.join,
-            checkpoint_interval=2,
+            (INPUT,),
             manage_topics=False,
+            records=job.records,
+            join=job.join,
+            checkpoint_interval=2,
         )
         with (
             Worker(settings, metrics, health := Health()) as running,
@@ -100,9 +100,8 @@ def _run(job: Job, metrics: Metrics, rate: float | None, view: DemoView) -> Iter
 
 @contextmanager
 def _feeding(cluster: Cluster, job: Job, rate: float | None, view: DemoView) -> Iterator[None]:
-    """Where each partition has its own model, all go to one, so that one model sees them all."""
     leaving = Event()
-    feeder = FileProducer(cluster) if job.join else FileProducer(cluster, partition=0)
+    feeder = FileProducer(cluster)
 
     def log() -> Iterator[Outgoing]:
         for count, record in enumerate(job.log):

@@ -21,19 +21,19 @@ _LABEL_DELAY_RECORDS, _WAIT_MS = 300, 1000
 
 class Job(NamedTuple):
     records: RecordSettings
-    join: JoinSettings | None
+    join: JoinSettings
     log: list[Outgoing]
 
 
 def digits(model: str) -> Job:
     """Each record brings its label."""
     log = [(INPUT, *keyed(row, "id", JSON)) for row in _PENDIGITS.rows("id", ["label"])]
-    return Job(RecordSettings(model=model), None, log)
+    return Job(RecordSettings(model=model), JoinSettings(wait=0), log)
 
 
 def sevens(model: str, state_dir: Path) -> Job:
     """As with --labels sevens --default-label other --positive 7 --label-wait 1s."""
-    partition = RecordSettings(model=model, shared=True, positive=SOUGHT)
+    partition = RecordSettings(model=model, positive=SOUGHT)
     join = JoinSettings(
         replace(partition, labels_only=True), (_LABELS,), _WAIT_MS, "other", state_dir
     )

@@ -1,4 +1,4 @@
-"""The options of a shared model: where labels come from, and what silence means."""
+"""The options that say where labels come from, and what silence means."""
 
 import functools
 from contextlib import suppress
@@ -34,7 +34,6 @@ def label(context: click.Context, parameter: click.Parameter, text: str | None) 
 
 _AS_INPUT = "  [default: as the input's]"
 _label_options = options(
-    option("--shared", is_flag=True, help="One model for all partitions."),
     option(
         "--labels-envelope",
         type=click.Choice([*ENVELOPES, "none"]),
@@ -54,7 +53,7 @@ _label_options = options(
         "--label-wait",
         metavar="DURATION",
         callback=duration,
-        help="How long a record waits for its label, as in 90s or 6h.  [default: 7d]",
+        help="How long a record waits for its label: 90s, 6h, or 0s for no wait.  [default: 7d]",
     ),
     option(
         "--default-label",
@@ -72,7 +71,7 @@ _label_options = options(
 
 
 def label_options(*own: Decorator) -> Decorator:
-    """Goes beneath `partition_options`. The command gets `join`, which is None without --shared.
+    """Goes beneath `partition_options`. The command gets `join`.
 
     `own` declares --labels, and any --labels-X for a setting X of how they are read.
     """
@@ -84,13 +83,8 @@ def label_options(*own: Decorator) -> Decorator:
                 name: given.pop(name) for name in ("label_wait", "default_label", "state_dir")
             }
             reading = {name: given.pop(name) for name in list(given) if name.startswith("labels_")}
-            settings = replace(settings, shared=settings.shared or bool(labels))
             if not labels:
                 _refuse(reading, "is for --labels, which says where they come from")
-            if not settings.shared:
-                needless = of_join | {"time_field": settings.time_field, "state_dir": None}
-                _refuse(needless, "needs --shared or --labels")
-                return command(settings=settings, join=None, **given)
             wait = JoinSettings.wait if of_join["label_wait"] is None else of_join["label_wait"]
             sources = tuple(dict.fromkeys(map(str, labels)))
             join = JoinSettings(
@@ -99,7 +93,6 @@ def label_options(*own: Decorator) -> Decorator:
                 wait,
                 of_join["default_label"],
                 of_join["state_dir"],
-                records_are_versions=settings.envelope == "debezium",
             )
             _check(settings, join)
             return command(settings=settings, join=join, **given)
@@ -142,6 +135,8 @@ def _check(settings: RecordSettings, join: JoinSettings) -> None:
         join.default_label
     ):
         raise UserError("--labels-value and --default-label are the same class. Change one.")
+    if join.topics and not join.wait:
+        raise UserError("Under --label-wait 0s no record waits for --labels. Give a longer wait.")
     if join.topics:
         check_formats(labels)
         RecordReader(labels)  # refuses a format that lacks its registry or its extra

@@ -11,9 +11,11 @@ from ranlsh_worker import logs
 from ranlsh_worker.cli.options.declare import Command, Decorator, names, option, options
 from ranlsh_worker.cli.options.formats import check_formats, record_options, resolve_formats
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.learning.models import new_model
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serde.output.writer import OutputWriter
 from ranlsh_worker.serving import embedder
 from ranlsh_worker.serving.decisions import check_decisions
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
 
 _DEFAULTS = RecordSettings()
@@ -78,11 +80,6 @@ _partition_options = options(
     ),
     _setting("--top", "Classes listed in a prediction.", type=click.IntRange(1)),
     _decision_options,
-    _setting("--label-store-records", "Ids kept for late labels.", type=click.IntRange(0)),
-    _setting("--label-store-megabytes", "Bytes kept for late labels.", type=click.IntRange(0)),
-    _setting(
-        "--label-store-hours", "How long a record awaits its label.", type=click.FloatRange(0)
-    ),
     _setting(
         "--max-rejected",
         "Halt a partition when more than this share of its latest records is rejected.",
@@ -110,7 +107,7 @@ def partition_options(command: Command) -> Command:
 def take_settings(given: dict[str, Any]) -> RecordSettings:
     """Removes their options from `given`."""
     chosen = {name: given.pop(name) for name in _MODEL_SETTINGS}
-    known = {field.name for field in fields(RecordSettings)} - {"learn", "follow"}
+    known = {field.name for field in fields(RecordSettings)} - {"learn"}
     return RecordSettings(
         model_settings={name: value for name, value in chosen.items() if value is not None},
         **{name: given.pop(name) for name in known & given.keys()},
@@ -135,7 +132,10 @@ def _check(settings: RecordSettings) -> None:
         raise UserError(f"--id-field and --label-field are both {settings.id_field!r}. Change one.")
     check_formats(settings)
     check_decisions(settings)
-    Partition(0, settings)  # refuses bad model settings before anything is started
+    # These refuse bad settings before anything is started.
+    new_model(settings)
+    RecordReader(settings)
+    OutputWriter(settings, 0)
 
 
 def log_options(command: Command) -> Command:

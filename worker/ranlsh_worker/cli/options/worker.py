@@ -18,7 +18,13 @@ from ranlsh_worker.settings import FORMATS, RecordSettings
 _worker_options = options(
     log_options,
     cluster_options,
-    option("--input", metavar="TOPIC", required=True, help="The topic to classify."),
+    option(
+        "--input",
+        metavar="TOPIC",
+        required=True,
+        multiple=True,
+        help="The topic to classify. May be repeated, with --name.",
+    ),
     option("--name", help="Names the consumer group and the output topics.  [default: the input]"),
     format_options,
     partition_options,
@@ -27,7 +33,7 @@ _worker_options = options(
             "--labels",
             metavar="TOPIC",
             multiple=True,
-            help="Labels come here too. Implies --shared.",
+            help="Labels come here too. May be repeated.",
         ),
         option(
             "--labels-format",
@@ -41,7 +47,6 @@ _worker_options = options(
         ),
     ),
     option("--no-learn", is_flag=True, help="Predict and score, but leave the model as it is."),
-    option("--follow", metavar="NAME", help="Serve this learner's model, and send it the labels."),
     option(
         "--chunk-size",
         type=click.IntRange(1, 1_000_000),
@@ -58,14 +63,14 @@ _worker_options = options(
         "--checkpoint-interval",
         type=click.FloatRange(0),
         default=WorkerSettings.checkpoint_interval,
-        help="The most seconds between a changing model's checkpoints.",
+        help="The most seconds between the model's checkpoints.",
     ),
     option(
         "--history",
         metavar="DURATION",
         default="7d",
         callback=duration,
-        help="How far back a shared model can be explained and rebuilt.",
+        help="How far back the model can be explained and rebuilt.",
     ),
     option(
         "--start-at",
@@ -100,14 +105,14 @@ def worker_options(command: Command) -> Command:
         no_manage_topics: bool,
         **given: Any,
     ) -> Any:
-        if no_learn and given["follow"]:
-            raise click.UsageError("A follower never learns. Give --no-learn to its learner.")
+        inputs = tuple(dict.fromkeys(given.pop("input")))
+        if len(inputs) > 1 and not name:
+            raise click.UsageError("Several inputs need a --name, which names the output topics.")
         known = {field.name for field in fields(WorkerSettings)}
         worker = WorkerSettings(
-            name=name or given["input"],
-            records=replace(
-                settings, learn=not no_learn, follow=bool(given["follow"]) and not settings.shared
-            ),
+            name=name or inputs[0],
+            inputs=inputs,
+            records=replace(settings, learn=not no_learn, names_topic=len(inputs) > 1),
             history_seconds=given.pop("history") / 1000,
             manage_topics=not no_manage_topics,
             **{name: given.pop(name) for name in known & given.keys()},

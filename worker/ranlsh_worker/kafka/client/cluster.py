@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
+from ranlsh_worker.clock import Clock
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.throttle import Throttle
 
@@ -81,6 +82,7 @@ class Cluster:
     """The user's librdkafka properties. They may hold secrets."""
     tokens: Callable[[str | None], tuple[str, float]] | None = None
     """Gives an OAUTHBEARER token and when it expires, on a thread of the client's."""
+    clock: Clock = field(default_factory=Clock, repr=False, compare=False)
     throttle: Throttle = field(default_factory=Throttle, repr=False, compare=False)
 
     @property

@@ -13,7 +13,6 @@ from ranlsh_worker.kafka.topics.admin import partition_count
 
 log = logging.getLogger(__name__)
 
-_ANY_PARTITION = -1
 _RECORDS_BETWEEN_REPORTS = 100
 
 Outgoing = tuple[str, bytes | None, bytes]
@@ -21,8 +20,7 @@ Outgoing = tuple[str, bytes | None, bytes]
 
 
 class FileProducer:
-    def __init__(self, cluster: Cluster, partition: int = _ANY_PARTITION) -> None:
-        self._partition = partition
+    def __init__(self, cluster: Cluster) -> None:
         self._failure: str | None = None
         self._producer = cluster.producer(
             {
@@ -60,7 +58,7 @@ class FileProducer:
     def _produce(self, topic: str, key: bytes | None, value: bytes) -> None:
         while True:
             try:
-                return self._producer.produce(topic, value, key, self._partition)
+                return self._producer.produce(topic, value, key)
             except BufferError:
                 self._poll(0.05)
             except KafkaException as error:

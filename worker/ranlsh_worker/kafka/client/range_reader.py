@@ -8,16 +8,16 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.runtime.settings import WorkerSettings
 
 _RECORDS_AT_ONCE = 128
 _WORTH_A_SEEK = 10_000
 
 
 def read_ranges(
-    settings: WorkerSettings,
+    settings: Application,
     stretches: Iterable[tuple[Log, range]],
     how: Mapping[str, str] | None = None,
 ) -> Iterator[tuple[Log, Any]]:

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.client.source import Source, cut
-from ranlsh_worker.runtime.settings import WorkerSettings
-from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.kafka.client.source import Source
+from ranlsh_worker.serde.input.batch import Chunk, cut
 
 
 def scan(
-    settings: WorkerSettings,
+    settings: Application,
     log: Log,
     offsets: range,
     size: int = 1000,

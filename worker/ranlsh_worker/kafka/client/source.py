@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import stop_if_hopeless
 from ranlsh_worker.kafka.client.fair_fetch import FairFetch
-from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serde.input.batch import Chunk, Headers
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Source:
 
     def __init__(
         self,
-        settings: WorkerSettings,
+        settings: Application,
         topic: str,
         size: int,
         stopping: threading.Event,
@@ -174,14 +174,6 @@ class _Column:
 
     def __getitem__(self, rows: slice) -> "_Column":
         return _Column(self._get, self._messages[rows])
-
-
-def cut(chunk: Chunk, start: int, stop: int | None = None) -> Chunk:
-    """Some rows of a chunk that a source has read."""
-    if start == 0 and stop in (None, len(chunk.offsets)):
-        return chunk
-    columns: Any = chunk
-    return Chunk(*(column[start:stop] for column in columns))
 
 
 def chunk_of(messages: list[Any]) -> Chunk:

@@ -19,10 +19,10 @@ from confluent_kafka.admin import (
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.topics.specs import HEADER_BYTES, TopicSpec, record_limit, topic_specs
-from ranlsh_worker.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class TopicLayout(NamedTuple):
 
 
 class Topics:
-    def __init__(self, admin: AdminClient, settings: WorkerSettings) -> None:
+    def __init__(self, admin: AdminClient, settings: Application) -> None:
         self._admin = admin
         self._settings = settings
         self._warned: set[str] = set()
@@ -64,30 +64,23 @@ class Topics:
     def prepare(self) -> TopicLayout:
         """Make the topics fit the input as it is now, or say what stands in the way."""
         settings = self._settings
-        partitions = {settings.input: self._count(settings.input, "input topic", "--input")}
+        partitions = {t: self._count(t, "input topic", "--input") for t in settings.inputs}
         partitions |= {each: self._count(each, "topic", "--labels") for each in settings.labels}
         cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
         replicas = _replicas(cluster.topics[settings.input])
         self._can_describe = names_controller(cluster)
         config = self._config(settings.input)
-        if "compact" in config.get("cleanup.policy", ""):
-            self._warn_once(
-                f"{settings.input} is compacted, so a replay after a crash may miss records"
-            )
         for plan in topic_specs(settings, partitions[settings.input], config):
             partitions[plan.topic] = self._fit(plan, replicas)
             if plan.is_compacted:
                 self._check_compacted(plan.topic)
-        if settings.join and partitions[settings.pending] > partitions[settings.state]:
-            raise UserError(
-                f"{settings.pending} has more partitions than {settings.state}. Add some to that."
-            )
+        if partitions.get(settings.pending, 0) > partitions[settings.input]:
+            raise too_many_joins(settings)
         rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
         ids = self._ask_for_ids()()
-        for topic in settings.holding_the_model:
+        for topic in settings.lasting:
             self._lasting.setdefault(topic, ids[topic])
-        if settings.join:
-            self._check_examples(ids[settings.examples])
+        self._check_examples(ids[settings.examples])
         return TopicLayout(ids, partitions, rejected_bytes)
 
     def begin_check(self) -> Callable[[Mapping[str, str]], None]:
@@ -129,7 +122,7 @@ class Topics:
 
     def _ask_for_ids(self, seconds: float = REQUEST_SECONDS) -> Callable[[], dict[str, str]]:
         settings = self._settings
-        topics = [*settings.chunk_sizes, *settings.holding_the_model]
+        topics = [*settings.read, *settings.lasting]
         if not self._can_describe:
             return lambda: dict.fromkeys(topics, "")
         asked = self._admin.describe_topics(TopicCollection(topics), request_timeout=seconds)
@@ -201,7 +194,7 @@ class Topics:
         if (policy := config.get("cleanup.policy", "compact")) != "compact":
             raise UserError(
                 f"The topic {topic} is not compacted for good (cleanup.policy={policy}), so "
-                "Kafka would delete the models. Set cleanup.policy=compact on it."
+                "Kafka would delete the model or the progress. Set cleanup.policy=compact on it."
             )
 
     def _config(self, topic: str) -> dict[str, str]:
@@ -221,6 +214,12 @@ class Topics:
         if message not in self._warned:
             self._warned.add(message)
             log.warning("%s", message)
+
+
+def too_many_joins(settings: Application) -> UserError:
+    return UserError(
+        f"{settings.pending} has more partitions than {settings.input}. Add some to that."
+    )
 
 
 def _replicas(topic: TopicMetadata) -> int:

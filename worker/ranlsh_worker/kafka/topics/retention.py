@@ -5,9 +5,9 @@ import threading
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, describe
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_ROUNDS = 60
 class Retention:
     """Retention by time would lose records while the workers are down."""
 
-    def __init__(self, settings: WorkerSettings) -> None:
+    def __init__(self, settings: Application) -> None:
         self._settings = settings
         self._wanted: dict[Log, int] = {}
         self._done: dict[Log, int] = {}

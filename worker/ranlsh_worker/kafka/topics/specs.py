@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.kafka.application import Application
 
 HEADER_BYTES = 16 << 10
 _KAFKA_RECORD_BYTES = 1_048_588
@@ -27,7 +27,7 @@ class TopicSpec(NamedTuple):
 
 
 def topic_specs(
-    settings: WorkerSettings, width: int, config: Mapping[str, str]
+    settings: Application, width: int, config: Mapping[str, str]
 ) -> Iterator[TopicSpec]:
     """For an input of `width` partitions and this configuration."""
     common: dict[str, object] = {"max.message.bytes": _KAFKA_RECORD_BYTES}
@@ -45,10 +45,7 @@ def topic_specs(
     }
     for topic in settings.written:
         yield special.get(topic, TopicSpec(topic, width, width, output))
-    if settings.join:
-        yield TopicSpec(
-            settings.history, 2, 2, common | _COMPACTED | {"delete.retention.ms": 600_000}
-        )
+    yield TopicSpec(settings.history, 2, 2, common | _COMPACTED | {"delete.retention.ms": 600_000})
 
 
 def record_limit(config: Mapping[str, str]) -> int:

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 from confluent_kafka import KafkaException
 
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import describe
 from ranlsh_worker.kafka.client.offsets import Log, stable_ends
 from ranlsh_worker.kafka.transactions.output_ranges import log_of
 from ranlsh_worker.kafka.transactions.state import OutputRange
-from ranlsh_worker.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class HangingTransactions:
     So only quiet logs are looked at, unless that next commit would be wrong or will never come.
     """
 
-    def __init__(self, settings: WorkerSettings) -> None:
+    def __init__(self, settings: Application) -> None:
         self._settings = settings
         self._last: _Begins = {}
         self._stuck: _Begins = {}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import OutputRange
-from ranlsh_worker.runtime.outbox import Records
 
 
 class OutputTally:

@@ -19,14 +19,14 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.offsets import UNCOMMITTED, Log
 from ranlsh_worker.kafka.client.range_reader import read_ranges
 from ranlsh_worker.kafka.client.source import chunk_of
 from ranlsh_worker.kafka.transactions.output_ranges import checksum, log_of
+from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import OutputRange, Progress, TaskState
 from ranlsh_worker.kafka.transactions.state_reader import StateReader
-from ranlsh_worker.runtime.outbox import Records
-from ranlsh_worker.runtime.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Evidence(NamedTuple):
 
 
 def judge(
-    settings: WorkerSettings, tasks: list[Log], reader: StateReader, evidence: Evidence
+    settings: Application, tasks: list[Log], reader: StateReader, evidence: Evidence
 ) -> Iterator[tuple[Log, LastCommit]]:
     """Leaves out each task whose outputs lie where a transaction is still open."""
     held, open_from = evidence.held, evidence.open_from
@@ -115,7 +115,7 @@ def _last_landed(heads: list[Progress | None], landed: set[OutputRange]) -> int:
 
 
 def _heads(
-    settings: WorkerSettings, tasks: list[Log], reader: StateReader, held: Mapping[Log, range]
+    settings: Application, tasks: list[Log], reader: StateReader, held: Mapping[Log, range]
 ) -> dict[Log, list[Progress | None]]:
     """Each task's committed progress, and then those of its aborted transactions since."""
     places = {task: settings.place(task) for task in tasks}
@@ -150,7 +150,7 @@ def _still_held(heads: list[Progress | None], held: Mapping[Log, range]) -> set[
 
 
 def _committed(
-    settings: WorkerSettings, spans: set[OutputRange]
+    settings: Application, spans: set[OutputRange]
 ) -> tuple[set[OutputRange], set[OutputRange]]:
     """Also returns those that may not be read. One marker decides a span, so its first tells."""
     landed, unreadable = set[OutputRange](), set[OutputRange]()
@@ -169,7 +169,7 @@ def _committed(
 
 
 def _recover(
-    settings: WorkerSettings,
+    settings: Application,
     task: Log,
     missing: Iterable[OutputRange],
     unreadable: set[OutputRange],
@@ -199,7 +199,7 @@ def _recover(
     return MissingOutputs(tuple(records), obstacle)
 
 
-def _aborted(settings: WorkerSettings, span: OutputRange) -> list[Any] | None:
+def _aborted(settings: Application, span: OutputRange) -> list[Any] | None:
     """The aborted records within a span. None if the topic was compacted, or made anew."""
     stretch = [(log_of(span), range(span.first, span.last + 1))]
     committed = {message.offset() for _, message in read_ranges(settings, stretch)}

@@ -1,38 +1,28 @@
 """What tasks keep on the state topic. No I/O.
 
-    <task>/head                  its progress, written in each of its transactions
-    <task>/<slot>/part/<n>       a checkpoint, compressed, in pieces that any broker accepts
-    <task>/<slot>/manifest       what those pieces must add up to
-    <task>/profile/...           under --shared, the profile of its fields, in the same form
+    <task>/head                          its progress, written in each of its transactions
+    <task>/profile/<slot>/part/<n>       the profile of its fields, in pieces that any broker takes
+    <task>/profile/<slot>/manifest       what those pieces must add up to
 
-A task of the input is named by its partition's number, any other as <topic>/<partition>.
-Checkpoints alternate between slots 0 and 1. The keys are few, so compaction bounds the topic, and
-the checkpoint before the newest always survives it.
+A task of the first input is named by its partition's number, any other as <topic>/<partition>. The
+keys are few, so compaction bounds the topic. Earlier releases kept a partition's own model in the
+form of the profile, directly under <task>.
 """
 
-import sys
-import time
 import zlib
-from collections.abc import Collection, Mapping
-from itertools import count, takewhile
+from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from ranlsh_worker.compression import compress, decompress
 from ranlsh_worker.errors import UserError
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-SHARED_FORMAT = 2
-"""Marks the progress of an application whose model is shared. Any other has format 1."""
+FORMAT = 3
+"""Of a progress. Format 1 is that of a partition with a model of its own."""
 _COMPRESSED_FORMAT = 2
 """Marks the manifest of parts that add up to a Zstandard frame."""
-_NEWEST_FORMAT = 2
-_FAST_LEVEL = -1
 PART_BYTES = 512 << 10
 
 Record = tuple[bytes, bytes | None]
@@ -83,13 +73,22 @@ class Progress(_Versioned, frozen=True):
     offset: int
     """Every record before this one has its output."""
     generation: int
-    """Of the newest checkpoint; 0 before the first."""
+    """In format 1, that of the newest checkpoint. Otherwise 0."""
     note: Note | UnsetType = UNSET
-    """What else a task needs to go on from here, if that is too little for a checkpoint."""
+    """What else a task needs to go on from here."""
     initial_partitions: int | UnsetType = UNSET
     """How many the topic had at first. Those that were added are read from their beginning."""
     outputs: tuple[OutputRange, ...] = ()
     """The last on each log, by which a commit that landed only in part can be completed."""
+
+    @property
+    def has_history(self) -> bool:
+        """Whether the application keeps its model in NAME.history."""
+        return self.format > 1
+
+    def end_of_outputs(self, topic: str) -> int:
+        """On a topic of one partition."""
+        return max((each.last + 1 for each in self.outputs if each.topic == topic), default=0)
 
     def record(self, place: Place) -> Record:
         return place.key("head"), msgspec.json.encode(self)
@@ -102,7 +101,6 @@ class _Manifest(_Versioned, frozen=True):
     parts: int
     crc32: int
     """Of the parts."""
-    maker: str = ""
 
 
 class StateCheckpoint(NamedTuple):
@@ -111,59 +109,13 @@ class StateCheckpoint(NamedTuple):
     """`data` is the state after every input record before this one."""
     timestamp: float
     data: bytes
-    maker: str = ""
-    """Stands for the release, the kind of CPU and the settings, where a worker has made it."""
-
-    def successor(self, offset: int, data: bytes, maker: str = "") -> "StateCheckpoint":
-        return StateCheckpoint(self.generation + 1, offset, time.time(), data, maker)
 
     def records(self, place: Place) -> list[Record]:
-        return Upload(self, place).next_records(sys.maxsize)
-
-
-class Upload:
-    """A checkpoint on its way, in parts that are cut to what the link takes."""
-
-    def __init__(
-        self, checkpoint: StateCheckpoint, place: Place, known: Collection[bytes] = ()
-    ) -> None:
-        """Of the `known` keys, those of its slot that it does not need are deleted."""
-        self.checkpoint, self.size = checkpoint._replace(data=b""), len(checkpoint.data)
-        self._known, self._slot = known, place.within(str(checkpoint.generation % 2))
-        self._parts = 0
-        self._packed = zstd.compress(checkpoint.data, _FAST_LEVEL)
-        self._position = 0
-
-    def next_records(self, room: int) -> list[Record]:
-        """Up to `room` bytes of parts, and the manifest if those are the last."""
-        stop = min(self._position + room, len(self._packed))
-        starts = enumerate(range(self._position, stop, PART_BYTES), self._parts)
-        records: list[Record] = [
-            (self._slot.key("part", index), self._packed[start : min(start + PART_BYTES, stop)])
-            for index, start in starts
-        ]
-        if stop == len(self._packed):
-            parts = self._parts + len(records)
-            spare = (self._slot.key("part", index) for index in count(parts))
-            records += [(key, None) for key in takewhile(self._known.__contains__, spare)]
-            records.append(self._manifest(parts))
-        return records
-
-    def is_completed_by(self, records: list[Record]) -> bool:
-        return bool(records) and records[-1][0] == self._slot.key("manifest")
-
-    def advance(self, records: list[Record]) -> None:
-        """Those have been committed."""
-        self._parts += len(records)
-        self._position += sum(len(value or b"") for _, value in records)
-
-    def _manifest(self, parts: int) -> Record:
-        generation, offset, timestamp, _, maker = self.checkpoint
-        crc32 = zlib.crc32(self._packed)
-        manifest = _Manifest(
-            generation, offset, timestamp, parts, crc32, maker, format=_COMPRESSED_FORMAT
-        )
-        return self._slot.key("manifest"), msgspec.json.encode(manifest)
+        slot, packed = place.within(str(self.generation % 2)), compress(self.data)
+        parts = [packed[start : start + PART_BYTES] for start in range(0, len(packed), PART_BYTES)]
+        manifest = _Manifest(*self[:3], len(parts), zlib.crc32(packed), format=_COMPRESSED_FORMAT)
+        records: list[Record] = [(slot.key("part", n), part) for n, part in enumerate(parts)]
+        return [*records, (slot.key("manifest"), msgspec.json.encode(manifest))]
 
 
 Kind = TypeVar("Kind", bound=_Versioned)
@@ -192,9 +144,9 @@ class TaskState(NamedTuple):
             slot = manifest.generation % 2
             data = b"".join(self._value(slot, "part", n) for n in range(manifest.parts))
             if zlib.crc32(data) == manifest.crc32:
-                data = zstd.decompress(data) if manifest.format == _COMPRESSED_FORMAT else data
+                data = decompress(data) if manifest.format == _COMPRESSED_FORMAT else data
                 return StateCheckpoint(
-                    manifest.generation, manifest.offset, manifest.timestamp, data, manifest.maker
+                    manifest.generation, manifest.offset, manifest.timestamp, data
                 )
         return None
 
@@ -204,7 +156,7 @@ class TaskState(NamedTuple):
     def _decode(self, kind: type[Kind], *path: object) -> Kind | None:
         value = self._value(*path)
         try:
-            if (found := msgspec.json.decode(value, type=_Versioned).format) > _NEWEST_FORMAT:
+            if (found := msgspec.json.decode(value, type=_Versioned).format) > FORMAT:
                 raise UserError(
                     f"The state topic has format {found}, from a newer release. Upgrade ranlsh."
                 )

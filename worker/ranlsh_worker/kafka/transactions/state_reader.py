@@ -7,10 +7,10 @@ from contextlib import closing
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from ranlsh_worker.kafka.application import state_topic
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, timed_out
 from ranlsh_worker.kafka.topics.admin import partition_count
 from ranlsh_worker.kafka.transactions.state import Place, Progress, TaskState, input_place
-from ranlsh_worker.runtime.settings import state_topic
 
 _RECORDS_AT_ONCE = 128
 _PROPERTIES = {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 50}
@@ -65,15 +65,14 @@ class StateReader:
         self._consumer.close()
 
 
-def read_state(cluster: Cluster, name: str, partition: int) -> TaskState:
-    """That of an input partition."""
-    with closing(StateReader(cluster, name, [partition], group=name)) as reader:
+def read_state(cluster: Cluster, name: str, place: Place) -> TaskState:
+    with closing(StateReader(cluster, name, [place.partition], group=name)) as reader:
         reader.catch_up()
-        return reader.state(input_place(partition))
+        return reader.state(place)
 
 
 def first_progress(cluster: Cluster, admin: AdminClient, name: str) -> Progress | None:
-    """That of input partition 0, which tells what kind of application this is, if any yet."""
+    """That of input partition 0, if the application has ever run."""
     if not partition_count(admin, state_topic(name)):
         return None
-    return read_state(cluster, name, 0).progress()
+    return read_state(cluster, name, input_place(0)).progress()

@@ -11,11 +11,11 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, flush, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.transactions.output_ranges import OutputTally
-from ranlsh_worker.runtime.outbox import Records
-from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.kafka.transactions.records import Records
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Writer:
     KafkaException but `Outdated`, the outcome is unknown and the writer is spent.
     """
 
-    def __init__(self, settings: WorkerSettings, owner: Log) -> None:
+    def __init__(self, settings: Application, owner: Log) -> None:
         self.owner = owner
         self._seconds = settings.cluster.transaction_seconds
         self._deadline = 0.0

@@ -21,6 +21,15 @@ class Chunk(NamedTuple):
     headers: Iterable[Headers | None] = repeat(None)
 
 
+def cut(chunk: Chunk, start: int, stop: int | None = None) -> Chunk:
+    """Some of its rows."""
+    if start == 0 and stop in (None, len(chunk.offsets)):
+        return chunk
+    whole: Any = chunk
+    columns: list[Any] = [each if isinstance(each, repeat) else each[start:stop] for each in whole]
+    return Chunk(*columns)
+
+
 class Rejection(NamedTuple):
     row: int
     reason: str

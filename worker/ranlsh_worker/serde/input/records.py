@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import astuple
-
 from ranlsh import RecordError, class_name
 from ranlsh_worker.errors import Unusable
 from ranlsh_worker.serde.envelopes import cloudevents
@@ -26,12 +24,12 @@ from ranlsh_worker.serde.formats.bson import plain_json
 from ranlsh_worker.serde.formats.codecs import Fields, codec_for, output_codec
 from ranlsh_worker.serde.formats.frames import unframed_json
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Rejection
-from ranlsh_worker.serde.input.features import Features, Flat, plain
+from ranlsh_worker.serde.input.features import Features
 from ranlsh_worker.serde.input.ids import has_id_field, take_id
 from ranlsh_worker.serde.input.ids import id_text as id_text
 from ranlsh_worker.serde.input.layout import RecordLayout, can_lay_out
 from ranlsh_worker.serde.input.paths import take
-from ranlsh_worker.serde.input.selection import MEMBER, Selection, UnseenNames
+from ranlsh_worker.serde.input.selection import Selection, UnseenNames
 from ranlsh_worker.serde.input.times import TimeField
 from ranlsh_worker.settings import RecordSettings
 
@@ -101,41 +99,6 @@ class RecordReader:
             if bodies != list(values):
                 return self.read_values(bodies)
         return self._read_each(values)
-
-    def only_features(self, value: bytes, features: Features) -> bytes:
-        """What may be stored of a record: `read_values` finds its features there, and no more.
-
-        The bytes are the same whichever way the record was read, since a store counts them.
-        """
-        if isinstance(features, Flat):
-            start, special = features.start, len(self.selection.special)
-            if start == special or astuple(features)[special:start].count(None) == start - special:
-                return value
-        elif isinstance(features, dict) and self._is_all_of(value):
-            return value
-        kept = plain(features)
-        if isinstance(kept, dict):
-            kept = {name: each for name, each in kept.items() if each is not None}
-        is_nested = isinstance(kept, list) or MEMBER in kept
-        is_chosen = isinstance(kept, dict) and MEMBER in self._settings.features
-        return self._codec.encode({MEMBER: kept} if is_nested and not is_chosen else kept)
-
-    def only_label(self, label: Any) -> bytes:
-        """What may be stored of a late label."""
-        return self._codec.encode({self._settings.id_field: 0, self._settings.label_field: label})
-
-    def _is_all_of(self, value: bytes) -> bool:
-        """Whether a record's features are all its fields, with none left out and none added."""
-        if self._settings.embed:
-            return False
-        selection = self.selection
-        try:
-            names = [name for name, each in self._codec.decode(value).items() if each is not None]
-        except Unusable:  # nested to within a call or two of the recursion limit
-            return False
-        return all(
-            n in selection.special or (selection.is_flat(n) and selection.uses(n)) for n in names
-        )
 
     def _read_together(self, values: Sequence[Any]) -> Batch | None:
         """A column at a time. None unless every record is usable and fits the layout."""

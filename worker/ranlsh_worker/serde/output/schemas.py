@@ -35,9 +35,10 @@ def output_fields(settings: RecordSettings) -> list[Field]:
         Field("similarity", "double"),
         Field("status", "string"),
         Field("model_version", "long"),
+        Field("model_offset", ["null", "long"]),
     ]
-    if settings.shared:
-        fields.append(Field("model_offset", ["null", "long"]))
+    if settings.names_topic:
+        fields.append(Field("topic", ["null", "string"]))
     if settings.positive is not None:
         fields.append(Field("score", ["null", "double"]))
     if settings.reasons:

@@ -59,8 +59,8 @@ def likeliest(predictions: Predictions, top: int) -> Decisions:
 class OutputWriter:
     """For the predictions of one partition."""
 
-    def __init__(self, settings: RecordSettings, partition: int) -> None:
-        self._partition = Same(partition)
+    def __init__(self, settings: RecordSettings, partition: int, topic: str = "") -> None:
+        self._partition, self._topic = Same(partition), Same(topic)
         is_json = (settings.output_format or settings.format) not in _NOT_JSON
         self._by_column = is_json and not settings.copy  # a copy may have to be made portable
         self._encode = output_encoder(settings)
@@ -94,6 +94,7 @@ class OutputWriter:
             "status": Picked(_STATUSES, status),
             "model_version": Listed(predictions.versions.tolist()),
             "model_offset": Same(model_offset),
+            "topic": self._topic,
             **{name: Listed(each) for name, each in decided.columns.items()},
         }
         names = Picked(self._names, decided.chosen).values()

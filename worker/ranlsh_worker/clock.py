@@ -1,0 +1,16 @@
+"""The one source of time. Whatever needs it is handed a clock."""
+
+import time
+
+
+class Clock:
+    def now(self) -> int:
+        """Unix time in milliseconds, as Kafka's timestamps have it."""
+        return time.time_ns() // 1_000_000
+
+    def monotonic(self) -> float:
+        """Seconds, for measuring how long something takes."""
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)

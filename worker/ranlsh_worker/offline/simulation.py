@@ -1,0 +1,111 @@
+"""A worker with one partition and no broker: it serves, joins and learns in turn."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Self
+
+from ranlsh import Model
+from ranlsh_worker.join.event_time import NO_CLOCK
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.learning.examples import Example
+from ranlsh_worker.learning.learn import learn
+from ranlsh_worker.learning.models import new_model
+from ranlsh_worker.offline.file_join import FileJoin
+from ranlsh_worker.offline.interleaving import interleaved, stretches
+from ranlsh_worker.offline.label_files import LabelFiles
+from ranlsh_worker.serde.input.batch import Chunk, cut
+from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.serving.routing import Routing
+from ranlsh_worker.serving.server import Passage, Server
+from ranlsh_worker.settings import RecordSettings
+
+_STEP = 100
+"""Rows between two visits to the join. It stands in for the worker's timing, so it is fixed."""
+
+
+class Simulation:
+    """Labels among the records are learned where they stand, before the next record is served.
+
+    Labels from other files and default labels go by event time, and are learned step by step.
+    """
+
+    def __init__(
+        self,
+        settings: RecordSettings,
+        join: JoinSettings | None = None,
+        model: Model | None = None,
+        labels: LabelFiles | None = None,
+    ) -> None:
+        join = join or JoinSettings()
+        self.settings, self.model = settings, model or new_model(settings)
+        self.default_label, self._routing = join.default_label, Routing(join)
+        self.is_stepwise = not self._routing.is_straight
+        self.server = Server(settings, join, self._routing)
+        self._peeker = RecordReader(settings)
+        self._resources = ExitStack()
+        self.join = FileJoin(join, labels, bool(settings.time_field), self._resources)
+        self._examples = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._resources.__exit__(*exception)  # type: ignore[arg-type]
+
+    def chunk_size(self, wanted: int) -> int:
+        return _STEP if self.is_stepwise else min(wanted, self.settings.max_chunk or wanted)
+
+    def process(self, chunk: Chunk) -> Iterator[Outcome]:
+        if self.is_stepwise:
+            yield from self._step(chunk)
+            return
+        if self._routing.is_straight:
+            passage = self.server.read(chunk, self.model, NO_CLOCK)
+            if not passage.is_joined:
+                yield self._straight(passage)
+                return
+            self._routing.waits_until = None  # the rows before the first that waits go straight
+        batch, _ = self._peeker.read(chunk)
+        for start, stop in stretches(batch, len(chunk.values), self.join, self._routing):
+            passage = self.server.read(cut(chunk, start, stop), self.model, NO_CLOCK)
+            yield from self._in_place(passage) if passage.is_joined else [self._straight(passage)]
+
+    def finish(self) -> Iterator[Outcome]:
+        """Score the records that still wait. Those whose waits have not ended teach nothing."""
+        for examples, outcome in self.join.finish(self.model):
+            yield outcome
+            yield self._learn(examples)
+
+    def _straight(self, passage: Passage) -> Outcome:
+        predict = self.server.predict_learn if self.settings.learn else self.server.predict
+        self.server.score(passage, self.server.answer(passage, self.model, None, predict))
+        return passage.outcome
+
+    def _step(self, chunk: Chunk) -> Iterator[Outcome]:
+        passage = self.server.read(chunk, self.model, NO_CLOCK)
+        answers = self.server.answer(passage, self.model, self._examples, self.server.predict)
+        yield passage.outcome
+        if passage.is_joined:
+            self.join.add(self.server.pending(passage, answers), passage.labels)
+            for examples, outcome in self.join.catch_up(passage.times, self.model):
+                yield outcome
+                yield self._learn(examples)
+
+    def _in_place(self, passage: Passage) -> Iterator[Outcome]:
+        yield from interleaved(passage, self.server, self.join, self.model, self._wanted)
+        for examples, outcome in self.join.catch_up(passage.times, self.model):
+            yield outcome
+            yield self._learn([each for each in examples if each.source != "inline"])
+
+    def _wanted(self, example: Example) -> bool:
+        return self.settings.learn and (example.served.ask or not self.settings.only_asked)
+
+    def _learn(self, examples: list[Example]) -> Outcome:
+        examples = list(filter(self._wanted, examples))
+        offsets = range(self._examples, self._examples + len(examples))
+        self._examples = offsets.stop
+        outcome = learn(self.model, offsets, examples)
+        self.server.hints.about_refusals(outcome.rejections)
+        outcome.rejections = []
+        return outcome

@@ -1,0 +1,96 @@
+"""What a served record leaves behind: a pending record for the join, or an example at once."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress, count, repeat
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import astuple
+
+from ranlsh_worker.join.pending import PendingRecords, keys_of
+from ranlsh_worker.learning.examples import Written
+from ranlsh_worker.serde.formats.codecs import MSGPACK, output_codec
+from ranlsh_worker.serde.input.batch import Batch
+from ranlsh_worker.serde.input.features import Flat, plain
+from ranlsh_worker.serving.answers import BatchAnswers
+from ranlsh_worker.serving.checks import NOT_SERVED, to_bytes
+from ranlsh_worker.serving.intake import encoded_labels
+from ranlsh_worker.settings import RecordSettings
+
+
+class Examples(NamedTuple):
+    keys: list[bytes | None]
+    values: list[bytes]
+
+
+def pending_records(
+    settings: RecordSettings,
+    batch: Batch,
+    answers: BatchAnswers,
+    keep: Sequence[bool],
+    outputs: list[bytes],
+    now: int,
+) -> PendingRecords:
+    records = unserved(settings, batch.where(keep), now)
+    records.outputs = outputs
+    records.classes = list(compress(answers.classes, keep))
+    records.stated = list(compress(to_bytes(answers.stated), keep))
+    records.versions = list(compress(answers.predictions.versions.tolist(), keep))
+    return records
+
+
+def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords:
+    """Without their predictions, so that no figure comes from them."""
+    codec, size = output_codec(settings), len(batch)
+    return PendingRecords(
+        at=now,
+        format="msgpack" if codec is MSGPACK else "json",
+        keys=keys_of(batch.ids),
+        times=batch.times,
+        ids=codec.encode_all(batch.ids),
+        features=codec.encode_all(_only_features(batch.features)),
+        outputs=[codec.encode({})] * size,
+        classes=[None] * size,
+        stated=[NOT_SERVED] * size,
+        labels=encoded_labels(batch),
+        versions=[-1] * size,
+    )
+
+
+def examples(
+    settings: RecordSettings,
+    batch: Batch,
+    sources: Sequence[str],
+    outputs: list[bytes],
+    delay: int | None,
+) -> Examples:
+    """`delay` is that of the first. None says that each was learned as soon as it was served."""
+    written = map(
+        Written,
+        batch.ids,
+        _only_features(batch.features),
+        batch.labels,
+        sources,
+        map(Raw, outputs),
+        repeat(0) if delay is None else count(delay),
+        repeat(1),
+    )
+    return Examples(keys_of(batch.ids), output_codec(settings).encode_all(written))
+
+
+def _only_features(features: list[Any]) -> list[Any]:
+    """A struct is encoded in half the time of a dict."""
+    kinds = set(map(type, features))
+    if len(kinds) != 1 or not issubclass(kind := kinds.pop(), Flat):
+        return list(map(plain, features))
+    struct, start = _struct_of(kind.names), kind.start
+    return [struct(*astuple(record)[start:]) for record in features]
+
+
+@lru_cache(64)
+def _struct_of(names: tuple[str, ...]) -> Any:
+    slots = {f"slot{number}": name for number, name in enumerate(names)}
+    fields = [(slot, Any, None) for slot in slots]
+    return msgspec.defstruct("Features", fields, rename=slots, omit_defaults=True, gc=False)

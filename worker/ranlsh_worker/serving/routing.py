@@ -1,0 +1,76 @@
+"""Which way a task's records take to the examples: straight, or through the join."""
+
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.serde.input.batch import Batch
+from ranlsh_worker.serde.input.features import Features, plain
+
+_MOST_NAMES = 10_000
+
+
+class Routing:
+    """A labelled record may be the label of one that waits. Only if none does can it go straight.
+
+    A worker's tasks share one, since a label need not come on its record's partition.
+    """
+
+    def __init__(self, join: JoinSettings) -> None:
+        self._join = join
+        self._is_always_joined = bool(join.topics) or join.default_label is not None
+        self.waits_until: int | None = None
+        """The event time up to which a record may be waiting."""
+        self._names: set[str] = set()
+        """Of the fields that waiting records have had."""
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether records go straight to the examples, unless the next ones must wait."""
+        return not self._join.wait or not (self._is_always_joined or self.waits_until is not None)
+
+    def may_join(self, batch: Batch) -> bool:
+        """If not, the batch goes straight, and needs no event times."""
+        return self._join.wait > 0 and (not self.is_straight or _has_halves(batch))
+
+    def joins(self, batch: Batch) -> bool:
+        """For a batch that may, once it has its event times."""
+        if _has_halves(batch):
+            self.expect_labels_until(max(batch.times) + self._join.wait)
+            self._note_names(batch)
+        elif self.waits_until is not None and batch and min(batch.times) > self.waits_until:
+            self.waits_until = None
+        return not self.is_straight
+
+    def expect_labels_until(self, time: int) -> None:
+        self.waits_until = time if self.waits_until is None else max(time, self.waits_until)
+
+    def late_labels(self, batch: Batch) -> list[bool]:
+        """Those without features, and those with only fields that no record has, as a signature."""
+        if not (self._names and any(batch.truths)):
+            return [features is None for features in batch.features]
+        return [
+            features is None or bool(truth and record_id is not None and self._is_foreign(features))
+            for record_id, features, truth in zip(
+                batch.ids, batch.features, batch.truths, strict=True
+            )
+        ]
+
+    def _is_foreign(self, features: Features) -> bool:
+        return bool(names := _names(features)) and self._names.isdisjoint(names)
+
+    def _note_names(self, batch: Batch) -> None:
+        halves = zip(batch.features, batch.truths, strict=True)
+        first = next((features for features, truth in halves if features and not truth), None)
+        if first and len(self._names) < _MOST_NAMES:
+            self._names.update(_names(first))
+
+
+def _has_halves(batch: Batch) -> bool:
+    """Whether a record with an id lacks its label, or a label its record."""
+    if all(batch.truths):
+        return not all(batch.features)
+    halves = zip(batch.ids, batch.features, batch.truths, strict=True)
+    return any(record_id is not None and not (own and truth) for record_id, own, truth in halves)
+
+
+def _names(features: Features) -> list[str]:
+    fields = plain(features)
+    return [n for n, each in fields.items() if each is not None] if isinstance(fields, dict) else []
