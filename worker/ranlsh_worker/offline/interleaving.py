@@ -92,7 +92,8 @@ def _predict_among(
         if (at := at_row.get(row)) is not None:
             places.append(len(merged))
             label = batch.labels[at] if teaches[at] and batch.truths[at] else None
-            merged.append(Example(None, plain(batch.features[at] or []), label))
+            weight = batch.weights[at] if batch.weights else 1
+            merged.append(Example(None, plain(batch.features[at] or []), label, weight=weight))
             inline += label is not None
         for each in lessons.get(row, ()):
             each.delay = (each.delay or 0) + inline

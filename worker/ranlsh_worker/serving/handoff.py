@@ -56,6 +56,7 @@ def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords
         stated=[NOT_SERVED] * size,
         labels=encoded_labels(batch),
         versions=[-1] * size,
+        weights=batch.weights,
     )
 
 
@@ -75,7 +76,7 @@ def examples(
         sources,
         map(Raw, outputs),
         repeat(0) if delay is None else count(delay),
-        repeat(1),
+        batch.weights or repeat(1),
     )
     return Examples(keys_of(batch.ids), output_codec(settings).encode_all(written))
 

@@ -97,7 +97,9 @@ class Server:
         known, reasons = len(model.classes), reasons_wanted(self.settings)
         with counting(model, outcome):
             records = for_model(batch.features)
-            predictions = model.predict_learn(records, batch.labels, strict=False, reasons=reasons)
+            predictions = model.predict_learn(
+                records, batch.labels, strict=False, weight=batch.weights or 1, reasons=reasons
+            )
         return predictions, rows_before_two_classes(predictions, batch.truths, known)
 
     def answer(
