@@ -8,9 +8,9 @@ from urllib.parse import quote
 from uuid import UUID
 
 import pytest
+from ranlsh_worker.serving.partition import Partition
 
 from ranlsh_worker.errors import Pause, UserError
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings, RegistryAccess
 from tests.support.offline import answers, feed, reasons
 from tests.support.records import partition_for, read, settings_for

@@ -1,8 +1,8 @@
 """Mistakes that would otherwise pass in silence get one warning, which names the cure."""
 
 import pytest
-
 from ranlsh_worker.serving.partition import Partition
+
 from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits
 
