@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ranlsh._entities.entities import Entities
 from ranlsh._learners.catalogue import MODELS
 from ranlsh._model import Model
 
@@ -19,3 +20,7 @@ def warm_up(kind: str = MODELS[0]) -> None:
         model.flush()
     model.predict(records[:2], reasons=1).top(1)
     model.explain(records[0])
+    entities = Entities(["a+b"])
+    entities.enrich(records, labels)
+    entities.to_bytes()
+    entities.overlay().enrich(records)

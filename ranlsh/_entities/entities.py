@@ -15,6 +15,7 @@ from ranlsh._entities.reading import Columns, activity_of, columns_of, parts_of,
 from ranlsh._entities.timeline import Timeline
 from ranlsh._features.frames import as_labels, as_records
 from ranlsh._features.labels import Label, class_name
+from ranlsh._features.scales import MARK
 from ranlsh._features.schema import check_types
 from ranlsh._features.table import Table
 
@@ -32,7 +33,9 @@ class Entities:
 
     >>> cards = Entities(["card"])
     >>> payments = cards.enrich([{"card": "a", "amount": 10}, {"card": "a", "amount": 62}])
-    >>> cards.describe("card:amount:ratio", payments[1]["card:amount:ratio"])
+    >>> payments[1]["card::amount:ratio"]
+    6.2
+    >>> cards.describe("card::amount:ratio", 6.2)
     "amount is 6.2 times this card's usual"
 
     The result is the same whatever batches the records come in. It is for one thread at a time.
@@ -79,7 +82,7 @@ class Entities:
     def describe(self, field: str, value: Any) -> str | None:
         """What a field of a past says, in words. None for any other field."""
         classes = {number: name for name, number in self._timeline.classes.items()}
-        return names.sentence(self.kinds, classes.get(self._timeline.positive), field, value)
+        return names.sentence(field, value, classes.get(self._timeline.positive))
 
     def read(
         self,
@@ -203,7 +206,7 @@ class Entities:
                 continue
             labels, compared = tables.compare(activity, own_keys[:, column], events.is_new, say)
             if say:
-                prefix = f"{tables.kind}:"
+                prefix = tables.kind + MARK
                 past |= _named([prefix + name for name in names.OF_HISTORY], said)
                 if events.classes[-1] > 2:
                     said[events.classes <= 2] = np.nan
@@ -232,7 +235,7 @@ def _checked(kinds: Sequence[str], max_entities: int) -> list[str]:
     if not 1 <= len(kinds) <= _MAX_KINDS:
         raise ValueError(f"give from 1 to {_MAX_KINDS} kinds of entity, not {len(kinds)}")
     for kind in kinds:
-        if not all(parts_of(kind)) or len(kind) > 100:
+        if not all(parts_of(kind)) or len(kind) > 100 or MARK in kind:
             raise ValueError(f"{kind!r:.120} is no kind of entity: give a field, or a pair as a+b")
     if not 1 <= max_entities <= _MOST_ENTITIES:
         raise ValueError(f"max_entities must be from 1 to {_MOST_ENTITIES:,}, not {max_entities}")

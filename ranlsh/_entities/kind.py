@@ -13,6 +13,7 @@ from ranlsh._entities.lru import OVERHEAD, Keys, LruTable
 from ranlsh._entities.reading import MAX_COMPARED, parts_of
 from ranlsh._entities.state import CELL, ENTITY
 from ranlsh._entities.timeline import Events
+from ranlsh._features.scales import MARK
 
 MAX_ENTITIES = 1_000_000
 _CELL_BYTES = 4 * CELL
@@ -114,7 +115,7 @@ class KindTables:
             if field.is_number and room < len(names.OF_NUMBER):
                 deviations.append(len(labels) + usual.Z)
             ways = names.OF_NUMBER if field.is_number else names.OF_CATEGORY
-            labels += [f"{self.kind}:{field.name}:{way}" for way in ways[:room]]
+            labels += [f"{self.kind}{MARK}{field.name}:{way}" for way in ways[:room]]
         if deviations:
-            labels += [f"{self.kind}:{name}" for name in names.OF_ALL_NUMBERS]
+            labels += [f"{self.kind}{MARK}{name}" for name in names.OF_ALL_NUMBERS]
         return np.array(plans, usual.PLAN), labels, deviations

@@ -1,12 +1,12 @@
 """The names of a past's fields, and what each of them says in words."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from ranlsh._entities.history import INSTANT
 from ranlsh._entities.state import DAY, HOUR, MINUTE
 from ranlsh._entities.usual import MIDDLE, MOST_DEVIATIONS, SHORT
+from ranlsh._features.scales import MARK
 
 _SPANS = {"3s": "few seconds", "1m": "minute", "1h": "hour", "1d": "day", "30d": "month"}
 
@@ -21,16 +21,14 @@ OF_CATEGORY = ("share", "variety")
 OF_ALL_NUMBERS = ("largest_z", "mean_z")
 
 
-def sentence(kinds: Sequence[str], positive: str | None, field: str, value: Any) -> str | None:
+def sentence(field: str, value: Any, positive: str | None) -> str | None:
     """None for a field that is no part of a past."""
-    kind = max((each for each in kinds if field.startswith(f"{each}:")), key=len, default=None)
-    if kind is None:
-        return None
+    kind, _, rest = field.partition(MARK)
     this = "this " + kind.replace("@key", "key").replace("+", " and ")
-    compared, _, way = field[len(kind) + 1 :].rpartition(":")
+    compared, _, way = rest.rpartition(":")
     if not compared and way in ("last_label", "usual_label"):
         return f"{this}'s {way.replace('_', ' ')} is {value}"
-    if not isinstance(value, int | float) or not abs(value) < 700:
+    if not isinstance(value, int | float) or not math.isfinite(value):
         return None
     if compared:
         return _of_comparison(this, compared, way, value)
@@ -38,7 +36,7 @@ def sentence(kinds: Sequence[str], positive: str | None, field: str, value: Any)
 
 
 def _of_comparison(this: str, field: str, way: str, value: float) -> str | None:
-    times = f"{_rounded(math.expm1(value))} times"
+    times = f"{_rounded(value)} times"
     if way == "ratio":
         return f"{field} is {times} {this}'s usual"
     if way in OF_NUMBER[2:]:
@@ -77,11 +75,15 @@ def _of_outcomes(this: str, way: str, value: float, positive: str) -> str | None
     if way == "since_positive":
         return f"{this}'s last record labelled {positive} was {_duration(value)} before"
     if way in OF_HISTORY and way.startswith("odds_"):
-        span, odds = _SPANS[way[5:]], _rounded(math.exp(value))
+        span, odds = _SPANS[way[5:]], _rounded(1 + _from_logarithm(value))
         return f"{this}'s odds of {positive} in the last {span} are {odds} times the norm"
     if way == "usual_share":
         return f"about {value:.0%} of {this}'s labels are its usual one"
     return None
+
+
+def _from_logarithm(value: float) -> float:
+    return math.expm1(min(value, 100))
 
 
 def _rounded(number: float) -> str:
@@ -89,17 +91,17 @@ def _rounded(number: float) -> str:
 
 
 def _count(logarithm: float, what: str) -> str:
-    count = round(math.expm1(logarithm))
+    count = round(_from_logarithm(logarithm))
     return f"{count:,} {what}{'' if count == 1 else 's'}"
 
 
 def _deviations(value: float) -> str:
-    size = math.expm1(abs(value))
+    size = _from_logarithm(abs(value))
     return "far" if size > 0.99 * MOST_DEVIATIONS else f"{_rounded(size)} deviations"
 
 
 def _duration(logarithm: float) -> str:
-    seconds = INSTANT * math.expm1(logarithm)
+    seconds = INSTANT * _from_logarithm(logarithm)
     units = (("days", DAY), ("hours", HOUR), ("minutes", MINUTE))
     name, unit = next((each for each in units if seconds >= 2 * each[1]), ("seconds", 1))
     return f"{_rounded(seconds / unit)} {name}"

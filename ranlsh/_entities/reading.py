@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date
 from itertools import chain
 from typing import Any
 
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from ranlsh._entities.events import Activity, Compared, Seconds
 from ranlsh._entities.hashing import keys_of, mixed, together
+from ranlsh._features.forms.dates import parse_date
+from ranlsh._features.scales import MARK
 from ranlsh._features.table import Table
 from ranlsh._features.values import CONTAINERS, MAX_DEPTH, MAX_NAME, Record, as_number, plain
 
@@ -72,7 +74,7 @@ def activity_of(
 
     compared = {Compared(name, False): _tags(part) for name, part in parts.items()}
     for name, column in columns.items():
-        if name not in parts and len(name) <= MAX_NAME // 2:
+        if name not in parts and len(name) <= MAX_NAME // 2 and MARK not in name:
             compared |= _values_of(name, column, types.get(name) or types.get(name.split(".")[0]))
     is_shared = {name: all(name in parts_of(kind) for kind in kinds) for name in parts}
     fields = [f for f, v in compared.items() if not (is_shared.get(f.name) or np.isnan(v).all())]
@@ -141,13 +143,11 @@ def times_of(column: Sequence[Any], before: float) -> Seconds:
 
 
 def _seconds(value: Any) -> float:
-    """Of a date, ISO 8601 text, or Unix time in seconds down to nanoseconds. UTC is the default."""
+    """Of a date, its text, or Unix time in seconds down to nanoseconds. UTC is the default."""
     if (number := None if isinstance(value, date) else _number(value)) is not None:
         while abs(number) >= 1e11:
             number /= 1000
         return number
-    try:
-        moment = datetime.fromisoformat(str(value).strip().removesuffix(" UTC"))
-    except ValueError:
+    if not (moment := parse_date(str(value))):
         return math.nan
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

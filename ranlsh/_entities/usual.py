@@ -29,6 +29,7 @@ PLAN = np.dtype([(name, "<i4") for name in ("column", "cell", "is_number", "star
 
 MOST_DEVIATIONS = 50.0
 _LEAST_SEEN = 3
+_LARGEST_RATIO = 1e6
 _WILD = 10.0
 _MEAN_TO_STANDARD = math.sqrt(math.pi / 2)
 _WHOLE = 0xFFFF
@@ -76,11 +77,11 @@ def _say_number(cell: Cell, value: float, said: Doubles) -> None:
         z = min(abs(value - mean) / spread, MOST_DEVIATIONS) if value != mean else 0.0
         said[Z] = math.copysign(math.log1p(z), value - mean)
     if len(said) > RATIO and mean > 0 and value >= 0:
-        said[RATIO] = math.log1p(value / mean)
+        said[RATIO] = min(value / mean, _LARGEST_RATIO)
         for i in range(len(said) - SHORT_RATIO):
             lately = cell[SHORT_MEAN + i]
             lately += (value - lately) / min(seen + 1, (SHORT, MIDDLE)[i])
-            said[SHORT_RATIO + i] = math.log1p(max(lately / mean, 0))
+            said[SHORT_RATIO + i] = min(max(lately / mean, 0), _LARGEST_RATIO)
 
 
 @step

@@ -11,6 +11,7 @@ import numpy as np
 
 from ranlsh._features import survey
 from ranlsh._features.prose import prose_of
+from ranlsh._features.scales import known_scale
 from ranlsh._features.schema import MAX_MARKERS, Column, Group, Schema
 from ranlsh._features.survey import ENOUGH, FLAG_SCALE, Doubles, Spread, spread_of
 from ranlsh._features.values import EXACT, MAX_FEATURES, Value, as_number, as_text, fold
@@ -56,6 +57,10 @@ class Adoption:
         schema, is_new = self._schema, not self._columns[name]
         if len(values) < self._often:
             return values
+        if scale := known_scale(name):
+            if is_new and self._has_room(len(values)):
+                self._add(Column(name, "number", "", *scale), len(values))
+            return []
         numbers, texts = self._sort_out(name, values)
         if is_new and not schema.terms:
             full = len(schema.columns) >= MAX_FEATURES

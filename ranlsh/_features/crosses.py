@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from ranlsh._features.adoption import MAX_GROUPS
+from ranlsh._features.scales import known_scale
 from ranlsh._features.schema import Column, Group, Schema
 from ranlsh._learners.contract import Floats
 
@@ -34,6 +35,7 @@ def add_contrasts(schema: Schema, x: Floats) -> bool:
     So it gets a column. Returns whether any did.
     """
     numbers = [i for i, column in enumerate(schema.columns) if column.kind == "number"]
+    numbers = [i for i in numbers if not known_scale(schema.columns[i].field)]
     if not 2 <= len(numbers) <= CONTRASTED_FIELDS:
         return False
     z = x[:, numbers].astype(np.float64)

@@ -11,6 +11,7 @@ from ranlsh._features.adoption import Adoption, fewest_for
 from ranlsh._features.crosses import add_pairs
 from ranlsh._features.forms.choice import choose_forms, settle_date_orders
 from ranlsh._features.forms.unpacking import unpack
+from ranlsh._features.scales import known_scale
 from ranlsh._features.schema import Column, Group, Schema
 from ranlsh._features.values import Fields, Value
 
@@ -67,6 +68,8 @@ def review(schema: Schema, records: int) -> bool:
         if column.kind == "counter" and count:
             changed |= _watch_counter(column, low, high)
         elif column.kind == "number" and schema.terms and count and not column.sparse:
+            if known_scale(column.field):
+                continue
             if 0 < high - low < COLLAPSED * column.scale < math.inf:
                 changed |= _follow_collapse(column, *tally)
             if records - count >= 3 and column.uses > count:

@@ -51,7 +51,7 @@ def visit(t=0, card="a", **more):
 
 
 def count(past, span="30d", kind="card"):
-    return pytest.approx(math.expm1(past[f"{kind}:count_{span}"]), rel=2e-3, abs=1e-3)
+    return pytest.approx(math.expm1(past[f"{kind}::count_{span}"]), rel=2e-3, abs=1e-3)
 
 
 def alike(one, other):
@@ -97,12 +97,12 @@ def test_batches_make_no_difference(size, most):
 def test_a_label_counts_from_when_it_is_known():
     records = [visit(0), visit(HOUR - 1), visit(HOUR)]
     pasts = tables(["card"]).enrich(records, [1, None, None], after=timedelta(hours=1))
-    assert pasts.columns["card:last"] == [None, None, 1]
+    assert pasts.columns["card::last"] == [None, None, 1]
 
 
 def test_records_of_one_time_see_those_before_and_not_their_own_labels():
     pasts = tables(["card"]).enrich([visit()] * 3, [1, 0, 1])
-    assert pasts.columns["card:last"] == [None, 1, 0]
+    assert pasts.columns["card::last"] == [None, 1, 0]
     assert [count(past) for past in pasts] == [0, 1, 2]
 
 
@@ -111,7 +111,7 @@ def test_a_record_that_comes_again_counts_once_and_never_sees_its_label():
     once, again = tables(["card"]), tables(["card"])
     once.enrich([a, b], [1, 0])
     pasts = again.enrich([a, b, a, b], [1, 0, 1, 0])
-    assert pasts.columns["card:last"] == [None, 1, 0, 1]
+    assert pasts.columns["card::last"] == [None, 1, 0, 1]
     assert again.enrich([c])[0] == once.enrich([c])[0]
 
 
@@ -125,7 +125,7 @@ def test_the_order_of_arrival_leaves_counts_and_outcomes_as_they_are():
         cards.learn(order, frauds(order))
         pasts.append(cards.enrich([visit(4 * HOUR, "card1")])[0])
     assert alike(*pasts)
-    assert "card:odds_1h" in pasts[0]
+    assert "card::odds_1h" in pasts[0]
 
 
 def test_one_time_in_the_future_does_not_make_the_rest_late():
@@ -135,8 +135,8 @@ def test_one_time_in_the_future_does_not_make_the_rest_late():
     cards.enrich(records[:21])
     cards.learn(records[:21], [1] * 21)
     past = cards.enrich(records[21:], [0] * 379)[-1]
-    assert cards.describe("card:gap", past["card:gap"]).endswith("60 seconds before")
-    assert (count(past, "1m"), past["card:last"]) == (1, 0)
+    assert cards.describe("card::gap", past["card::gap"]).endswith("60 seconds before")
+    assert (count(past, "1m"), past["card::last"]) == (1, 0)
 
 
 @pytest.mark.parametrize("null", [None, "", " ", math.nan, pd.NA, "null", [1]])
@@ -182,7 +182,7 @@ def test_a_rate_starts_from_that_of_all_entities():
     crowd = [visit(card=n) for n in range(1000)]
     cards = tables(["card"])
     cards.enrich(crowd, [n % 10 == 0 and 1 for n in range(1000)])
-    odds = cards.enrich([visit()] * 200, [0] * 200).columns["card:odds_30d"]
+    odds = cards.enrich([visit()] * 200, [0] * 200).columns["card::odds_30d"]
     assert -0.25 < odds[1] < 0
     assert odds[-1] < -3
 
@@ -225,8 +225,8 @@ def test_a_kind_can_be_added_and_another_dropped():
     cards.enrich([visit(shop=1, land="fr")], [1], after=10)
     cards.resize(["card", "land"], 10)
     [past] = cards.enrich([visit(10, shop=1, land="fr")])
-    assert (count(past), count(past, kind="land"), past["card:last"]) == (1, 0, 1)
-    assert "shop:gap" not in past
+    assert (count(past), count(past, kind="land"), past["card::last"]) == (1, 0, 1)
+    assert "shop::gap" not in past
 
 
 def made_like_the_fixture():
@@ -268,7 +268,7 @@ def test_wild_numbers_leave_every_field_finite_and_the_usual_alone():
     amounts = [9, 10, 11, 10] * 10 + [1e17, math.inf, 10**400, "many", -1e300] + [10] * 2
     pasts = tables(["card"]).enrich([visit(n, amount=each) for n, each in enumerate(amounts)])
     assert all(math.isfinite(value) for past in pasts for k, value in past.items() if ":" in k)
-    assert math.expm1(pasts[-1]["card:amount:ratio"]) > 0.8
+    assert pasts[-1]["card::amount:ratio"] > 0.8
 
 
 @pytest.mark.parametrize("kinds", [[], ["a+"], [""], ["k"] * 17])
