@@ -7,10 +7,10 @@ import fastavro
 import msgpack
 
 from ranlsh_worker.serde.output.notations import avro_schema
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import OUTPUT_FORMATS
 from tests.fuzz.producer import INPUTS, Producer, chunks
 from tests.fuzz.sizes import KAFKA_LIMIT, check_sizes
+from tests.support.offline import worker
 
 LONGEST_KEY = 256 << 10
 
@@ -20,7 +20,7 @@ def fuzz(seed, format, envelope, registry, count=150):
     producer = Producer(seed, format, envelope, registry)
     output_format = OUTPUT_FORMATS[(seed + INPUTS.index((format, envelope))) % len(OUTPUT_FORMATS)]
     settings, records = producer.settings(registry, output_format), producer.records(count)
-    whole, piecemeal = Partition(0, settings), Partition(0, settings)
+    whole, piecemeal = worker(settings), worker(settings)
     outputs, rejections = _process(whole, records, count)
     assert _process(piecemeal, records, 3) == (outputs, rejections), "chunks made a difference"
     assert whole.store.state() == piecemeal.store.state()

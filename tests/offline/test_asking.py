@@ -8,13 +8,11 @@ import pytest
 from ranlsh import Model
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
-from ranlsh_worker.serving.partition import Partition
-from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, pendigits, write_csv
+from tests.support.offline import answers, feed, pendigits, scored, worker, write_csv
 
 
 def asking(share, learned=0, **settings):
-    partition = Partition(0, RecordSettings(ask=share, **settings))
+    partition = worker(ask=share, **settings)
     feed(partition, pendigits(learned))
     return partition
 
@@ -84,7 +82,7 @@ def test_chunks_and_checkpoints_change_no_request_and_no_model(only_asked):
         partition, outputs = asking(0.2, only_asked=only_asked), []
         for at in range(0, len(log), size):
             outcome = feed(partition, log[at : at + size], start=at)
-            outputs.append((outcome.predictions.values, outcome.requests.values, outcome.scored))
+            outputs.append((outcome.predictions.values, outcome.requests.values, scored(outcome)))
             partition = Partition.from_bytes(0, partition.settings, partition.to_bytes())
         columns = [
             [each for part in column for each in part] for column in zip(*outputs, strict=True)

@@ -8,11 +8,10 @@ from urllib.parse import quote
 from uuid import UUID
 
 import pytest
-from ranlsh_worker.serving.partition import Partition
 
 from ranlsh_worker.errors import Pause, UserError
-from ranlsh_worker.settings import RecordSettings, RegistryAccess
-from tests.support.offline import answers, feed, reasons
+from ranlsh_worker.settings import RegistryAccess
+from tests.support.offline import answers, feed, reasons, worker
 from tests.support.records import partition_for, read, settings_for
 from tests.support.registry import ACCOUNT, avro, avro_body, basic, framed, running_registry
 
@@ -52,7 +51,7 @@ def test_records_of_two_schema_versions_read_as_their_json_would(registry):
         {"id": "c", "x": 8.0},
     ]
     outcome = feed(partition_on(registry), values)
-    assert answers(outcome) == answers(feed(Partition(0, RecordSettings()), records))
+    assert answers(outcome) == answers(feed(worker(), records))
     assert outcome.label_events == {"joined": 1}
 
 

@@ -5,13 +5,11 @@ import pytest
 from scipy.special import logit
 from sklearn import metrics
 
-from ranlsh_worker.serving.partition import Partition
-from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, payments, pendigits, write_csv
+from tests.support.offline import answers, feed, payments, pendigits, worker, write_csv
 
 
 def served(records, **settings):
-    return answers(feed(Partition(0, RecordSettings(**settings)), records))
+    return answers(feed(worker(**settings), records))
 
 
 def test_the_score_is_the_positive_class_s_probability_once_there_are_two_classes():
@@ -69,7 +67,7 @@ def test_under_a_threshold_only_flagged_records_get_reasons(evaluated, shape):
 
 
 def test_a_reason_s_effect_is_what_the_score_loses_without_its_field():
-    partition = Partition(0, RecordSettings(positive="fraud", reasons=1))
+    partition = worker(positive="fraud", reasons=1)
     feed(partition, payments(1000))
     records = [row | {"label": None} for row in payments(1050)[1000:]]
     whole = answers(feed(partition, records))

@@ -12,9 +12,8 @@ from ranlsh_worker.learning import snapshot
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
 from ranlsh_worker.serving import embedder
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, write_csv
+from tests.support.offline import answers, feed, worker, write_csv
 
 LEARNED = {
     "animals": ["my puppy barks", "a horse gallops", "cats purr", "geese migrate", "feed rabbits"],
@@ -59,7 +58,7 @@ def test_chunks_and_checkpoints_change_nothing(settings):
     log = list(with_late_labels([*rows(LEARNED), *odd], 3, "id", "label"))
 
     def run(size):
-        partition, outputs = Partition(0, settings), []
+        partition, outputs = worker(settings), []
         for at in range(0, len(log), size):
             outputs += answers(feed(partition, log[at : at + size], start=at))
             partition = Partition.from_bytes(0, settings, partition.to_bytes())
@@ -69,8 +68,8 @@ def test_chunks_and_checkpoints_change_nothing(settings):
 
 
 def test_a_vector_travels_with_its_record(settings, monkeypatch):
-    late, direct = Partition(0, settings), Partition(0, settings)
-    follower, learner = Partition(0, replace(settings, follow=True)), Partition(0, settings)
+    late, direct = worker(settings), worker(settings)
+    follower, learner = worker(replace(settings, follow=True)), worker(settings)
     feed(direct, rows(LEARNED)[:1])
     feed(late, [rows(LEARNED)[0] | {"id": 1, "label": None}])
     forwards = feed(follower, rows(LEARNED)[:1]).forwards.values
@@ -81,12 +80,12 @@ def test_a_vector_travels_with_its_record(settings, monkeypatch):
 
 
 def test_a_request_has_the_text_and_not_its_vector(settings):
-    outcome = feed(Partition(0, replace(settings, ask=1)), [{"id": 1, "text": "hello"}])
+    outcome = feed(worker(replace(settings, ask=1)), [{"id": 1, "text": "hello"}])
     assert json.loads(outcome.requests.values[0])["features"] == {"text": "hello"}
 
 
 def test_a_reason_names_the_text_and_not_its_vector(settings):
-    partition = Partition(0, replace(settings, reasons=1))
+    partition = worker(replace(settings, reasons=1))
     *_, last = answers(feed(partition, [*rows(LEARNED), *rows(UNSEEN)[:1]]))
     [reason] = last["reasons"]
     assert (reason["field"], reason["value"]) == ("text", None)
@@ -94,7 +93,7 @@ def test_a_reason_names_the_text_and_not_its_vector(settings):
 
 
 def test_a_text_is_as_relevant_as_its_words_and_its_vector_together(settings):
-    partition, metrics = Partition(0, settings), Metrics()
+    partition, metrics = worker(settings), Metrics()
     for _ in ("the profile", "the latest records"):
         feed(partition, rows(LEARNED) * 20)
     metrics.describe(partition)
@@ -139,7 +138,7 @@ def test_a_mistake_gets_one_line(settings, digits, refusal, tmp_path):
 
 
 def test_a_field_without_text_is_pointed_out(settings, caplog):
-    feed(Partition(0, settings), [{"text": "hello", "label": 1}] * 100)
+    feed(worker(settings), [{"text": "hello", "label": 1}] * 100)
     assert "--embed" not in caplog.text
-    feed(Partition(0, settings), [{"txt": "hello", "label": 1}] * 100)
+    feed(worker(settings), [{"txt": "hello", "label": 1}] * 100)
     assert "no text in the field 'text'" in caplog.text

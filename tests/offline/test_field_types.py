@@ -9,9 +9,8 @@ import pytest
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.snapshot import saved_settings, with_model
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import feed, write_csv
+from tests.support.offline import feed, worker, write_csv
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -79,7 +78,7 @@ def test_types_that_cannot_hold_are_refused(refusal, file, options, words):
 
 def test_a_checkpoint_keeps_its_types_unless_contradicted():
     plain = RecordSettings()
-    data = Partition(0, replace(plain, text=("subject",))).to_bytes()
+    data = worker(replace(plain, text=("subject",))).to_bytes()
     assert Partition.from_bytes(0, plain, data).model.types == {"subject": "text"}
     with pytest.raises(UserError, match="contradicts the checkpoint, which has --text subject"):
         Partition.from_bytes(0, replace(plain, categorical=("subject",)), data)
@@ -92,6 +91,6 @@ def test_a_checkpoint_keeps_its_types_unless_contradicted():
 def test_a_model_of_the_release_says_how_to_gain_the_fields_that_it_ignores(caplog):
     model = Model.load(FIXTURES / "models-v1/adaptive-ready.model")
     records = [{"note": f"parcel number {n}", "label": model.classes[n % 2]} for n in range(600)]
-    feed(Partition(0, RecordSettings(), model), records)
+    feed(worker(RecordSettings(), model), records)
     assert any("ignores the field 'note'" in message for message in caplog.messages)
     assert "A new model would read these too" in caplog.messages[-1]

@@ -9,9 +9,8 @@ import pytest
 from ranlsh import Model
 from ranlsh_worker.learning.snapshot import unpack_profile
 from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import feed
+from tests.support.offline import feed, worker
 from tests.support.traffic import orders
 
 ALERT = 0.3
@@ -20,7 +19,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 @pytest.fixture(scope="module")
 def checkpoint():
-    partition = Partition(0, RecordSettings())
+    partition = worker()
     feed(partition, list(islice(orders(0), 2500)))
     return partition.to_bytes()
 
@@ -89,7 +88,7 @@ def test_a_field_that_is_mostly_zero_shows_a_changed_unit():
         rng = random.Random(unit)
         return lambda row: row | {"refund": (rng.random() < 0.12) * row["amount"] * unit}
 
-    partition, steady = Partition(0, RecordSettings()), with_refund(1)
+    partition, steady = worker(), with_refund(1)
     gauges(partition, steady, count=2500, labelled=True)
     for seed in range(2, 30):
         assert troubles(gauges(partition, steady, seed, 128)) == set()
@@ -126,7 +125,7 @@ def test_junk_keys_are_counted_and_make_no_series(partition):
 
 
 def test_twenty_fields_are_watched_and_no_text_is_kept():
-    partition = Partition(0, RecordSettings(label_store_records=0))
+    partition = worker(label_store_records=0)
     feed(partition, [{"note": "top secret"}] * 300)
     assert b"secret" not in partition.to_bytes()
 

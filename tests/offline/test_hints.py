@@ -1,16 +1,14 @@
 """Mistakes that would otherwise pass in silence get one warning, which names the cure."""
 
 import pytest
-from ranlsh_worker.serving.partition import Partition
 
-from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, pendigits
+from tests.support.offline import answers, feed, pendigits, worker
 
 
 @pytest.fixture
 def warnings(caplog):
     def run(records, **settings):
-        partition = Partition(0, RecordSettings(**settings))
+        partition = worker(**settings)
         for at in range(0, len(records), 100):
             feed(partition, records[at : at + 100])
         return caplog.messages
@@ -54,5 +52,5 @@ def test_a_map_named_features_that_hides_other_fields(warnings):
     records = [{"features": {"wifi": 1}, "rooms": n % 2, "label": n % 2} for n in range(200)]
     [warning] = warnings(records)
     assert "--features features,rooms" in warning
-    partition = Partition(0, RecordSettings(features=("features", "rooms")))
+    partition = worker(features=("features", "rooms"))
     assert [each["prediction"] for each in answers(feed(partition, records))[-4:]] == [0, 1, 0, 1]

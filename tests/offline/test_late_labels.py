@@ -4,16 +4,15 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.offline.log import with_late_labels
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, pendigits, reasons
+from tests.support.offline import answers, feed, pendigits, reasons, scored, worker
 
 HOUR = 3_600_000
 
 
 def partition_with(**settings):
     """One that has seen a single record, and so predicts "a"."""
-    partition = Partition(0, replace(RecordSettings(), **settings))
+    partition = worker(replace(RecordSettings(), **settings))
     feed(partition, [{"x": 0, "label": "a"}])
     return partition
 
@@ -25,7 +24,7 @@ def test_a_late_label_scores_what_was_served_and_is_not_answered():
     feed(partition, [{"x": 9, "label": "b"}] * 20)
 
     outcome = feed(partition, [{"id": 1, "label": "b"}])
-    assert outcome.scored == [("b", "a")]
+    assert scored(outcome) == [("b", "a")]
     assert (answers(outcome), outcome.rejections) == ([], [])
     assert outcome.label_events == {"joined": 1}
     assert (partition.waiting, partition.model.version) == (0, 22)
@@ -39,7 +38,7 @@ def test_late_labels_teach_what_labelled_records_would():
 
 
 def test_the_model_is_told_how_many_labels_it_learned_while_each_was_awaited():
-    rows, late, direct = pendigits(900), Partition(0, RecordSettings()), Model()
+    rows, late, direct = pendigits(900), worker(), Model()
     labels = [row.pop("label") for row in rows]
     direct.learn(rows, labels, delay=[min(number, 100) for number in range(900)])
     labelled = (row | {"label": label} for row, label in zip(rows, labels, strict=True))
@@ -51,7 +50,7 @@ def test_a_label_before_its_record_waits_and_does_not_leak_into_the_prediction()
     partition = partition_with()
     outcome = feed(partition, [{"id": 1, "label": "b"}, {"id": 1, "x": 9}])
     assert outcome.label_events == {"unmatched": 1, "early": 1}
-    assert outcome.scored == [("b", "a")]
+    assert scored(outcome) == [("b", "a")]
     assert (partition.waiting, partition.model.classes) == (0, ("a", "b"))
 
 
@@ -75,7 +74,7 @@ def test_a_repeated_id_is_answered_and_the_newer_record_gets_the_label():
 def test_an_unknown_id_teaches_nothing():
     partition = partition_with()
     outcome = feed(partition, [{"id": "never seen", "label": "b"}])
-    assert (outcome.label_events, outcome.scored) == ({"unmatched": 1}, [])
+    assert (outcome.label_events, scored(outcome)) == ({"unmatched": 1}, [])
     assert partition.model.version == 1
 
 
@@ -123,7 +122,7 @@ def test_a_restored_store_makes_room_in_the_same_order():
     restored = Partition.from_bytes(0, partition.settings, partition.to_bytes())
     feed(restored, [{"id": n, "x": n} for n in (4, 5)])
     assert feed(restored, [{"id": 1, "label": "a"}]).label_events == {"joined": 1}
-    assert feed(restored, [{"id": 3, "label": "a"}]).scored == []
+    assert scored(feed(restored, [{"id": 3, "label": "a"}])) == []
 
 
 @pytest.mark.parametrize("chunks", [1, 3])
@@ -138,7 +137,7 @@ def test_a_restored_store_makes_room_in_the_same_order():
     ],
 )
 def test_unused_fields_are_not_stored(settings, record, chunks):
-    late, direct = (Partition(0, RecordSettings(**settings)) for _ in range(2))
+    late, direct = (worker(**settings) for _ in range(2))
     for n in range(chunks):
         feed(late, [{"id": n, **record}])
         feed(direct, [{**record, "label": "a"}])
@@ -154,4 +153,4 @@ def test_a_field_that_is_ignored_from_now_on_leaves_the_store():
     feed(before, [{"id": 1, "x": 1, "email": "a@example.com"}])
     after = Partition.from_bytes(0, RecordSettings(ignore=("email",)), before.to_bytes())
     assert b"example.com" not in after.to_bytes()
-    assert feed(after, [{"id": 1, "label": "b"}]).scored == [("b", "a")]
+    assert scored(feed(after, [{"id": 1, "label": "b"}])) == [("b", "a")]

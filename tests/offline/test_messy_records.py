@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.formats.codecs import codec_for
 from ranlsh_worker.serde.input.records import MAX_RECORD_BYTES
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, pendigits, reasons
+from tests.support.offline import answers, feed, pendigits, reasons, scored, worker
 
 DEFAULTS = RecordSettings()
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
 def trained(rows=100, **changes):
-    partition = Partition(0, replace(DEFAULTS, **changes))
+    partition = worker(replace(DEFAULTS, **changes))
     feed(partition, [{"x": n % 2, "y": n % 3, "label": n % 2} for n in range(rows)])
     return partition
 
@@ -52,12 +51,12 @@ def test_an_unusable_record_is_rejected_between_its_neighbours(record, reason, n
     (rejection,) = outcome.rejections
     assert rejection[:2] == (1, reason)
     assert named in rejection.message
-    assert (outcome.scored, partition.model.to_bytes()) == ([], before)
+    assert (scored(outcome), partition.model.to_bytes()) == ([], before)
 
 
 def test_a_vector_of_the_wrong_length_is_rejected():
     records = [{"features": [1, 2], "label": 0}, {"features": [1, 2, 3], "label": 0}]
-    assert [r.row for r in feed(Partition(0, DEFAULTS), records).rejections] == [1]
+    assert [r.row for r in feed(worker(DEFAULTS), records).rejections] == [1]
 
 
 @pytest.mark.parametrize(
@@ -78,15 +77,15 @@ def test_spellings_of_one_record_get_one_answer(value):
 
 def test_labels_are_scored_as_classes_and_given_back_as_they_came():
     labels = [1, 1.0, "1", 0, False, None]
-    outcome = feed(Partition(0, DEFAULTS), [{"x": 1, "label": label} for label in labels])
-    assert [truth for truth, _ in outcome.scored] == ["1", "1", "1", "0", "false"]
-    assert outcome.scored[1:3] == [("1", "1")] * 2
+    outcome = feed(worker(DEFAULTS), [{"x": 1, "label": label} for label in labels])
+    assert [truth for truth, _ in scored(outcome)] == ["1", "1", "1", "0", "false"]
+    assert scored(outcome)[1:3] == [("1", "1")] * 2
     assert b'"prediction":1,' in outcome.predictions.values[3]
 
 
 def test_field_options_reach_into_nested_maps():
     nested = replace(DEFAULTS, id_field="meta.key", label_field="truth.y", ignore=("meta.at", "z"))
-    partition, plain = Partition(0, nested), Partition(0, DEFAULTS)
+    partition, plain = worker(nested), worker(DEFAULTS)
     records = [
         {"meta": {"key": "k", "at": 5}, "x": 1, "z": 2},
         {"meta": {"key": "k", "at": 6}, "truth": {"y": "a"}},
@@ -98,11 +97,11 @@ def test_field_options_reach_into_nested_maps():
 
 def test_wide_embeddings_are_within_the_limits():
     records = [{"features": [n + i / 7 for i in range(1536)], "label": n} for n in range(20)]
-    assert len(answers(feed(Partition(0, DEFAULTS), records))) == 20
+    assert len(answers(feed(worker(DEFAULTS), records))) == 20
 
 
 def test_the_wrong_format_stops_the_partition_however_small_the_chunks():
-    partition = Partition(0, DEFAULTS)
+    partition = worker(DEFAULTS)
     values = list(map(msgspec.msgpack.encode, pendigits(100)))
     for value in values[:99]:
         feed(partition, [value])
@@ -158,7 +157,7 @@ def damaged(draw, values):
 def test_any_bytes_get_one_outcome_each_and_leave_a_sound_state(format, valid, data):
     values = data.draw(st.lists(valid | damaged(valid) | st.binary(), max_size=8))
     chosen = replace(DEFAULTS, format=format, follow=data.draw(st.booleans()))
-    partition = Partition(0, chosen, trained(20).model)
+    partition = worker(chosen, trained(20).model)
     outcome = feed(partition, values)
 
     rows = [*outcome.predictions.rows, *(rejection.row for rejection in outcome.rejections)]
@@ -183,10 +182,10 @@ def test_decoding_undoes_encoding(format, record):
 
 
 def test_a_messagepack_extension_is_a_category_by_its_bytes():
-    partition = Partition(0, replace(DEFAULTS, format="msgpack"))
+    partition = worker(replace(DEFAULTS, format="msgpack"))
     records = [{"x": msgspec.msgpack.Ext(5, bytes([n % 2])), "label": n % 2} for n in range(40)]
     outcome = feed(partition, map(msgspec.msgpack.encode, records))
-    assert outcome.scored[-10:] == [("0", "0"), ("1", "1")] * 5
+    assert scored(outcome)[-10:] == [("0", "0"), ("1", "1")] * 5
 
 
 @pytest.mark.parametrize("format", ["json", "msgpack"])
@@ -198,7 +197,7 @@ def test_records_read_the_same_alone_as_beside_junk(format, records, ignore):
     usual = [codec.encode({"id": 0, "x": 1, "y": 2, "label": 1})]
 
     def run(junk):
-        partition = Partition(0, replace(DEFAULTS, format=format, ignore=ignore))
+        partition = worker(replace(DEFAULTS, format=format, ignore=ignore))
         feed(partition, usual)
         outcomes = [feed(partition, [codec.encode(record), *junk]) for record in records]
         rejected = [[r for r in outcome.rejections if r.row == 0] for outcome in outcomes]

@@ -9,9 +9,8 @@ from ranlsh_worker import logs
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.monitoring.health import Health, serving
 from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import feed, pendigits
+from tests.support.offline import feed, pendigits, scored
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def test_a_chunk_is_counted(partition):
     outcome = feed(partition, [*pendigits(500), None, {"id": 1, "label": 2}])
     metrics.count(outcome)
     metrics.count(feed(partition, [b"?"]))
-    correct = sum(truth == served for truth, served in outcome.scored)
+    correct = sum(truth == served for truth, served in scored(outcome))
     assert sample(metrics, "records_total") == 503
     assert sample(metrics, "labelled_records_total") == 500
     assert sample(metrics, "selected_records_total") == partition.model.selected

@@ -11,8 +11,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from ranlsh_worker.cli.options.formats import with_output_schema
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.serving.partition import Partition
-from tests.support.offline import answers, feed, pendigits
+from tests.support.offline import answers, feed, pendigits, worker
 from tests.support.records import chunk_of, partition_for, settings_for
 
 ROWS = [row | {"id": n, "meta": {"shop": n % 3}} for n, row in enumerate(pendigits(40))]
@@ -45,7 +44,7 @@ def test_avro_says_what_plain_json_says_and_is_written_without_the_registry(plai
     settings = with_output_schema(settings, "a.predictions")
     assert registry.subjects == {"a.predictions-value": [settings.output_schema_id]}
     registry.fault = 503
-    values = feed(Partition(0, settings), ROWS).predictions.values
+    values = feed(worker(settings), ROWS).predictions.values
     registry.fault = None
     deserialise = AvroDeserializer(SchemaRegistryClient({"url": registry.url}))
     assert list(map(deserialise, values)) == list(map(as_typed, plain))

@@ -11,9 +11,8 @@ from ranlsh import Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState, Upload, input_place
 from ranlsh_worker.learning import snapshot
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, pendigits
+from tests.support.offline import answers, feed, pendigits, scored, worker
 
 DEFAULTS = RecordSettings()
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "partition-v1.msgpack"
@@ -39,7 +38,7 @@ def busy_log(count):
 def run(size, *, reload=False):
     settings = replace(DEFAULTS, label_store_records=30, label_store_hours=0.7)
     records, times = busy_log(700)
-    partition, outcomes = Partition(0, settings), []
+    partition, outcomes = worker(settings), []
     for at in range(0, len(records), size):
         chunk = slice(at, at + size)
         outcomes.append(feed(partition, records[chunk], start=at, timestamps=times[chunk]))
@@ -48,7 +47,7 @@ def run(size, *, reload=False):
     return (
         [value for outcome in outcomes for value in outcome.predictions.values],
         [rejection[1:] for outcome in outcomes for rejection in outcome.rejections],
-        [score for outcome in outcomes for score in outcome.scored],
+        [score for outcome in outcomes for score in scored(outcome)],
         sorted(event for outcome in outcomes for event in outcome.label_events.elements()),
         partition.to_bytes(),
     )
@@ -79,7 +78,7 @@ def test_a_prediction_has_the_promised_fields_and_precedes_learning():
 
 def test_predictions_are_the_librarys_with_the_likeliest_classes_first():
     rows = pendigits(500)
-    served = answers(feed(Partition(0, replace(DEFAULTS, top=2)), rows))
+    served = answers(feed(worker(replace(DEFAULTS, top=2)), rows))
     labels = [row.pop("label") for row in rows]
     assert [s["prediction"] for s in served] == Model().predict_learn(rows, labels).labels
     assert {len(s["probabilities"]) for s in served} <= {0, 1, 2}
@@ -89,24 +88,24 @@ def test_predictions_are_the_librarys_with_the_likeliest_classes_first():
 
 def test_messagepack_is_answered_in_messagepack():
     rows = pendigits(200)
-    partition = Partition(0, replace(DEFAULTS, format="msgpack"))
+    partition = worker(replace(DEFAULTS, format="msgpack"))
     values = feed(partition, map(msgspec.msgpack.encode, rows)).predictions.values
-    assert list(map(msgspec.msgpack.decode, values)) == answers(feed(Partition(0, DEFAULTS), rows))
+    assert list(map(msgspec.msgpack.decode, values)) == answers(feed(worker(DEFAULTS), rows))
 
 
 def test_without_learning_labels_are_scored_and_the_model_stays():
-    learner = Partition(0, DEFAULTS)
+    learner = worker(DEFAULTS)
     feed(learner, pendigits(300))
     before = learner.model.to_bytes()
-    outcome = feed(Partition(0, replace(DEFAULTS, learn=False), learner.model), pendigits(400))
-    assert len(outcome.scored) == 400
+    outcome = feed(worker(replace(DEFAULTS, learn=False), learner.model), pendigits(400))
+    assert len(scored(outcome)) == 400
     assert learner.model.to_bytes() == before
 
 
 def test_a_follower_forwards_what_a_learner_would_have_learned():
     records, _ = busy_log(300)
     follower, learner, alone = (
-        Partition(0, replace(DEFAULTS, follow=follow)) for follow in (True, False, False)
+        worker(replace(DEFAULTS, follow=follow)) for follow in (True, False, False)
     )
     forwards = feed(follower, records).forwards.values
     assert feed(learner, forwards).truths == feed(alone, records).truths
@@ -119,7 +118,7 @@ def test_a_follower_forwards_what_a_learner_would_have_learned():
 
 def test_an_ignored_identifier_is_logged_once(caplog):
     rows = [{"order": f"o-{number}", **row} for number, row in enumerate(pendigits(2000))]
-    partition = Partition(0, replace(DEFAULTS, model="kmeans"))
+    partition = worker(replace(DEFAULTS, model="kmeans"))
     with caplog.at_level(logging.WARNING):
         for at in range(0, 2000, 500):
             feed(partition, rows[at : at + 500])
@@ -128,7 +127,7 @@ def test_an_ignored_identifier_is_logged_once(caplog):
 
 
 def test_a_checkpoint_keeps_its_model_settings_unless_contradicted():
-    data = Partition(0, replace(DEFAULTS, model_settings={"max_units": 50})).to_bytes()
+    data = worker(replace(DEFAULTS, model_settings={"max_units": 50})).to_bytes()
     assert Partition.from_bytes(0, DEFAULTS, data).model.settings["max_units"] == 50
     with pytest.raises(UserError, match="--max-units 60 contradicts the checkpoint, which has 50"):
         Partition.from_bytes(0, replace(DEFAULTS, model_settings={"max_units": 60}), data)
@@ -137,7 +136,7 @@ def test_a_checkpoint_keeps_its_model_settings_unless_contradicted():
 
 
 def test_damaged_and_newer_checkpoints_are_told_apart():
-    data = Partition(0, DEFAULTS).to_bytes()
+    data = worker(DEFAULTS).to_bytes()
     with pytest.raises(ValueError, match="truncated"):
         Partition.from_bytes(0, DEFAULTS, data[:-9])
     with pytest.raises(UserError, match="newer"):
@@ -145,7 +144,7 @@ def test_damaged_and_newer_checkpoints_are_told_apart():
 
 
 def test_another_model_keeps_the_records_that_wait():
-    partition, other = Partition(0, DEFAULTS), Model()
+    partition, other = worker(DEFAULTS), Model()
     feed(partition, [{"id": 1, "x": 2}])
     other.learn_one({"x": 5}, "b")
     swapped = Partition.from_bytes(0, DEFAULTS, snapshot.with_model(partition.to_bytes(), other))
@@ -159,7 +158,7 @@ def test_a_checkpoint_of_the_first_format_still_loads():
         {"features": {"x": 2}, "label": "b"},
         {"features": {"x": 3}, "label": "c"},
     ]
-    assert outcome.scored[0] == ("b", "a")
+    assert scored(outcome)[0] == ("b", "a")
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -170,7 +169,7 @@ def test_a_state_topic_of_each_format_still_loads(version):
     head, checkpoint = state.progress(), state.checkpoint()
     assert (head.input, head.offset, checkpoint.offset) == ("shipments", 5, 3)
     partition = Partition.from_bytes(0, DEFAULTS, checkpoint.data)
-    assert feed(partition, [{"id": "waits", "label": "b"}]).scored == [("b", "b")]
+    assert scored(feed(partition, [{"id": "waits", "label": "b"}])) == [("b", "b")]
     assert (partition.model.kind, partition.model.version) == ("kmeans", 3)
 
 

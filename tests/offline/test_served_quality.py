@@ -12,9 +12,8 @@ from ranlsh_worker.offline.log import with_late_labels
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.serving.checks import Checks
 from ranlsh_worker.serving.outcome import Outcome
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import answers, feed, payments
+from tests.support.offline import answers, feed, payments, worker
 
 ROWS = 5000
 
@@ -32,7 +31,7 @@ def series(metrics, name, by, **where):
 def served():
     """The metrics, and each output beside whether its record was fraud."""
     settings = RecordSettings(positive="fraud", threshold=0.2, min_confidence=0.7)
-    partition, metrics, outputs = Partition(0, settings), Metrics("fraud"), []
+    partition, metrics, outputs = worker(settings), Metrics("fraud"), []
     log = list(with_late_labels(payments(ROWS), 40, "id", "label"))
     for at in range(0, len(log), 170):
         outcome = feed(partition, log[at : at + 170], start=at)
@@ -71,7 +70,7 @@ def test_log_loss_and_calibration_are_of_the_scores(served):
 
 
 def test_a_correction_is_taken_back_without_a_counter_falling():
-    partition, metrics = Partition(0, RecordSettings()), Metrics()
+    partition, metrics = worker(), Metrics()
     feed(partition, [{"x": 1, "label": "a"}] * 5)
     right = feed(partition, [{"x": 1, "label": "a"}])
     metrics.count(right)
@@ -84,7 +83,7 @@ def test_a_correction_is_taken_back_without_a_counter_falling():
 
 def test_evaluate_s_figures_are_as_if_a_corrected_label_had_been_right_at_once():
     settings = RecordSettings(positive="fraud", min_confidence=0.8)
-    outcome = feed(Partition(0, settings), payments(300))
+    outcome = feed(worker(settings), payments(300))
     truths, served, stated = outcome.checks
     wrong = Checks(["typo"] * 50, served[250:], stated[250:])
     direct, corrected = (Score(0, replace(settings, shared=True)) for _ in range(2))

@@ -1,16 +1,22 @@
-"""Driving a partition, and the command line, without a broker."""
+"""Driving a worker, and the command line, without a broker."""
 
 import csv
 import gzip
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
-from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.offline.simulation import Simulation
+from ranlsh_worker.serde.input.batch import Chunk, OutputRecords
+from ranlsh_worker.serving.checks import Checks
+from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.settings import RecordSettings
 
 PENDIGITS = files("ranlsh_worker") / "data" / "pendigits.csv.gz"
 
@@ -42,6 +48,53 @@ def write_csv(path, rows):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+class OfflineWorker(Simulation):
+    """Gives all that came of a chunk as one outcome."""
+
+    def process(self, chunk):
+        whole, start = Outcome(), 0
+        for part in super().process(chunk):
+            whole.rejections += [each._replace(row=start + each.row) for each in part.rejections]
+            whole.predictions = _extended(whole.predictions, part.predictions, start)
+            whole.requests = _extended(whole.requests, part.requests, start)
+            for name in ("checks", "retracted"):
+                old, new = getattr(whole, name), getattr(part, name)
+                stated = np.concatenate([old.stated, new.stated])
+                setattr(whole, name, Checks(old[0] + new[0], old[1] + new[1], stated))
+            for name in ("predicted", "answered", "asked"):
+                setattr(whole, name, [*getattr(whole, name), *getattr(part, name)])
+            for name in (
+                "records",
+                "label_events",
+                "considered",
+                "selected",
+                "unfamiliar",
+                "unsure",
+            ):
+                setattr(whole, name, getattr(whole, name) + getattr(part, name))
+            whole.seconds |= part.seconds
+            start += part.records
+        self.server.hints.about_model(self.model)
+        return whole
+
+
+def _extended(old, new, start):
+    headers = [*(old.headers or [None] * len(old.rows)), *(new.headers or [None] * len(new.rows))]
+    rows = [*old.rows, *(start + row for row in new.rows)]
+    return OutputRecords(rows, [*old.values, *new.values], headers if any(headers) else None)
+
+
+def worker(settings=None, model=None, join=None, **changes):
+    """`join` is a dict of the settings for labels."""
+    settings = replace(settings or RecordSettings(), **changes)
+    return OfflineWorker(settings, JoinSettings(**join or {}), model)
+
+
+def scored(outcome):
+    """Each true class, beside the one that its record was served."""
+    return list(zip(outcome.checks.truths, outcome.checks.served, strict=True))
 
 
 def feed(partition, records, *, start=0, timestamps=None):

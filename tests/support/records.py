@@ -5,8 +5,8 @@ import json
 from ranlsh_worker.serde.input.batch import Chunk
 from ranlsh_worker.serde.input.features import plain
 from ranlsh_worker.serde.input.records import RecordReader
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings, RegistryAccess
+from tests.support.offline import worker
 
 
 def settings_for(registry=None, **options):
@@ -15,7 +15,7 @@ def settings_for(registry=None, **options):
 
 
 def partition_for(registry=None, **options):
-    return Partition(0, settings_for(registry, **options))
+    return worker(settings_for(registry, **options))
 
 
 def chunk_of(records, keys=None, headers=None):
