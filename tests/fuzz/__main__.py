@@ -4,9 +4,8 @@ import argparse
 import logging
 from contextlib import suppress
 
-from tests.fuzz.partition import fuzz
 from tests.fuzz.producer import INPUTS
-from tests.fuzz.shared import fuzz_shared
+from tests.fuzz.serving import fuzz
 from tests.support.registry import running_registry
 
 
@@ -20,8 +19,7 @@ def main():
         for seed in range(options.first, options.first + options.seeds):
             counts = [fuzz(seed, format, envelope, registry) for format, envelope in INPUTS]
             predicted, rejected = map(sum, zip(*counts, strict=True))
-            shared = sum(fuzz_shared(seed, *each, registry) for each in INPUTS)
-            print(f"seed {seed}: {predicted} predicted, {rejected} rejected, {shared} examples")
+            print(f"seed {seed}: {predicted} predicted, {rejected} rejected")
 
 
 if __name__ == "__main__":

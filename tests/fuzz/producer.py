@@ -98,7 +98,6 @@ class Producer:
             ask=pick([None, 0.5]),
             reasons=pick([0, 3]),
             time_field=pick([None, "at"]),
-            follow=pick([False, False, False, True]),
             max_rejected=1,
         )
 

@@ -14,9 +14,9 @@ KAFKA_LIMIT = 1 << 20
 
 def check_sizes(settings, chunk, outcome):
     """Of the records as they would go to Kafka."""
-    worker, outbox = WorkerSettings(Cluster(""), "input", "name", settings), Outbox()
+    worker, outbox = WorkerSettings(Cluster(""), "name", ("input",), records=settings), Outbox()
     layout, source = TopicLayout({}, {}, KAFKA_LIMIT - HEADER_BYTES), Log("input", 0)
-    OutputRouter(worker, layout, source, Log("learner", 0)).address(chunk, outcome, outbox)
+    OutputRouter(worker, layout, source).address(chunk, outcome, outbox)
     for _, keys, values, headers in outbox.records:
         for key, value, own in zip_longest(keys, values, headers or ()):
             parts = [key, value, *chain.from_iterable(own or ())]

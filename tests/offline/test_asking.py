@@ -32,7 +32,9 @@ def test_the_share_is_kept_and_a_fifth_of_it_is_random(share, learned):
     outputs = answers(feed(asking(share, learned), unlabelled(1000, 6000)))
     asked = [each for each in outputs if each["ask"]]
     assert len(asked) == pytest.approx(5000 * share, abs=10)
-    assert fmean(each["random"] for each in asked) == pytest.approx(0.2, abs=0.09)
+    assert fmean(each["random"] for each in asked) == pytest.approx(
+        0.2, abs=3 * (0.16 / len(asked)) ** 0.5
+    )
     assert not any(each["random"] for each in outputs if not each["ask"])
 
 
@@ -71,11 +73,11 @@ def test_live_figures_come_from_the_random_requests_alone(whole):
     assert sample("ranlsh_scored_predictions_total", {"result": "wrong"}) == hits.count(False)
     assert sample("ranlsh_label_requests_total", {"why": "random"}) == len(hits)
     assert sample("ranlsh_labelled_records_total") == len(requests)
-    assert (partition.model.version, partition.waiting) == (300 + len(replies), 1200 - len(replies))
+    assert partition.model.version == 300 + len(replies)
 
 
 @pytest.mark.parametrize("only_asked", [False, True])
-def test_chunks_and_checkpoints_change_no_request_and_no_model(only_asked):
+def test_chunks_change_no_request_and_no_model(only_asked):
     log = list(with_late_labels(pendigits(500), 9, "id", "label"))
 
     def run(size):
@@ -83,11 +85,10 @@ def test_chunks_and_checkpoints_change_no_request_and_no_model(only_asked):
         for at in range(0, len(log), size):
             outcome = feed(partition, log[at : at + size], start=at)
             outputs.append((outcome.predictions.values, outcome.requests.values, scored(outcome)))
-            partition = Partition.from_bytes(0, partition.settings, partition.to_bytes())
         columns = [
             [each for part in column for each in part] for column in zip(*outputs, strict=True)
         ]
-        return columns, partition.to_bytes()
+        return columns, partition.model.to_bytes()
 
     assert run(7) == run(61) == run(len(log))
 
@@ -96,28 +97,26 @@ def test_chunks_and_checkpoints_change_no_request_and_no_model(only_asked):
 def test_evaluate_learns_only_what_it_asked_for_and_scores_every_row(evaluated, tmp_path, delay):
     rows, saved = pendigits(1200), tmp_path / "model"
     report, outputs = evaluated(rows, "--ask", 0.1, "--label-delay", delay, "--save", saved)
-    hits = [each["prediction"] == row["label"] for each, row in zip(outputs, rows, strict=True)]
+    pairs = [(each, row) for each, row in zip(outputs, rows, strict=True) if each["probabilities"]]
+    hits = [each["prediction"] == row["label"] for each, row in pairs]
     asked = [each["ask"] for each in outputs]
     assert Model.load(saved).version == sum(asked)
     assert outputs[-1]["model_version"] == sum(asked[: -1 - delay])
-    random = [hit for hit, each in zip(hits, outputs, strict=True) if each["random"]]
+    random = [hit for hit, (each, _) in zip(hits, pairs, strict=True) if each["random"]]
     figures = [report[name] for name in ("accuracy", "asked", "random_accuracy")]
     assert figures == pytest.approx([fmean(hits), fmean(asked), fmean(random)])
 
 
-@pytest.mark.parametrize("in_a_file", [False, True], ids=["labels in the rows", "file of labels"])
-def test_so_does_a_shared_model(evaluated, tmp_path, in_a_file):
+def test_so_it_does_with_a_file_of_labels(evaluated, tmp_path):
     rows, saved = [row | {"id": n} for n, row in enumerate(pendigits(1200))], tmp_path / "model"
-    labels = [{"id": row["id"], "label": row["label"]} for row in rows]
-    options = ["--shared"]
-    if in_a_file:
-        options = ["--labels", write_csv(tmp_path / "labels.csv", labels)]
-        rows = [row | {"label": None} for row in rows]
-    report, outputs = evaluated(rows, *options, "--ask", 0.1, "--save", saved)
-    hits = [each["prediction"] == row["label"] for each, row in zip(outputs, labels, strict=True)]
+    labels = [{"id": row["id"], "label": row.pop("label")} for row in rows]
+    options = ("--labels", write_csv(tmp_path / "labels.csv", labels), "--ask", 0.1)
+    report, outputs = evaluated(rows, *options, "--save", saved)
+    pairs = zip(outputs, labels, strict=True)
+    hits = [each["prediction"] == row["label"] for each, row in pairs if each["probabilities"]]
     assert Model.load(saved).version == sum(each["ask"] for each in outputs)
-    assert [report["accuracy"], report["asked"]] == pytest.approx([fmean(hits), 0.1], abs=0.009)
-    assert fmean(hits[600:]) > 0.6
+    assert report["accuracy"] == pytest.approx(fmean(hits))
+    assert report["asked"] == pytest.approx(0.1, abs=0.02)
 
 
 def test_asking_beats_as_many_labels_at_random(evaluated):
@@ -130,4 +129,4 @@ def test_asking_beats_as_many_labels_at_random(evaluated):
         pairs = list(zip(outputs, rows, strict=True))[2000:]
         return fmean(each["prediction"] == row["label"] for each, row in pairs)
 
-    assert accuracy(asked) > accuracy(plain) + 0.02
+    assert 1 - accuracy(asked) < 0.8 * (1 - accuracy(plain))

@@ -10,6 +10,7 @@ from uuid import UUID
 import pytest
 
 from ranlsh_worker.errors import Pause, UserError
+from ranlsh_worker.learning.snapshot import snapshot
 from ranlsh_worker.settings import RegistryAccess
 from tests.support.offline import answers, feed, reasons, worker
 from tests.support.records import partition_for, read, settings_for
@@ -67,13 +68,13 @@ def test_records_at_fault_are_rejected(registry):
 def test_an_outage_pauses_with_nothing_changed_and_nothing_rejected(registry, fault):
     partition = partition_on(registry)
     feed(partition, [avro(1, id="a", x=1.0)])
-    before = partition.to_bytes()
+    before = partition.model.to_bytes()
     chunk = [avro(1, id="a", label="low"), avro(2, id="b", x=2.0, at=0)]
 
     registry.fault = fault
     with pytest.raises(Pause, match="schema registry") as pause:
         feed(partition, chunk)
-    assert partition.to_bytes() == before
+    assert partition.model.to_bytes() == before
     assert "s3cret" not in f"{pause.value} {partition.settings} {before}"
 
     registry.fault = None
@@ -193,7 +194,7 @@ def test_a_bearer_token_over_tls(tmp_path):
             feed(partition_on(registry, "", "https", **token), [GOOD])
         partition = partition_on(registry, "", "https", ssl_ca_location=certificate, **token)
         assert len(answers(feed(partition, [GOOD]))) == 1
-    assert "t0ken" not in f"{partition.settings} {partition.to_bytes()}"
+    assert "t0ken" not in f"{partition.settings} {snapshot(partition.settings, partition.model)}"
 
 
 def test_a_uuid_in_sixteen_bytes_is_its_usual_text(registry):

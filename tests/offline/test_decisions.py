@@ -50,7 +50,7 @@ def test_below_the_least_confidence_the_status_is_unsure():
         assert each == before | ({"status": "unsure"} if before["confidence"] < 0.8 else {})
 
 
-@pytest.mark.parametrize("shape", [[], ["--label-delay", 30], ["--shared"]])
+@pytest.mark.parametrize("shape", [[], ["--label-delay", 30], ["--default-label", "fine"]])
 def test_under_a_threshold_only_flagged_records_get_reasons(evaluated, shape):
     rows, options = payments(600), ["--positive", "fraud", "--threshold", 0.2, *shape]
     _, plain = evaluated(rows, *options)
@@ -86,8 +86,10 @@ def test_delayed_labels_are_not_taken_for_missing_ones(tmp_path, cli):
     assert (status, errors) == (0, "")
 
 
-def test_a_shared_evaluate_makes_its_state_dir(evaluated, tmp_path):
-    report, _ = evaluated(payments(200), "--shared", "--state-dir", tmp_path / "new" / "folder")
+def test_evaluate_makes_its_state_dir(evaluated, tmp_path):
+    report, _ = evaluated(
+        payments(200), "--label-delay", 5, "--state-dir", tmp_path / "new" / "folder"
+    )
     assert report["rows"] == 200
 
 

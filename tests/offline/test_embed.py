@@ -8,7 +8,7 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.learning import snapshot
+from ranlsh_worker.learning.models import check_model
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.offline.log import with_late_labels
 from ranlsh_worker.serving import embedder
@@ -53,7 +53,7 @@ def test_texts_that_share_no_word_with_any_learned_are_classified(
     assert report["accuracy"] == 1
 
 
-def test_chunks_and_checkpoints_change_nothing(settings):
+def test_chunks_change_nothing(settings):
     odd = [{"text": text, "x": 1, "label": "odd"} for text in (None, "", 7, "\0", "long " * 50_000)]
     log = list(with_late_labels([*rows(LEARNED), *odd], 3, "id", "label"))
 
@@ -61,7 +61,6 @@ def test_chunks_and_checkpoints_change_nothing(settings):
         partition, outputs = worker(settings), []
         for at in range(0, len(log), size):
             outputs += answers(feed(partition, log[at : at + size], start=at))
-            partition = Partition.from_bytes(0, settings, partition.to_bytes())
         return outputs, partition.model.to_bytes()
 
     assert run(1) == run(len(log))
@@ -69,14 +68,11 @@ def test_chunks_and_checkpoints_change_nothing(settings):
 
 def test_a_vector_travels_with_its_record(settings, monkeypatch):
     late, direct = worker(settings), worker(settings)
-    follower, learner = worker(replace(settings, follow=True)), worker(settings)
     feed(direct, rows(LEARNED)[:1])
     feed(late, [rows(LEARNED)[0] | {"id": 1, "label": None}])
-    forwards = feed(follower, rows(LEARNED)[:1]).forwards.values
     monkeypatch.delattr(embedder.Embedder, "embed")
     feed(late, [{"id": 1, "label": "animals"}])
-    feed(learner, forwards)
-    assert late.model.to_bytes() == learner.model.to_bytes() == direct.model.to_bytes()
+    assert late.model.to_bytes() == direct.model.to_bytes()
 
 
 def test_a_request_has_the_text_and_not_its_vector(settings):
@@ -96,7 +92,7 @@ def test_a_text_is_as_relevant_as_its_words_and_its_vector_together(settings):
     partition, metrics = worker(settings), Metrics()
     for _ in ("the profile", "the latest records"):
         feed(partition, rows(LEARNED) * 20)
-    metrics.describe(partition)
+    metrics.describe(0, partition.server.watch, partition.model)
     shown = metrics.registry.get_sample_value("ranlsh_field_relevance", {"field": "text"})
     assert shown == pytest.approx(1)
 
@@ -113,8 +109,7 @@ def test_a_folder_serves_as_well_and_a_stored_model_refuses_another_embedder(
     saved = tmp_path / "model"
     from_folder = evaluated(rows(LEARNED), "--embed", "text", "--embedder", folder, "--save", saved)
     assert from_folder == evaluated(rows(LEARNED), "--embed", "text")
-    imported = snapshot.with_model(None, Model.load(saved))
-    assert Partition.from_bytes(0, settings, imported).model.version == 10
+    check_model(settings, imported := Model.load(saved))
 
     (other := tmp_path / "other").mkdir()
     (other / "model.onnx").symlink_to(folder / "model.onnx")
@@ -123,7 +118,7 @@ def test_a_folder_serves_as_well_and_a_stored_model_refuses_another_embedder(
     another = replace(settings, embedder_fingerprint=embedder.load(str(other)).fingerprint)
     for contradiction in (another, RecordSettings()):
         with pytest.raises(UserError, match="--embedder"):
-            Partition.from_bytes(0, contradiction, imported)
+            check_model(contradiction, imported)
 
 
 def test_a_mistake_gets_one_line(settings, digits, refusal, tmp_path):

@@ -8,9 +8,10 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.learning.snapshot import saved_settings, with_model
+from ranlsh_worker.learning.models import check_model
+from ranlsh_worker.learning.snapshot import saved_settings, snapshot, with_model
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import feed, worker, write_csv
+from tests.support.offline import worker, write_csv
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -78,19 +79,11 @@ def test_types_that_cannot_hold_are_refused(refusal, file, options, words):
 
 def test_a_checkpoint_keeps_its_types_unless_contradicted():
     plain = RecordSettings()
-    data = worker(replace(plain, text=("subject",))).to_bytes()
-    assert Partition.from_bytes(0, plain, data).model.types == {"subject": "text"}
+    model = worker(text=("subject",)).model
+    check_model(plain, model)
     with pytest.raises(UserError, match="contradicts the checkpoint, which has --text subject"):
-        Partition.from_bytes(0, replace(plain, categorical=("subject",)), data)
+        check_model(replace(plain, categorical=("subject",)), model)
     with pytest.raises(UserError, match="which has no type for that field"):
-        Partition.from_bytes(0, replace(plain, numeric=("wait",)), data)
-    imported = with_model(data, Model())
-    assert Partition.from_bytes(0, saved_settings(imported), imported).model.types == {}
-
-
-def test_a_model_of_the_release_says_how_to_gain_the_fields_that_it_ignores(caplog):
-    model = Model.load(FIXTURES / "models-v1/adaptive-ready.model")
-    records = [{"note": f"parcel number {n}", "label": model.classes[n % 2]} for n in range(600)]
-    feed(worker(RecordSettings(), model), records)
-    assert any("ignores the field 'note'" in message for message in caplog.messages)
-    assert "A new model would read these too" in caplog.messages[-1]
+        check_model(replace(plain, numeric=("wait",)), model)
+    imported = with_model(snapshot(replace(plain, text=("subject",)), model), Model())
+    check_model(saved_settings(imported), Model())

@@ -1,15 +1,17 @@
 """A broken field shows in the metrics, with no label to tell of it."""
 
 import random
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from ranlsh import Model
-from ranlsh_worker.learning.snapshot import unpack_profile
+from ranlsh_worker.learning.snapshot import unpack
 from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.settings import RecordSettings
+from ranlsh_worker.serving.profile_store import StoredProfile
 from tests.support.offline import feed, worker
 from tests.support.traffic import orders
 
@@ -21,19 +23,25 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 def checkpoint():
     partition = worker()
     feed(partition, list(islice(orders(0), 2500)))
-    return partition.to_bytes()
+    return partition
 
 
 @pytest.fixture
 def partition(checkpoint):
-    return Partition.from_bytes(0, RecordSettings(), checkpoint)
+    return restarted(checkpoint)
+
+
+def restarted(former):
+    running = worker(model=deepcopy(former.model))
+    running.server.watch.profile = deepcopy(former.server.watch.profile)
+    return running
 
 
 def gauges(partition, change, seed=1, count=300, labelled=False):
     rows = [change(row) for row in islice(orders(seed), count)]
     feed(partition, rows if labelled else [row | {"label": None} for row in rows])
     metrics = Metrics()
-    metrics.describe(partition)
+    metrics.describe(0, partition.server.watch, partition.model)
     return {
         family.name.removeprefix("ranlsh_"): {
             s.labels.get("field"): s.value for s in family.samples
@@ -101,9 +109,9 @@ def in_cents(row):
 
 def test_a_change_shows_until_the_model_has_learned_it(partition):
     assert ("shifted", "amount") in troubles(gauges(partition, in_cents, count=5000))
-    restarted = Partition.from_bytes(0, partition.settings, partition.to_bytes())
-    assert ("shifted", "amount") in troubles(gauges(restarted, in_cents))
-    assert troubles(gauges(restarted, in_cents, count=40_000, labelled=True)) == set()
+    again = restarted(partition)
+    assert ("shifted", "amount") in troubles(gauges(again, in_cents))
+    assert troubles(gauges(again, in_cents, count=40_000, labelled=True)) == set()
 
 
 def test_the_profile_moves_on_when_a_younger_model_takes_over(partition):
@@ -113,7 +121,8 @@ def test_the_profile_moves_on_when_a_younger_model_takes_over(partition):
 
 
 def test_a_stored_profile_still_opens(partition):
-    partition.watch.profile = unpack_profile((FIXTURES / "profile-v1.msgpack").read_bytes())
+    stored = (FIXTURES / "profile-v1.msgpack").read_bytes()
+    partition.server.watch.profile = unpack(stored, StoredProfile).profile
     assert troubles(gauges(partition, dict)) == set()
     shown = gauges(partition, lambda row: row | {"amount": None, "country": "de"})
     assert troubles(shown) == {("missing", "amount"), ("shifted", "country")}
@@ -125,9 +134,9 @@ def test_junk_keys_are_counted_and_make_no_series(partition):
 
 
 def test_twenty_fields_are_watched_and_no_text_is_kept():
-    partition = worker(label_store_records=0)
+    partition = worker()
     feed(partition, [{"note": "top secret"}] * 300)
-    assert b"secret" not in partition.to_bytes()
+    assert b"secret" not in msgspec.msgpack.encode(partition.server.watch.profile)
 
     def widen(row):
         return row | {f"x{n}": row["amount"] * n % 7 for n in range(1, 50)}

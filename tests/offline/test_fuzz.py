@@ -1,8 +1,7 @@
 import pytest
 
-from tests.fuzz.partition import fuzz
 from tests.fuzz.producer import INPUTS
-from tests.fuzz.shared import fuzz_shared
+from tests.fuzz.serving import fuzz
 
 
 @pytest.mark.parametrize(("format", "envelope"), INPUTS)
@@ -13,8 +12,3 @@ def test_no_record_stops_a_partition_or_makes_an_output_that_kafka_refuses(
         predicted, rejected = fuzz(seed, format, envelope, registry, 100)
         assert predicted > 10
         assert rejected > 3
-
-
-@pytest.mark.parametrize(("format", "envelope"), INPUTS)
-def test_no_record_or_label_stops_a_shared_model(registry, format, envelope):
-    assert fuzz_shared(0, format, envelope, registry, 100) > 5

@@ -31,14 +31,8 @@ def late_labels(**extra):
     return records + [{"id": n, "label": n % 2, **extra} for n in range(150)]
 
 
-def test_a_late_label_with_one_more_field(warnings):
-    [warning] = warnings(late_labels(checked_by="desk"))
-    assert "--ignore checked_by" in warning
-
-
-def test_the_cure_and_a_whole_record_sent_again_get_no_warning(warnings):
-    assert warnings(late_labels(checked_by="desk"), ignore=("checked_by",)) == []
-    assert warnings(late_labels(x=1, y=2, z=1)) == []
+def test_late_labels_with_more_fields_get_no_warning(warnings):
+    assert warnings(late_labels(checked_by="desk")) == warnings(late_labels(x=1, y=2, z=1)) == []
 
 
 def test_labels_that_differ_only_in_case(warnings):

@@ -1,4 +1,4 @@
-"""`evaluate --labels`: the join of a shared model, on files."""
+"""`evaluate --labels`: the join, on files."""
 
 import json
 import random
@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from ranlsh import Model
 from tests.support.offline import payments, write_csv
 
 START = 1_700_000_000
@@ -41,8 +42,8 @@ def test_positives_and_silence_teach_both_classes_and_never_before_the_wait_ends
 ):
     report, answers = served(evaluate, tmp_path, *job(), *TIMED, "--default-label", "fine")
     truths = [row["label"] for row in payments(1500)]
-    right = sum(each["prediction"] == truth for each, truth in zip(answers, truths, strict=True))
-    assert report["accuracy"] == right / 1500
+    pairs = [(a, truth) for a, truth in zip(answers, truths, strict=True) if a["score"] is not None]
+    assert report["accuracy"] == sum(a["prediction"] == truth for a, truth in pairs) / len(pairs)
     assert report["roc_auc"] > 0.7
     assert all(each["model_version"] <= max(n - 100, 0) for n, each in enumerate(answers))
     assert answers[-1]["model_version"] > 1200
@@ -52,8 +53,8 @@ def test_labels_after_the_default_put_the_figures_right(job, evaluate, tmp_path)
     arguments = (*job(delay=400), *TIMED, "--default-label", "fine")
     report, answers = served(evaluate, tmp_path, *arguments)
     truths = [row["label"] for row in payments(1500)]
-    right = sum(each["prediction"] == truth for each, truth in zip(answers, truths, strict=True))
-    assert report["accuracy"] == right / 1500
+    pairs = [(a, truth) for a, truth in zip(answers, truths, strict=True) if a["score"] is not None]
+    assert report["accuracy"] == sum(a["prediction"] == truth for a, truth in pairs) / len(pairs)
 
 
 @pytest.mark.parametrize(
@@ -104,3 +105,57 @@ def test_a_mistake_names_its_option(job, cli, options, cause):
     status, _, errors = cli("evaluate", *job(100), *options)
     assert status > 0
     assert cause in errors
+
+
+def payment_files(tmp_path, change=lambda rows: rows, change_labels=lambda labels: labels):
+    """A payment a second, and a report five seconds after each fraud."""
+    rows = [{"id": n, "at": START + n, **row} for n, row in enumerate(payments(2000))]
+    labels = [{"id": r["id"], "at": r["at"] + 5} for r in rows if r.pop("label") == "fraud"]
+    return (
+        write_csv(tmp_path / "rows.csv", change(rows)),
+        *("--labels", write_csv(tmp_path / "labels.csv", change_labels(labels))),
+        *("--time-field", "at", "--labels-value", "fraud", "--default-label", "fine"),
+        *("--label-wait", "200s", "--positive", "fraud", "--save", tmp_path / "model"),
+    )
+
+
+def test_only_what_is_due_is_learned_and_every_row_is_scored_or_counted(evaluate, tmp_path):
+    report, answers = served(evaluate, tmp_path, *payment_files(tmp_path))
+    assert Model.load(tmp_path / "model").version == 2000 - 200
+    pairs = zip(answers, payments(2000), strict=True)
+    with_a_score = [(each, row["label"]) for each, row in pairs if each["score"] is not None]
+    frauds = [each["prediction"] for each, truth in with_a_score if truth == "fraud"]
+    assert report["unscored"] == 2000 - len(with_a_score) >= 200
+    assert report["recall"] == pytest.approx(frauds.count("fraud") / len(frauds))
+
+
+def test_records_that_are_delivered_twice_are_learned_and_scored_once(evaluate, tmp_path):
+    twin = evaluate(*payment_files(tmp_path))
+    report = evaluate(*payment_files(tmp_path, lambda rows: [r for r in rows for _ in "12"]))
+    assert Model.load(tmp_path / "model").version == 1800
+    assert report["positive_rate"] == pytest.approx(twin["positive_rate"], abs=0.01)
+
+
+@pytest.mark.parametrize("hours", [1, 8, 14])
+def test_labels_that_are_dated_before_their_records_still_join(cli, tmp_path, hours):
+    def ahead(rows):
+        return [row | {"at": row["at"] + 3600 * hours} for row in rows]
+
+    cli("evaluate", *payment_files(tmp_path))
+    twin = Model.load(tmp_path / "model").to_bytes()
+    assert "dated before their records" in cli("evaluate", *payment_files(tmp_path, ahead))[2]
+    assert Model.load(tmp_path / "model").to_bytes() == twin
+
+
+def test_records_in_the_wrong_order_are_refused(refusal, tmp_path):
+    assert "not in order of time" in refusal(
+        "evaluate", *payment_files(tmp_path, lambda r: r[::-1])
+    )
+
+
+def test_default_labels_wait_for_a_source_of_labels_that_is_out(cli, tmp_path):
+    def held_up(labels):
+        return [e | {"at": START + 1500} if 700 < e["id"] < 1495 else e for e in labels]
+
+    assert "held back" in cli("evaluate", *payment_files(tmp_path, change_labels=held_up))[2]
+    assert Model.load(tmp_path / "model").version == 1800  # so none needed a correction

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ranlsh import Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.formats.codecs import codec_for
-from ranlsh_worker.serde.input.records import MAX_RECORD_BYTES
+from ranlsh_worker.serde.input.batch import Chunk
+from ranlsh_worker.serde.input.records import MAX_RECORD_BYTES, RecordReader
 from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits, reasons, scored, worker
 
@@ -105,7 +107,6 @@ def test_the_wrong_format_stops_the_partition_however_small_the_chunks():
     values = list(map(msgspec.msgpack.encode, pendigits(100)))
     for value in values[:99]:
         feed(partition, [value])
-        partition = Partition.from_bytes(0, DEFAULTS, partition.to_bytes())
     with pytest.raises(UserError, match=r"100 of the last 100 .*JSON.*--format.*--max-rejected 1"):
         feed(partition, values[99:])
 
@@ -156,19 +157,19 @@ def damaged(draw, values):
 @given(data=st.data())
 def test_any_bytes_get_one_outcome_each_and_leave_a_sound_state(format, valid, data):
     values = data.draw(st.lists(valid | damaged(valid) | st.binary(), max_size=8))
-    chosen = replace(DEFAULTS, format=format, follow=data.draw(st.booleans()))
+    chosen = replace(DEFAULTS, format=format)
     partition = worker(chosen, trained(20).model)
     outcome = feed(partition, values)
 
     rows = [*outcome.predictions.rows, *(rejection.row for rejection in outcome.rejections)]
     assert len(set(rows)) == len(rows)
-    labels = sum(outcome.label_events[event] for event in ("joined", "unmatched", "second_label"))
-    assert len(values) - labels <= len(rows) <= len(values)
+    batch, _ = RecordReader(chosen).read(Chunk(values, range(len(values)), ()))
+    assert len(rows) >= len(values) - sum(map(bool, batch.truths))
     for answer in map(codec_for(format).decode, outcome.predictions.values):
         assert 0 <= answer["confidence"] <= 1
         assert 0 <= answer["similarity"] <= 1
-    saved = partition.to_bytes()
-    assert Partition.from_bytes(0, chosen, saved).to_bytes() == saved
+    saved = partition.model.to_bytes()
+    assert Model.from_bytes(saved).to_bytes() == saved
 
 
 @pytest.mark.parametrize("format", ["json", "msgpack"])

@@ -10,12 +10,12 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.monitoring.health import Health, serving
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import feed, pendigits, scored
+from tests.support.offline import feed, pendigits, scored, worker
 
 
 @pytest.fixture
 def partition():
-    return Partition(4, RecordSettings())
+    return worker(RecordSettings())
 
 
 def sample(metrics, name, **labels):
@@ -65,7 +65,7 @@ def test_classes_do_not_add_series_without_bound(partition):
 
 def test_a_partition_that_left_has_no_series(partition):
     metrics = Metrics()
-    metrics.describe(partition)
+    metrics.describe(4, partition.server.watch, partition.model)
     assert sample(metrics, "units", partition="4") == 0
     metrics.forget(4)
     assert sample(metrics, "units", partition="4") is None

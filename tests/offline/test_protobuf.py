@@ -7,7 +7,8 @@ import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from ranlsh_worker.errors import UserError
-from tests.support.offline import answers, feed
+from ranlsh_worker.learning.snapshot import saved_settings, snapshot
+from tests.support.offline import answers, feed, worker
 from tests.support.protos import WHOLE_SET, Audit, Parcel, descriptor_set, serialised
 from tests.support.records import partition_for, read, settings_for
 from tests.support.registry import avro
@@ -70,7 +71,9 @@ def test_a_nested_message_on_the_same_topic_is_a_late_label_and_a_key_is_an_id(r
 def test_a_checkpoint_holds_the_descriptor_and_goes_on():
     partition = partition_for(**BY_FILE)
     feed(partition, [FULL.SerializeToString()])
-    restored = type(partition).from_bytes(0, partition.settings, partition.to_bytes())
+    restored = worker(
+        saved_settings(snapshot(partition.settings, partition.model)), partition.model
+    )
     assert answers(feed(restored, [FULL.SerializeToString()]))[0]["prediction"] == "DELAYED"
 
 

@@ -75,7 +75,7 @@ def test_a_correction_is_taken_back_without_a_counter_falling():
     right = feed(partition, [{"x": 1, "label": "a"}])
     metrics.count(right)
     assert series(metrics, "scored_predictions", "result") == {"correct": 1, "wrong": 0}
-    metrics.count(Outcome(truths=["b"], served=["a"], stated=right.stated, retracted=right.checks))
+    metrics.count(Outcome(checks=Checks(["b"], ["a"], right.checks.stated), retracted=right.checks))
     assert series(metrics, "scored_predictions", "result") == {"correct": 1, "wrong": 1}
     metrics.count(feed(partition, [{"x": 1, "label": "a"}] * 3))
     assert series(metrics, "scored_predictions", "result") == {"correct": 3, "wrong": 1}
@@ -86,11 +86,11 @@ def test_evaluate_s_figures_are_as_if_a_corrected_label_had_been_right_at_once()
     outcome = feed(worker(settings), payments(300))
     truths, served, stated = outcome.checks
     wrong = Checks(["typo"] * 50, served[250:], stated[250:])
-    direct, corrected = (Score(0, replace(settings, shared=True)) for _ in range(2))
+    direct, corrected = (Score(0, settings, corrections=True) for _ in range(2))
     direct.add(outcome, 0)
-    corrected.add(replace(outcome, truths=truths[:250] + wrong.truths), 0)
-    right = {"truths": truths[250:], "served": served[250:], "stated": stated[250:]}
-    corrected.add(Outcome(**right, retracted=wrong), 0)
+    corrected.add(replace(outcome, checks=Checks(truths[:250] + wrong.truths, served, stated)), 0)
+    right = Checks(truths[250:], served[250:], stated[250:])
+    corrected.add(Outcome(checks=right, retracted=wrong), 0)
     guessed = {"last_label_accuracy": None}
     assert corrected.figures() | guessed == direct.figures() | guessed
     assert sorted(corrected.by_class()) == sorted(direct.by_class())

@@ -11,7 +11,7 @@ from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serving.profile import SAMPLES, Profile
 
 
-class _StoredProfile(Versioned):
+class StoredProfile(Versioned):
     profile: Profile
 
 
@@ -31,7 +31,7 @@ class ProfileStore:
     def load(self, inherited: Profile | None) -> Profile:
         """Without the fields that the options leave out by now. A damaged one is begun anew."""
         checkpoint = self._stored.checkpoint()
-        stored = checkpoint and unpack(checkpoint.data, _StoredProfile).profile
+        stored = checkpoint and unpack(checkpoint.data, StoredProfile).profile
         profile = stored or inherited or Profile()
         is_feature = self._settings.records.is_feature
         fields = {name: each for name, each in profile.fields.items() if is_feature(name)}
@@ -44,7 +44,7 @@ class ProfileStore:
         has_filled = self._taken < SAMPLES <= profile.taken
         if profile.taken == self._taken or not (has_filled or now >= self._due_at):
             return
-        data = msgspec.msgpack.encode(_StoredProfile(1, profile))
+        data = msgspec.msgpack.encode(StoredProfile(1, profile))
         records = dict(StateCheckpoint(0, 0, clock.now() / 1000, data).records(place))
         keys = [*records, *(key for key in self._keys if key not in records)]
         log = Log(self._settings.state, place.partition)

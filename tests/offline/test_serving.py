@@ -1,4 +1,3 @@
-import json
 import logging
 import random
 from dataclasses import replace
@@ -9,8 +8,10 @@ import pytest
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState, Upload, input_place
-from ranlsh_worker.learning import snapshot
+from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState, input_place
+from ranlsh_worker.learning.models import check_model
+from ranlsh_worker.learning.snapshot import saved_model, snapshot
+from ranlsh_worker.migrate.partitions import FormerPartition, partition_snapshot
 from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import answers, feed, pendigits, scored, worker
 
@@ -35,35 +36,31 @@ def busy_log(count):
     return [record for _, record in log], [60_000 * minute for minute, _ in log]
 
 
-def run(size, *, reload=False):
-    settings = replace(DEFAULTS, label_store_records=30, label_store_hours=0.7)
-    records, times = busy_log(700)
-    partition, outcomes = worker(settings), []
-    for at in range(0, len(records), size):
-        chunk = slice(at, at + size)
-        outcomes.append(feed(partition, records[chunk], start=at, timestamps=times[chunk]))
-        if reload:
-            partition = Partition.from_bytes(0, settings, partition.to_bytes())
+def run(size):
+    records, _ = busy_log(700)
+    running = worker()
+    outcomes = [
+        feed(running, records[at : at + size], start=at) for at in range(0, len(records), size)
+    ]
     return (
         [value for outcome in outcomes for value in outcome.predictions.values],
         [rejection[1:] for outcome in outcomes for rejection in outcome.rejections],
-        [score for outcome in outcomes for score in scored(outcome)],
-        sorted(event for outcome in outcomes for event in outcome.label_events.elements()),
-        partition.to_bytes(),
+        sorted((truth, str(served)) for outcome in outcomes for truth, served in scored(outcome)),
+        running.model.to_bytes(),
     )
 
 
-@pytest.mark.parametrize(("size", "reload"), [(1, False), (7, False), (23, True)])
-def test_chunks_and_checkpoints_change_nothing(size, reload):
-    assert run(size, reload=reload) == run(10_000)
+@pytest.mark.parametrize("size", [1, 7, 23])
+def test_chunks_change_nothing(size):
+    assert run(size) == run(10_000)
 
 
 def test_a_prediction_has_the_promised_fields_and_precedes_learning():
     records = [{"id": "a", "x": 1, "label": "ok"}, {"id": 2, "x": 1}]
-    first, second = answers(feed(Partition(3, DEFAULTS), records, start=40))
+    first, second = answers(feed(worker(), records, start=40))
     assert first == {
         "id": "a",
-        "partition": 3,
+        "partition": 0,
         "offset": 40,
         "prediction": None,
         "confidence": 0,
@@ -71,6 +68,7 @@ def test_a_prediction_has_the_promised_fields_and_precedes_learning():
         "similarity": 0,
         "status": "warming_up",
         "model_version": 0,
+        "model_offset": None,
     }
     assert (second["id"], second["prediction"], second["model_version"]) == (2, "ok", 1)
     assert second["probabilities"] == {"ok": second["confidence"]}
@@ -102,20 +100,6 @@ def test_without_learning_labels_are_scored_and_the_model_stays():
     assert learner.model.to_bytes() == before
 
 
-def test_a_follower_forwards_what_a_learner_would_have_learned():
-    records, _ = busy_log(300)
-    follower, learner, alone = (
-        worker(replace(DEFAULTS, follow=follow)) for follow in (True, False, False)
-    )
-    forwards = feed(follower, records).forwards.values
-    assert feed(learner, forwards).truths == feed(alone, records).truths
-    assert follower.model.version == 0
-    assert learner.model.version == alone.model.version > 200
-    unseen = pendigits(600)[300:]
-    pairs = zip(*(each.model.predict(unseen).labels for each in (learner, alone)), strict=True)
-    assert sum(ours == theirs for ours, theirs in pairs) > 270  # it is not told how late they were
-
-
 def test_an_ignored_identifier_is_logged_once(caplog):
     rows = [{"order": f"o-{number}", **row} for number, row in enumerate(pendigits(2000))]
     partition = worker(replace(DEFAULTS, model="kmeans"))
@@ -127,58 +111,33 @@ def test_an_ignored_identifier_is_logged_once(caplog):
 
 
 def test_a_checkpoint_keeps_its_model_settings_unless_contradicted():
-    data = worker(replace(DEFAULTS, model_settings={"max_units": 50})).to_bytes()
-    assert Partition.from_bytes(0, DEFAULTS, data).model.settings["max_units"] == 50
+    model = saved_model(snapshot(DEFAULTS, Model(max_units=50)))
+    check_model(DEFAULTS, model)
     with pytest.raises(UserError, match="--max-units 60 contradicts the checkpoint, which has 50"):
-        Partition.from_bytes(0, replace(DEFAULTS, model_settings={"max_units": 60}), data)
+        check_model(replace(DEFAULTS, model_settings={"max_units": 60}), model)
     with pytest.raises(UserError, match="--model paper contradicts"):
-        Partition.from_bytes(0, replace(DEFAULTS, model="paper"), data)
+        check_model(replace(DEFAULTS, model="paper"), model)
 
 
 def test_damaged_and_newer_checkpoints_are_told_apart():
-    data = worker(DEFAULTS).to_bytes()
     with pytest.raises(ValueError, match="truncated"):
-        Partition.from_bytes(0, DEFAULTS, data[:-9])
+        saved_model(snapshot(DEFAULTS, Model())[:-9])
     with pytest.raises(UserError, match="newer"):
-        Partition.from_bytes(0, DEFAULTS, msgspec.msgpack.encode({"version": 2}))
+        saved_model(msgspec.msgpack.encode({"version": 99}))
 
 
-def test_another_model_keeps_the_records_that_wait():
-    partition, other = worker(DEFAULTS), Model()
-    feed(partition, [{"id": 1, "x": 2}])
-    other.learn_one({"x": 5}, "b")
-    swapped = Partition.from_bytes(0, DEFAULTS, snapshot.with_model(partition.to_bytes(), other))
-    assert (swapped.waiting, swapped.model.classes) == (1, ("b",))
-
-
-def test_a_checkpoint_of_the_first_format_still_loads():
-    partition = Partition.from_bytes(0, replace(DEFAULTS, follow=True), FIXTURE.read_bytes())
-    outcome = feed(partition, [{"id": "waits", "label": "b"}, {"id": "early", "x": 3}])
-    assert [json.loads(value) for value in outcome.forwards.values] == [
-        {"features": {"x": 2}, "label": "b"},
-        {"features": {"x": 3}, "label": "c"},
-    ]
-    assert scored(outcome)[0] == ("b", "a")
+def test_a_partition_s_checkpoint_of_the_first_format_still_gives_what_waits():
+    saved = partition_snapshot(StateCheckpoint(1, 0, 0, FIXTURE.read_bytes()))
+    records, labels = FormerPartition(saved, DEFAULTS).waiting(now=10**13)
+    assert (records.keys, records.features, records.classes) == ([b"waits"], [b'{"x":2}'], ["a"])
+    assert (labels.keys, labels.labels) == ([b"early"], [b'"c"'])
 
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_state_topic_of_each_format_still_loads(version):
     file = FIXTURE.with_name(f"state-topic-v{version}.msgpack")
-    values = msgspec.msgpack.decode(file.read_bytes())
-    state = TaskState(input_place(0), values)
+    state = TaskState(input_place(0), msgspec.msgpack.decode(file.read_bytes()))
     head, checkpoint = state.progress(), state.checkpoint()
     assert (head.input, head.offset, checkpoint.offset) == ("shipments", 5, 3)
-    partition = Partition.from_bytes(0, DEFAULTS, checkpoint.data)
-    assert scored(feed(partition, [{"id": "waits", "label": "b"}])) == [("b", "b")]
-    assert (partition.model.kind, partition.model.version) == ("kmeans", 3)
-
-
-def test_a_checkpoint_is_compressed_and_leaves_no_part_of_a_larger_one_behind():
-    place, values = input_place(0), {}
-    for room, data in ((100, random.Random(0).randbytes(5000)), (1000, b"again " * 100_000)):
-        upload, records = Upload(StateCheckpoint(1, 7, 0.0, data), place, set(values)), []
-        while not upload.is_completed_by(records):
-            upload.advance(records := upload.next_records(room))
-            values.update(records)
-        assert TaskState(place, values).checkpoint().data == data
-    assert sum(len(value or b"") for value in values.values()) < 500
+    model = Model.from_bytes(partition_snapshot(checkpoint).model)
+    assert (model.kind, model.version) == ("kmeans", 3)

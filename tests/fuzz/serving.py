@@ -1,11 +1,14 @@
-"""The records through a partition with a model of its own."""
+"""The records through serving, the join and learning."""
 
 import json
+from dataclasses import replace
 from io import BytesIO
 
 import fastavro
 import msgpack
 
+from ranlsh import Model
+from ranlsh_worker.serde.input.records import RecordReader
 from ranlsh_worker.serde.output.notations import avro_schema
 from ranlsh_worker.settings import OUTPUT_FORMATS
 from tests.fuzz.producer import INPUTS, Producer, chunks
@@ -21,10 +24,13 @@ def fuzz(seed, format, envelope, registry, count=150):
     output_format = OUTPUT_FORMATS[(seed + INPUTS.index((format, envelope))) % len(OUTPUT_FORMATS)]
     settings, records = producer.settings(registry, output_format), producer.records(count)
     whole, piecemeal = worker(settings), worker(settings)
+    waiting = worker(settings, join={"wait": 1000, "default_label": "b"})
+    _process(waiting, records, 25)
+    assert Model.from_bytes(waiting.model.to_bytes()).version or not settings.learn
+    RecordReader(replace(settings, labels_only=True)).read(next(chunks(records, count)))
     outputs, rejections = _process(whole, records, count)
     assert _process(piecemeal, records, 3) == (outputs, rejections), "chunks made a difference"
-    assert whole.store.state() == piecemeal.store.state()
-    Partition.from_bytes(0, settings, whole.to_bytes())
+    assert whole.model.to_bytes() == piecemeal.model.to_bytes()
 
     assert outputs.keys().isdisjoint(rejections)
     for offset, (value, headers) in outputs.items():
@@ -42,7 +48,7 @@ def _process(partition, records, size):
         rows, encoded, carried = outcome.predictions
         for at, row in enumerate(rows):
             outputs[start + row] = encoded[at], carried and carried[at]
-        for value in (*outcome.requests.values, *outcome.forwards.values):
+        for value in outcome.requests.values:
             assert len(value) + LONGEST_KEY < KAFKA_LIMIT
         for row, reason, message in outcome.rejections:
             assert len(message.encode()) < 8000
