@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 import numpy as np
+from ranlsh_worker.serving.partition import Partition
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -24,7 +25,6 @@ from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.offline.log import chunks, with_late_labels
 from ranlsh_worker.serving import embedder
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
 
 SHARE = 0.05
