@@ -5,7 +5,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import count, islice
+from itertools import chain, count, islice
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -15,7 +15,14 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+)
 
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets
@@ -24,6 +31,8 @@ from tests.support.traffic import is_late_label, traffic
 from tests.support.waiting import PATIENCE, wait_for
 
 QUICK_TAKEOVER = ("-X", "session.timeout.ms=2000", "-X", "heartbeat.interval.ms=200")
+SAME_MEMBER = ("-X", "group.instance.id=one")
+"""A restarted worker takes its predecessor's place without waiting for a timeout."""
 PRODUCER = {
     "allow.auto.create.topics": False,  # or it would bring a deleted topic back
     "enable.idempotence": True,
@@ -33,21 +42,22 @@ PRODUCER = {
 
 
 class Application:
-    def __init__(self, broker, folder, partitions=3, seed=0):
-        self.broker = broker
+    def __init__(self, broker, folder, partitions=3, seed=0, late=True):
+        """Unless some labels are `late`, those of the usual traffic come with their records."""
+        self.broker, self.folder = broker, folder
         self.connection = ["--brokers", broker]
         self.name = f"test-{uuid.uuid4().hex[:8]}"
-        self.predictions, self.rejected, self.state, self.pending, self.examples = (
+        self.predictions, self.rejected, self.state, self.pending, self.examples, self.history = (
             f"{self.name}.{suffix}"
-            for suffix in ("predictions", "rejected", "state", "pending", "examples")
+            for suffix in ("predictions", "rejected", "state", "pending", "examples", "history")
         )
-        self.label_topics = []
+        self.inputs, self.label_topics = [self.name], []
         self.state_dir = folder / f"{self.name}-stores"
         self.config = {"bootstrap.servers": broker, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self.config | {"allow.auto.create.topics": False})
         self._askers = {}
         self.reconnect()
-        self.traffic = traffic(seed)
+        self.traffic = traffic(seed, late)
         self.delivered_at = []
         """When each call of `send` was done, in milliseconds."""
         self.workers = []
@@ -71,11 +81,16 @@ class Application:
         return process
 
     def start(self, *options, fault=None):
-        """Start a worker. Where an option is given twice, the later counts."""
-        defaults = ("--input", self.name, "--metrics-port", 0, "--checkpoint-interval", 0.5)
-        defaults += ("--state-dir", self.state_dir)
-        self.workers.append(self.command("run", *defaults, *options, fault=fault))
+        """Start a worker. An application keeps the options of its last start that are left out."""
+        options = self.with_defaults(options, {"--metrics-port": 0, "--checkpoint-interval": 0.5})
+        self.workers.append(self.command("run", *options, fault=fault))
         return self.workers[-1]
+
+    def with_defaults(self, options, defaults):
+        """Its input, its folder and these defaults, where the options do not name them."""
+        given = {str(each).partition("=")[0] for each in options}
+        defaults = {"--input": self.name, "--state-dir": self.state_dir} | defaults
+        return [*chain(*(pair for pair in defaults.items() if pair[0] not in given)), *options]
 
     def run(self, *options):
         """Have one worker process all the input, and stop it."""
@@ -102,10 +117,27 @@ class Application:
         self.create(self.label_topics[-1], partitions)
         return self.label_topics[-1]
 
-    def add_partitions(self, total):
-        self.admin.create_partitions([NewPartitions(self.name, total)])[self.name].result()
-        wait_for(lambda: len(self.partitions(self.name)) == total, "the new partitions")
-        self.producer.list_topics(self.name)
+    def add_input(self, partitions):
+        """From now on, about half of the usual traffic goes there."""
+        self.inputs.append(f"{self.name}-input{len(self.inputs)}")
+        self.create(self.inputs[-1], partitions)
+        return self.inputs[-1]
+
+    def add_partitions(self, total, topic=None):
+        topic = topic or self.name
+        self.admin.create_partitions([NewPartitions(topic, total)])[topic].result()
+        wait_for(lambda: len(self.partitions(topic)) == total, "the new partitions")
+        self.producer.list_topics(topic)
+
+    def configure(self, topic, name, value):
+        entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result()
+        wait_for(lambda: self.setting(topic, name) == str(value), f"{name} to change")
+
+    def setting(self, topic, name):
+        [answer] = self.admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return answer.result()[name].value
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()
@@ -126,7 +158,7 @@ class Application:
             if self.label_topics and is_late_label(value) and key[-1:] > b"1":
                 self.producer.produce(self.label_topics[-1], value)
             else:
-                self.producer.produce(self.name, value, key)
+                self.producer.produce(self.inputs[len(value or b"") % len(self.inputs)], value, key)
         if self.producer.flush(PATIENCE):
             assert may_drop, "the brokers did not take the input"
             self.producer.purge(blocking=False)

@@ -5,9 +5,7 @@ import json
 
 def check(app, *options, fault=None):
     """The report, with the messages of each level joined under `lines`."""
-    process = app.command(
-        "check", "--input", app.name, "--json", "--state-dir", app.state_dir, *options, fault=fault
-    )
+    process = app.command("check", "--json", *app.with_defaults(options, {}), fault=fault)
     status, report = process.wait(), json.loads(process.output)
     assert status == (0 if report["ok"] else 1)
     report["lines"] = {

@@ -1,92 +1,124 @@
-"""The guarantee, checked from outside: the topics must hold what an offline run gives."""
+"""The guarantee, checked from outside with `json` and the library alone."""
 
 import json
 from collections import Counter, defaultdict
-from itertools import islice
+from typing import NamedTuple
 
-from ranlsh_worker.kafka.client.cluster import Cluster
-from ranlsh_worker.learning.snapshot import saved_model
-from ranlsh_worker.runtime.models import checkpoints
-from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serving.partition import Partition
-from ranlsh_worker.settings import RecordSettings
+from ranlsh import Model
+from tests.support.commands import ranlsh
+from tests.support.oracle import OfflinePass
+from tests.support.outputs import examples, published, settle
 
-
-class Offline:
-    """An uninterrupted run, with no Kafka in it, over one partition's records."""
-
-    def __init__(self, number, settings=None, model=None):
-        self.partition = Partition(number, settings or RecordSettings(), model)
-        self.outputs = {}
-        """By input offset: the kind of output, its key and its value."""
-
-    def process(self, messages):
-        messages = iter(messages)
-        while chunk := list(islice(messages, 997)):
-            outcome = self.partition.process(
-                Chunk(
-                    [message.value() for message in chunk],
-                    [message.offset() for message in chunk],
-                    [message.timestamp()[1] for message in chunk],
-                )
-            )
-            for row, value in zip(*outcome.predictions[:2], strict=True):
-                self.outputs[chunk[row].offset()] = ("prediction", chunk[row].key(), value)
-            for row, reason, _ in outcome.rejections:
-                self.outputs[chunk[row].offset()] = (reason, chunk[row].key(), chunk[row].value())
-        return self
+JUNK = (None, b"{not json")
 
 
-def published(app):
-    """By input partition: each output as its input offset, and its kind, key and value."""
-    outputs = defaultdict(list)
-    for message in app.read(app.predictions):
-        fields = json.loads(message.value())
-        output = ("prediction", message.key(), message.value())
-        outputs[fields["partition"]].append((fields["offset"], output))
-    for message in app.read(app.rejected):
-        headers = dict(message.headers())
-        output = (headers["reason"].decode(), message.key(), message.value())
-        outputs[int(headers["partition"])].append((int(headers["offset"]), output))
-    return outputs
+class Sent(NamedTuple):
+    """A place is a topic, a partition and an offset."""
+
+    records: dict
+    """By place, the id and the fields of each that is to be predicted."""
+    junk: dict
+    """By place, the value of each that is to be rejected."""
+    keys: dict
+    labels: dict
+    """By id."""
 
 
-def compare(expected, found):
-    times = Counter(offset for offset, _ in found)
+def read_input(app):
+    sent = Sent({}, {}, {}, defaultdict(list))
+    for topic in (*app.inputs, *app.label_topics):
+        for message in app.read(topic):
+            place = topic, message.partition(), message.offset()
+            sent.keys[place] = message.key()
+            if message.value() not in JUNK:
+                fields = json.loads(message.value())
+                record_id, label = fields.pop("id"), fields.pop("label", None)
+                if label is not None:
+                    sent.labels[record_id].append(label)
+                if fields:
+                    sent.records[place] = record_id, fields
+            elif topic in app.inputs:
+                sent.junk[place] = message.value()
+    return sent
+
+
+def violations(app, default=None, first=None):
+    """Counts of what is lost, doubled or different, in a settled application.
+
+    Its records have ids, and one label each at most. With a default label, every wait must be over.
+    """
+    sent, log = read_input(app), examples(app)
+    found, answers = check_outputs(app, sent)
+    found += check_examples(log, sent, answers, default)
+    return found + check_predictions(OfflinePass(log, first), sent, answers)
+
+
+def check_outputs(app, sent):
+    """Also returns the predictions, by their records' places."""
+    expected = {(place, sent.keys[place], "id", key) for place, (key, _) in sent.records.items()}
+    expected |= {(place, sent.keys[place], "junk", value) for place, value in sent.junk.items()}
+    seen, answers = [], {}
+    for topic in app.inputs:
+        for number, outputs in published(app, topic).items():
+            for offset, (kind, key, value) in outputs:
+                place = topic, number, offset
+                if kind == "prediction":
+                    answers[place] = json.loads(value)
+                    seen.append((place, key, "id", answers[place]["id"]))
+                else:
+                    seen.append((place, key, "junk", value))
+    return differences(expected, seen, "outputs"), answers
+
+
+def check_examples(log, sent, answers, default=None):
+    """A default label that is put right later is no fault here."""
+    by_id = {record_id: (place, fields) for place, (record_id, fields) in sent.records.items()}
+    learned = [record for _, record in log if "label" in record]
+    corrected = {record["id"] for record in learned if record["source"] == "correction"}
+    expected = {(key, (sent.labels.get(key) or [default])[0]) for key in by_id}
+    expected = {(key, label) for key, label in expected if label is not None}
+    expected |= {(key, default) for key in corrected}
+    found = differences(expected, [(each["id"], each["label"]) for each in learned], "examples")
+    for record in learned:
+        place, fields = by_id.get(record["id"], (None, None))
+        is_true = record["features"] == fields and record["served"] == answers.get(place)
+        found["different examples"] += not is_true
+    return +found
+
+
+def check_predictions(offline, sent, answers):
+    served = [(sent.records[at][1], each) for at, each in answers.items() if at in sent.records]
+    return +Counter({"different predictions": len(offline.wrong(served))})
+
+
+def differences(expected, seen, what):
+    times = Counter(seen)
     return +Counter(
-        lost=len(expected.keys() - times.keys()),
-        doubled=times.total() - len(times),
-        different=sum(expected.get(offset) != output for offset, output in found),
+        {
+            f"lost {what}": len(expected - times.keys()),
+            f"doubled {what}": times.total() - len(times),
+            f"different {what}": len(times.keys() - expected),
+        }
     )
 
 
-def violations(app, settings=None):
-    """Counts of outputs lost, doubled or different, and of final models that differ."""
-    found, inputs, total = published(app), defaultdict(list), Counter()
-    for message in app.read(app.name):
-        inputs[message.partition()].append(message)
-    for number, checkpoint in checkpoints(Cluster(app.broker), app.name, None):
-        offline = Offline(number, settings).process(inputs[number])
-        total += compare(offline.outputs, found[number])
-        if offline.outputs:
-            final = checkpoint and saved_model(checkpoint.data).to_bytes()
-            total += Counter(models=int(final != offline.partition.model.to_bytes()))
-    return total
+def exported_model(app):
+    """What the newest checkpoint and the examples after it give."""
+    file = app.folder / f"{app.name}.model"
+    file.unlink(missing_ok=True)
+    ranlsh(app, "checkpoint", "export", file)
+    return Model.load(file)
 
 
 def finish(app):
-    """Let the workers catch up and save, and stop them."""
-    app.drain()
-    running = [worker for worker in app.workers if worker.running]
-    for worker in running:
+    """Let the workers catch up, and stop them."""
+    settle(app)
+    for worker in [worker for worker in app.workers if worker.running]:
         worker.stop()
-    saved = [
-        each.offset if each else 0 for _, each in checkpoints(Cluster(app.broker), app.name, None)
-    ]
-    if saved != app.ends(app.name):  # one was stopped in mid-rebalance or mid-replay
-        app.run()
 
 
-def assert_exactly_once(app):
+def assert_exactly_once(app, first=None):
     finish(app)
-    assert not violations(app)
+    assert not violations(app, first=first)
+    offline = OfflinePass(examples(app), first).model_at(app.ends(app.examples)[0])
+    assert exported_model(app).to_bytes() == offline.to_bytes()

@@ -15,8 +15,8 @@ from ranlsh_worker.kafka.client import cluster
 from ranlsh_worker.runtime.settings import WorkerSettings
 from tests.support.waiting import wait_for
 
-STEPS = ("begin", "part", "manifest", "prediction", "rejection", "head", "offsets", "commit")
-"""Those of a transaction with a checkpoint, in order."""
+STEPS = ("begin", "prediction", "rejection", "example", "head", "offsets", "commit", "save")
+"""Those of a transaction, in order, and a message of a checkpoint. A join adds "pending"."""
 _OUTPUTS = {"rejected": "rejection", "pending": "pending", "examples": "example", "history": "save"}
 
 
@@ -30,7 +30,7 @@ class _Observed(confluent_kafka.Producer):
     def produce(self, topic, value, key, *more, **named):
         super().produce(topic, value, key, *more, **named)
         if topic.endswith(".state"):
-            self.after("part" if b"/part/" in key else key.decode().rpartition("/")[2])
+            self.after(key.decode().rpartition("/")[2])
         else:
             self.after(_OUTPUTS.get(topic.rpartition(".")[2], "prediction"))
 

@@ -1,4 +1,4 @@
-"""A seeded, endless stream with everything in it that a partition's state depends on."""
+"""A seeded, endless stream with everything in it that a worker's state depends on."""
 
 import heapq
 import json
@@ -7,25 +7,25 @@ from base64 import b85encode
 from itertools import count
 
 
-def traffic(seed):
-    """Keys and values: labelled and unlabelled records, late labels, junk and tombstones."""
+def traffic(seed, late=True):
+    """Keys and values: labelled records, junk, tombstones, and records whose labels come `late`."""
     rng = random.Random(seed)
     centres = {label: [rng.gauss(0, 1) for _ in range(8)] for label in "abcdef"}
-    late = []
+    due = []
     for number in count():
-        while late and late[0][0] <= number:
-            yield _encoded(*heapq.heappop(late)[1:])
+        while due and due[0][0] <= number:
+            yield _encoded(*heapq.heappop(due)[1:])
         key, label, kind = f"r{number}", rng.choice("abcdef"), rng.random()
         centre = centres[label]
         centre[number % 8] += rng.gauss(0, 0.02)  # drift, so that learning never ends
         features = {f"x{i}": round(rng.gauss(mean, 0.6), 3) for i, mean in enumerate(centre)}
         if kind < 0.02:
             yield key.encode(), rng.choice([b"{not json", None])
-        elif kind < 0.7:
+        elif kind < 0.7 or not late:
             yield _encoded(key, label, features)
         else:
             yield _encoded(key, None, features)
-            heapq.heappush(late, (number + rng.randrange(1, 2000), key, label))
+            heapq.heappush(due, (number + rng.randrange(1, 2000), key, label))
 
 
 def is_late_label(value):
@@ -37,7 +37,7 @@ def _encoded(key, label, features=None):
 
 
 def bulky(megabytes):
-    """Records that await their labels, and so make a checkpoint that does not compress."""
+    """Records that await their labels, with a field that does not compress."""
     rng = random.Random(0)
     for number in range(int(megabytes * 50)):
         yield _encoded(
