@@ -14,7 +14,7 @@ import click
 from benchmarks import rig
 from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
-from tests.support.shared import settle
+from tests.support.outputs import settle
 
 OPTIONS = ("--shared", "--checkpoint-interval", 1, "-X", "group.instance.id=one")
 FIRST_LABELS = 2000

@@ -11,15 +11,10 @@ from confluent_kafka import TopicPartition
 
 from ranlsh import Model
 from tests.support.application import QUICK_TAKEOVER, Application
+from tests.support.checker import violations
 from tests.support.commands import ranlsh
-from tests.support.shared import (
-    OfflinePass,
-    await_examples,
-    examples,
-    predictions,
-    settle,
-    violations,
-)
+from tests.support.oracle import OfflinePass
+from tests.support.outputs import await_examples, examples, predictions, settle
 
 CLASSES = "abc"
 

@@ -6,7 +6,8 @@ import pytest
 
 from ranlsh import Model
 from tests.support.application import QUICK_TAKEOVER
-from tests.support.checker import Offline, compare, published
+from tests.support.checker import Offline, compare
+from tests.support.outputs import published
 
 
 @pytest.fixture

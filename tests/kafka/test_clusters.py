@@ -10,11 +10,11 @@ from confluent_kafka.admin import (
 
 from ranlsh_worker.kafka.topics import retention as retention
 from tests.support.check import check
-from tests.support.checker import assert_exactly_once, published
+from tests.support.checker import assert_exactly_once, violations
 from tests.support.faults import LostMarkers
+from tests.support.outputs import examples, published, settle
 from tests.support.registry import ACCOUNT, avro, running_registry
 from tests.support.secure_broker import SecureKafka, make_certificate
-from tests.support.shared import examples, settle, violations
 from tests.support.waiting import wait_for
 
 PASSWORD = "correct-horse-battery"

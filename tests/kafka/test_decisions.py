@@ -9,7 +9,7 @@ from ranlsh_worker.settings import RecordSettings
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import violations
 from tests.support.commands import ranlsh
-from tests.support.shared import await_examples, predictions, settle
+from tests.support.outputs import await_examples, predictions, settle
 from tests.support.traffic import orders
 from tests.support.waiting import wait_for
 

@@ -2,9 +2,9 @@
 
 import json
 
+from tests.support.outputs import await_examples, examples, predictions, settle
 from tests.support.protos import WHOLE_SET, Audit
 from tests.support.records import binary_headers, change, with_schema
-from tests.support.shared import await_examples, examples, predictions, settle
 
 
 def send_changes(app, events):

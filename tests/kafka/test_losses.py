@@ -10,9 +10,9 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.support import shared
 from tests.support.application import QUICK_TAKEOVER
-from tests.support.checker import assert_exactly_once, published, violations
+from tests.support.checker import assert_exactly_once, violations
 from tests.support.faults import NoTopicIds
-from tests.support.shared import settle
+from tests.support.outputs import published, settle
 from tests.support.waiting import wait_for
 
 

@@ -8,7 +8,7 @@ from string import Template
 
 from tests.kafka.test_audit import lie, live_model, probe, teach
 from tests.support.commands import ranlsh
-from tests.support.shared import predictions
+from tests.support.outputs import predictions
 
 RUNBOOK = Path(__file__).parents[2] / "docs/runbook.md"
 

@@ -12,15 +12,10 @@ from confluent_kafka import Producer
 
 from ranlsh import Model
 from tests.support.application import QUICK_TAKEOVER
+from tests.support.checker import violations
 from tests.support.faults import After, FullDisk
-from tests.support.shared import (
-    OfflinePass,
-    await_examples,
-    examples,
-    predictions,
-    settle,
-    violations,
-)
+from tests.support.oracle import OfflinePass
+from tests.support.outputs import await_examples, examples, predictions, settle
 from tests.support.waiting import wait_for
 
 HOUR = 3600

@@ -5,8 +5,9 @@ from signal import SIGKILL
 import pytest
 
 from tests.support import shared
-from tests.support.checker import assert_exactly_once, finish, published, violations
+from tests.support.checker import assert_exactly_once, finish, violations
 from tests.support.faults import After, LostMarkers
+from tests.support.outputs import published
 
 SAME_MEMBER = ("-X", "group.instance.id=one")
 EVERYWHERE = ("predictions", "pending", "examples")

@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from ranlsh_worker.serving.partition import Partition
 from rich.console import Console
 
 from ranlsh_worker.cli.demo.view import DemoView
 from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
 from tests.support.offline import PENDIGITS, feed, pendigits, ranlsh
 

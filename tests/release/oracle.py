@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 
-from tests.support.shared import predictions
+from tests.support.outputs import predictions
 
 
 def record_of(message):

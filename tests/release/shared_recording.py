@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.release import recording
 from tests.support.application import Application
 from tests.support.commands import ranlsh
-from tests.support.shared import predictions, settle
+from tests.support.outputs import predictions, settle
 
 _WRITTEN_AT = "2026-12-27T00:00:00Z"
 _READ = ("", "-labels0", ".pending")

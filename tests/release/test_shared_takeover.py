@@ -5,7 +5,7 @@ import pytest
 from tests.release import recording, shared_recording
 from tests.release.shared_recording import features, label, options, send
 from tests.support.commands import ranlsh
-from tests.support.shared import await_examples, predictions, settle
+from tests.support.outputs import await_examples, predictions, settle
 
 
 def test_the_model_its_waiting_records_its_early_label_and_its_command_are_all_there(narrow_app):

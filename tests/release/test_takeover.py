@@ -10,7 +10,7 @@ from tests.release.oracle import (
     assert_forwarded_once,
     assert_learned_once,
 )
-from tests.support.shared import predictions
+from tests.support.outputs import predictions
 
 EVENTS = "ranlsh_label_events_total"
 

@@ -11,7 +11,7 @@ from tests.release.oracle import (
     assert_learned_once,
 )
 from tests.support.application import QUICK_TAKEOVER
-from tests.support.shared import predictions
+from tests.support.outputs import predictions
 from tests.support.waiting import wait_for
 
 RECORDS = "ranlsh_records_total"

@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.release import recording
 from tests.release.released import Release
 from tests.support.application import Application
-from tests.support.shared import predictions
+from tests.support.outputs import predictions
 
 
 def own_model():

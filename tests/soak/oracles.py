@@ -5,14 +5,23 @@ from bisect import bisect_left
 from collections import Counter
 from typing import NamedTuple
 
+from ranlsh_worker.runtime.models import checkpoints
+from ranlsh_worker.serving.partition import Partition
+
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.transactions.state import StateCheckpoint, TaskState, input_place
 from ranlsh_worker.learning.snapshot import saved_model
-from ranlsh_worker.runtime.models import checkpoints
-from ranlsh_worker.serving.partition import Partition
 from ranlsh_worker.settings import RecordSettings
-from tests.support.checker import Offline, compare, published
-from tests.support.shared import JUNK, check_outputs, check_predictions, examples, read_input, tally
+from tests.support.checker import (
+    JUNK,
+    Offline,
+    check_outputs,
+    check_predictions,
+    compare,
+    read_input,
+    tally,
+)
+from tests.support.outputs import examples, published
 
 
 class Handover(NamedTuple):
