@@ -107,12 +107,12 @@ def test_the_figures_of_a_positive_class_are_scikit_learn_s(evaluated, delay):
     options = ["--positive", "fraud", "--threshold", 0.3, "--label-delay", delay]
     report, outputs = evaluated(rows, *options)
     truth = np.array([row["label"] == "fraud" for row in rows])
-    flagged = [each["prediction"] == "fraud" for each in outputs]
+    flagged = [each["prediction"] == "fraud" for each in outputs if each["score"] is not None]
     scores = np.array([each["score"] for each in outputs], float)
     scored = (truth[~np.isnan(scores)], scores[~np.isnan(scores)])
     expected = {
-        "precision": metrics.precision_score(truth, flagged),
-        "recall": metrics.recall_score(truth, flagged),
+        "precision": metrics.precision_score(scored[0], flagged),
+        "recall": metrics.recall_score(scored[0], flagged),
         "roc_auc": metrics.roc_auc_score(*scored),
         "average_precision": metrics.average_precision_score(*scored),
         "positive_rate": scored[0].mean(),
@@ -150,7 +150,7 @@ def test_the_text_has_tables_by_class_and_by_threshold(tmp_path, cli, evaluate):
 
 def test_figures_that_one_class_cannot_give_are_null(evaluated):
     report, _ = evaluated([{"x": n, "label": "a"} for n in range(9)], "--positive", "a")
-    assert (report["roc_auc"], report["mean_score"], report["precision"]) == (None, None, 1)
+    assert (report["roc_auc"], report["mean_score"], report["precision"]) == (None, None, None)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_a_tables_accuracy_is_that_of_what_was_served(tmp_path, evaluate):
     served = [json.loads(line) for line in output.read_text().splitlines()]
     assert [answer["id"] for answer in served] == list(range(400))
     right = sum(answer["prediction"] == rows[answer["id"]]["label"] for answer in served)
-    assert (report["accuracy"], report["rejected"]) == (right / 400, 0)
+    assert (report["accuracy"], report["rejected"]) == (right / (400 - report["unscored"]), 0)
 
 
 def test_cloud_events_read_alike_in_both_modes():

@@ -18,7 +18,7 @@ def test_the_report_agrees_with_the_predictions_and_the_saved_model(tmp_path, ev
     labels, model = [row["label"] for row in pendigits(None)], Model.load(saved)
     hits = [line["prediction"] == y for line, y in zip(lines(predictions), labels, strict=True)]
     assert report["rows"] == model.version == 10_992
-    assert report["accuracy"] == sum(hits) / len(hits) > 0.95
+    assert report["accuracy"] == sum(hits) / (len(hits) - report["unscored"]) > 0.95
     assert report["selection_ratio"] == model.selected / model.version
     assert report["units"] == model.units
 
@@ -29,11 +29,11 @@ def test_the_figures_on_a_stream_small_enough_to_work_out(tmp_path, evaluate):
     path.write_text("\n".join(map(json.dumps, rows)))
     report = evaluate(path)
     assert (report["rows"], report["rejected"]) == (7, 1)
-    assert report["accuracy"] == 3 / 5  # nothing is predicted for the first row
-    assert report["balanced_accuracy"] == (3 / 4 + 0) / 2
-    assert report["majority_accuracy"] == 4 / 5
-    assert report["last_label_accuracy"] == 3 / 5
-    assert evaluate(path, "--label-delay", 1)["last_label_accuracy"] == 2 / 5
+    assert report["unscored"] == 1  # nothing is predicted for the first row
+    assert report["accuracy"] == report["majority_accuracy"] == 3 / 4
+    assert report["balanced_accuracy"] == (1 + 0) / 2
+    assert report["last_label_accuracy"] == 3 / 4
+    assert evaluate(path, "--label-delay", 1)["last_label_accuracy"] == 2 / 3
 
 
 @pytest.mark.parametrize("model", ["adaptive", "paper"])
@@ -93,7 +93,7 @@ def test_options_are_environment_variables_too(tmp_path, digits, cli, monkeypatc
         (["--plot", "plot.docx"], ".png"),
         (["--encoding", "klingon"], "unknown"),
         (["--id-field", "label"], "both 'label'"),
-        (["--label-delay", "200000"], "--label-store-records"),
+        (["--label-delay", 5, "--label-wait", "0s"], "--label-wait"),
     ],
 )
 def test_a_mistake_gets_one_line(digits, refusal, monkeypatch, arguments, expected):

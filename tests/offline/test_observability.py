@@ -32,7 +32,10 @@ def status(port, path):
 
 def test_a_chunk_is_counted(partition):
     metrics = Metrics()
-    outcome = feed(partition, [*pendigits(500), None, {"id": 1, "label": 2}])
+    outcome = feed(
+        worker(model=partition.model, join={"wait": 0}),
+        [*pendigits(500), None, {"id": 1, "label": 2}],
+    )
     metrics.count(outcome)
     metrics.count(feed(partition, [b"?"]))
     correct = sum(truth == served for truth, served in scored(outcome))

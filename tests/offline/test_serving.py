@@ -140,4 +140,4 @@ def test_a_state_topic_of_each_format_still_loads(version):
     head, checkpoint = state.progress(), state.checkpoint()
     assert (head.input, head.offset, checkpoint.offset) == ("shipments", 5, 3)
     model = Model.from_bytes(partition_snapshot(checkpoint).model)
-    assert (model.kind, model.version) == ("kmeans", 3)
+    assert (model.kind, model.version) == ("kmeans", 2)

@@ -50,11 +50,14 @@ class EventTimes:
         self._leap = min(max(wait, _CLOCK_SKEW), DAY)
         self._recent: deque[int] = deque(maxlen=_NEIGHBOURS)
         """The last times that were believed."""
+        self._doubted: int | None = None
+        """The time of the last record, if that was not."""
 
     def credible(self, times: Sequence[Any], now: int) -> list[int]:
         """No time is later than the clock's."""
         if times and None not in times and self._is_smooth(times, now):
             self._recent.extend(times[-_NEIGHBOURS:])
+            self._doubted = None
             return list(times)
         if times.count(None) == len(times):
             return [self._usual([], now)] * len(times)
@@ -63,7 +66,9 @@ class EventTimes:
             following = [each for each in times[at + 1 : at + _NEIGHBOURS] if each is not None]
             if time is None or self._is_wild(time, following, now):
                 kept.append(self._usual(following, now))
+                self._doubted = time
             else:
+                self._doubted = None
                 kept.append(min(time, now))
                 self._recent.append(kept[-1])
         return kept
@@ -81,11 +86,13 @@ class EventTimes:
         return min(around[len(around) // 2], now) if is_enough else now
 
     def _is_wild(self, time: int, following: list[int], now: int) -> bool:
-        """A leap ahead is believed if the next records bear it out, or else the clock."""
+        """A leap ahead is believed if the records beside it bear it out, or else the clock."""
         usual, recent = self._usual(following, now), self._recent
         leap = max(self._leap, _NEIGHBOURS * (max(recent) - min(recent)) if recent else 0)
         if min(time, now) - usual <= leap or abs(time - now) <= _CLOCK_SKEW:
             return False
         if following:
             return 2 * sum(each < min(time, now) - leap for each in following) > len(following)
+        if self._doubted is not None and abs(time - self._doubted) <= leap:
+            return False
         return len(recent) >= _ENOUGH_NEIGHBOURS and abs(time - now) > leap

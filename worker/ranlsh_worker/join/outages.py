@@ -7,7 +7,7 @@ import msgspec
 
 _MISSED_LABELS = 9
 """A steady source goes without so many of the labels that were to be expected once in 8,000."""
-_GAPS_TO_BE_STEADY = 10
+_GAPS_TO_BE_STEADY = 4
 _LABELS_REMEMBERED = 1000
 _LABELS_WITHOUT_A_MATCH = 20
 _UNREADABLE_LABELS = 3

@@ -31,6 +31,7 @@ class Written(msgspec.Struct, omit_defaults=True, gc=False):
 class ServedPoint(msgspec.Struct, gc=False):
     """The little that learning needs of a prediction."""
 
+    model_version: int = -1
     model_offset: int | None = None
     ask: bool = False
     random: bool = False
@@ -66,7 +67,6 @@ class ServedAnswer(ServedPoint, gc=False):
     topic: str = ""
     partition: int = -1
     offset: int = -1
-    model_version: int = -1
     prediction: Any = None
     confidence: float = 0.0
     score: float | None = None

@@ -102,6 +102,8 @@ class Pass:
         events, simulation = score.label_events, self.simulation
         if lost := events["unmatched"]:
             log.warning("%d labels found no record with their id", lost)
+        if (repeated := events["repeated_id"]) > self.rows / 2:
+            log.warning("%d rows have the id of an earlier one. Are the ids unique?", repeated)
         late = events["too_late"] or events["corrected"] * (events["corrected"] > events["joined"])
         if late and simulation.is_stepwise:
             log.warning(

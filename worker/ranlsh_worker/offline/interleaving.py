@@ -55,6 +55,7 @@ def interleaved(
     ]
     join.add(unserved(server.settings, records.where(is_label), passage.now), passage.labels)
     taught, examples, outcome = join.take(model)
+    outcome.checks = outcome.checks.where(outcome.checks.stated["offset"] >= 0)
     yield outcome
 
     row_of = dict(zip(keys, records.rows, strict=True))
@@ -78,6 +79,13 @@ def interleaved(
     join.add(server.pending(passage, answers, [not each for each in is_label]), None)
 
 
+def set_delays(examples: list[Example], model: Model) -> None:
+    """A worker has to estimate them. Here it is known that the model learns just these next."""
+    for version, each in enumerate(examples, model.version):
+        served_by = each.served.model_version
+        each.delay = version - served_by if served_by >= 0 else 0
+
+
 def _predict_among(
     lessons: dict[int, list[Example]],
     batch: Batch,
@@ -87,17 +95,15 @@ def _predict_among(
 ) -> tuple[Predictions, int]:
     """Predict the batch in one call, with each lesson learned after the row that set it off."""
     at_row = {row: at for at, row in enumerate(batch.rows)}
-    merged, places, inline = list[Example](), list[int](), 0
+    merged, places = list[Example](), list[int]()
     for row in sorted(at_row.keys() | lessons.keys()):
         if (at := at_row.get(row)) is not None:
             places.append(len(merged))
             label = batch.labels[at] if teaches[at] and batch.truths[at] else None
             weight = batch.weights[at] if batch.weights else 1
             merged.append(Example(None, plain(batch.features[at] or []), label, weight=weight))
-            inline += label is not None
-        for each in lessons.get(row, ()):
-            each.delay = (each.delay or 0) + inline
-            merged.append(each)
+        merged += lessons.get(row, ())
+    set_delays([each for each in merged if each.label is not None], model)
     known = len(model.classes)
     every = model.predict_learn(
         [each.features for each in merged],

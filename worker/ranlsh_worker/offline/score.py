@@ -174,7 +174,9 @@ class Score:
         return {
             "roc_auc": curve.roc_auc() if curve else None,
             "average_precision": curve.average_precision() if curve else None,
-            "precision": _share(found, self._served_by_class[positive.name]) or 0.0,
+            "precision": _share(
+                found, self._served_by_class[positive.name] or bool(self.total.scored)
+            ),
             "recall": _share(found, self._by_class[positive.name]),
             "mean_score": _share(bins.stated.sum(), bins.counts.sum()),
             "positive_rate": _share(bins.hits.sum(), bins.counts.sum()),

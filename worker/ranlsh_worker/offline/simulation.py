@@ -11,7 +11,7 @@ from ranlsh_worker.learning.examples import Example
 from ranlsh_worker.learning.learn import learn
 from ranlsh_worker.learning.models import new_model
 from ranlsh_worker.offline.file_join import FileJoin
-from ranlsh_worker.offline.interleaving import interleaved, stretches
+from ranlsh_worker.offline.interleaving import interleaved, set_delays, stretches
 from ranlsh_worker.offline.label_files import LabelFiles
 from ranlsh_worker.serde.input.batch import Chunk, cut
 from ranlsh_worker.serde.input.records import RecordReader
@@ -103,6 +103,7 @@ class Simulation:
 
     def _learn(self, examples: list[Example]) -> Outcome:
         examples = list(filter(self._wanted, examples))
+        set_delays(examples, self.model)
         offsets = range(self._examples, self._examples + len(examples))
         self._examples = offsets.stop
         outcome = learn(self.model, offsets, examples)

@@ -1,10 +1,13 @@
 """Which way a task's records take to the examples: straight, or through the join."""
 
+from typing import Any
+
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.serde.input.batch import Batch
 from ranlsh_worker.serde.input.features import Features, plain
 
-_MOST_NAMES = 10_000
+_SAMPLED_RECORDS = 1000
+_FIELDS_OF_A_LABEL = 4
 
 
 class Routing:
@@ -19,7 +22,8 @@ class Routing:
         self.waits_until: int | None = None
         """The event time up to which a record may be waiting."""
         self._names: set[str] = set()
-        """Of the fields that waiting records have had."""
+        """Of the fields that the first waiting records had."""
+        self._sampled = 0
 
     @property
     def is_straight(self) -> bool:
@@ -34,7 +38,6 @@ class Routing:
         """For a batch that may, once it has its event times."""
         if _has_halves(batch):
             self.expect_labels_until(max(batch.times) + self._join.wait)
-            self._note_names(batch)
         elif self.waits_until is not None and batch and min(batch.times) > self.waits_until:
             self.waits_until = None
         return not self.is_straight
@@ -43,24 +46,21 @@ class Routing:
         self.waits_until = time if self.waits_until is None else max(time, self.waits_until)
 
     def late_labels(self, batch: Batch) -> list[bool]:
-        """Those without features, and those with only fields that no record has, as a signature."""
-        if not (self._names and any(batch.truths)):
-            return [features is None for features in batch.features]
-        return [
-            features is None or bool(truth and record_id is not None and self._is_foreign(features))
-            for record_id, features, truth in zip(
-                batch.ids, batch.features, batch.truths, strict=True
-            )
-        ]
+        """Those without features, and those with only a few that no record has, as a signature."""
+        if self._sampled >= _SAMPLED_RECORDS and not any(batch.truths):
+            return [False] * len(batch)
+        return list(map(self._is_late_label, batch.ids, batch.features, batch.truths))
 
-    def _is_foreign(self, features: Features) -> bool:
-        return bool(names := _names(features)) and self._names.isdisjoint(names)
-
-    def _note_names(self, batch: Batch) -> None:
-        halves = zip(batch.features, batch.truths, strict=True)
-        first = next((features for features, truth in halves if features and not truth), None)
-        if first and len(self._names) < _MOST_NAMES:
-            self._names.update(_names(first))
+    def _is_late_label(self, record_id: Any, features: Features | None, truth: str | None) -> bool:
+        if features is None or record_id is None:
+            return features is None
+        if truth:
+            names = _names(features) if self._names else []
+            return 0 < len(names) <= _FIELDS_OF_A_LABEL and self._names.isdisjoint(names)
+        if self._sampled < _SAMPLED_RECORDS:
+            self._sampled += 1
+            self._names.update(_names(features))
+        return False
 
 
 def _has_halves(batch: Batch) -> bool:
