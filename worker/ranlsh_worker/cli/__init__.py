@@ -7,6 +7,7 @@ import sys
 import click
 
 from ranlsh_worker import logs
+from ranlsh_worker.cli.options.declare import refuse_repeats
 from ranlsh_worker.errors import UserError
 
 _COMMANDS = {
@@ -38,6 +39,14 @@ class _Commands(click.Group):
         )
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            refuse_repeats(command, ctx, rest)
+        return name, command, rest
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
@@ -49,6 +58,7 @@ def cli() -> None:
     """Classify every record on a Kafka topic, and keep learning from the labelled ones.
 
     Most options are also environment variables: --label-field is RANLSH_LABEL_FIELD.
+    An option that takes a list may be given twice, and the lists add up.
     """
 
 

@@ -14,6 +14,7 @@ from ranlsh_worker.check.state import check_state, check_stores
 from ranlsh_worker.check.topics import check_sources, check_topics
 from ranlsh_worker.cli.options.declare import option
 from ranlsh_worker.cli.options.formats import output_subject
+from ranlsh_worker.cli.options.help import HelpByJob
 from ranlsh_worker.cli.options.worker import worker_options
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
 from ranlsh_worker.kafka.topics.admin import names_controller
@@ -26,7 +27,7 @@ _FIELDS_SHOWN = 100
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
-@click.command()
+@click.command(cls=HelpByJob)
 @worker_options
 @option("--sample", type=click.IntRange(1), default=2000, help="The latest records to look at.")
 @option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")

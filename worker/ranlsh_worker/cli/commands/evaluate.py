@@ -12,6 +12,7 @@ import click
 from ranlsh import Model
 from ranlsh_worker.cli.options.declare import EXISTING_FILE, OUTPUT_FILE, option
 from ranlsh_worker.cli.options.files import check_outputs, check_plot, file_options, progress
+from ranlsh_worker.cli.options.help import HelpByJob
 from ranlsh_worker.cli.options.labels import label_options
 from ranlsh_worker.cli.options.records import log_options, partition_options
 from ranlsh_worker.errors import UserError
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 _PLOTTED_CHUNK = 100
 
 
-@click.command()
+@click.command(cls=HelpByJob)
 @file_options
 @option("--holdout", type=EXISTING_FILE, help="Score on this file instead, without learning it.")
 @option("--predictions", type=OUTPUT_FILE, help="Write the worker's output records, as JSON Lines.")

@@ -10,6 +10,7 @@ from dataclasses import replace
 import click
 
 from ranlsh_worker.cli.options.formats import with_output_schema
+from ranlsh_worker.cli.options.help import HelpByJob
 from ranlsh_worker.cli.options.worker import worker_options
 from ranlsh_worker.monitoring.health import Health, serving
 from ranlsh_worker.monitoring.metrics import Metrics
@@ -19,7 +20,7 @@ from ranlsh_worker.runtime.settings import WorkerSettings
 log = logging.getLogger(__name__)
 
 
-@click.command()
+@click.command(cls=HelpByJob)
 @worker_options
 def run(settings: WorkerSettings, metrics_host: str, metrics_port: int) -> None:
     """Classify a topic's records, and learn from the labelled ones.

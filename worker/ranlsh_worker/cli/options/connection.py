@@ -10,6 +10,7 @@ import click
 from ranlsh_worker.cli.options.declare import (
     EXISTING_FILE,
     Command,
+    ListOption,
     option,
     options,
     parse_properties,
@@ -43,7 +44,9 @@ def cluster_options(command: Command) -> Command:
         return command(cluster=Cluster(brokers, properties, tokens), **given)
 
     return options(
-        option("--brokers", metavar="HOST:PORT,...", help="Where Kafka is.  [required]"),
+        option(
+            "--brokers", cls=ListOption, metavar="HOST:PORT,...", help="Where Kafka is.  [required]"
+        ),
         option(
             "-X",
             "--kafka-property",

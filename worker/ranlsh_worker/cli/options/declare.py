@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,36 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
-def option(*names: str, **attributes: Any) -> Decorator:
+class ListOption(click.Option):
+    """Takes A,B. Given twice, the lists add up."""
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        parser.add_option(obj=self, opts=self.opts, dest=self.name, action="append")
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        if isinstance(value, list):
+            value = ",".join(dict.fromkeys(",".join(value).split(",")))
+        return super().type_cast_value(ctx, value)
+
+
+def option(*flags: str, **attributes: Any) -> Decorator:
     """A click option that is also the environment variable RANLSH_<OPTION>."""
-    long_name = next((name for name in names if name.startswith("--")), names[0])
+    long_name = next((flag for flag in flags if flag.startswith("--")), flags[0])
     variable = "RANLSH_" + long_name.lstrip("-").replace("-", "_").upper()
-    return click.option(*names, **{"envvar": variable, "show_default": True, **attributes})
+    if attributes.get("callback") is names:
+        attributes["cls"] = ListOption
+    return click.option(*flags, **{"envvar": variable, "show_default": True, **attributes})
+
+
+def refuse_repeats(command: click.Command, parent: click.Context, arguments: list[str]) -> None:
+    """Left to itself, click keeps the last value and drops the others without a word."""
+    context = click.Context(command, parent, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(arguments))
+    for each, count in Counter(given).items():
+        if count > 1 and not (each.multiple or isinstance(each, ListOption)):
+            raise click.UsageError(f"{each.opts[-1]} is given more than once. Keep one.")
+    if isinstance(command, click.Group) and rest and rest[0] in command.commands:
+        refuse_repeats(command.commands[rest[0]], context, rest[1:])
 
 
 def options(*decorators: Decorator) -> Decorator:
@@ -30,7 +56,7 @@ def options(*decorators: Decorator) -> Decorator:
 
 
 def names(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...]:
-    return tuple(name.strip() for name in (text or "").split(",") if name.strip())
+    return tuple(dict.fromkeys(filter(None, map(str.strip, (text or "").split(",")))))
 
 
 def read_properties(path: Path) -> dict[str, str]:

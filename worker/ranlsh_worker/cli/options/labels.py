@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from ranlsh import Label, RecordError, class_name
-from ranlsh_worker.cli.options.declare import Command, Decorator, option, options
+from ranlsh_worker.cli.options.declare import Command, Decorator, ListOption, option, options
 from ranlsh_worker.cli.options.formats import check_formats, id_source
 from ranlsh_worker.cli.options.times import duration
 from ranlsh_worker.errors import UserError
@@ -45,7 +45,11 @@ _label_options = options(
         callback=id_source,
         help="Where a label has its record's id." + _AS_INPUT,
     ),
-    option("--labels-id-field", help="The field of a label that names its record." + _AS_INPUT),
+    option(
+        "--labels-id-field",
+        cls=ListOption,
+        help="The field of a label that names its record." + _AS_INPUT,
+    ),
     option("--labels-label-field", help="The field of a label that holds the class." + _AS_INPUT),
     option("--labels-time-field", help="The field of a label that holds its time." + _AS_INPUT),
     option("--labels-value", metavar="CLASS", callback=label, help="What each of --labels means."),

@@ -8,7 +8,7 @@ import click
 
 from ranlsh import MODELS, RecordError, class_name
 from ranlsh_worker import logs
-from ranlsh_worker.cli.options.declare import Command, Decorator, names, option, options
+from ranlsh_worker.cli.options.declare import Command, Decorator, ListOption, names, option, options
 from ranlsh_worker.cli.options.formats import check_formats, record_options, resolve_formats
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.models import new_model
@@ -28,7 +28,9 @@ def _setting(name: str, help: str, **attributes: Any) -> Decorator:
 
 
 field_options = options(
-    _setting("--id-field", "The field that identifies a record, or A,B for two together."),
+    _setting(
+        "--id-field", "The field that identifies a record, or A,B for two together.", cls=ListOption
+    ),
     _setting("--label-field", "The field that holds the true class."),
 )
 
