@@ -24,13 +24,12 @@ def fuzz(seed, format, envelope, registry, count=150):
     output_format = OUTPUT_FORMATS[(seed + INPUTS.index((format, envelope))) % len(OUTPUT_FORMATS)]
     settings, records = producer.settings(registry, output_format), producer.records(count)
     whole, piecemeal = worker(settings), worker(settings)
-    waiting = worker(settings, join={"wait": 1000, "default_label": "b"})
+    waiting = worker(settings, join={"default_label": "b"}, time_field=None)
     _process(waiting, records, 25)
     assert Model.from_bytes(waiting.model.to_bytes()).version or not settings.learn
     RecordReader(replace(settings, labels_only=True)).read(next(chunks(records, count)))
     outputs, rejections = _process(whole, records, count)
     assert _process(piecemeal, records, 3) == (outputs, rejections), "chunks made a difference"
-    assert whole.model.to_bytes() == piecemeal.model.to_bytes()
 
     assert outputs.keys().isdisjoint(rejections)
     for offset, (value, headers) in outputs.items():

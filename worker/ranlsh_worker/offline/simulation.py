@@ -65,7 +65,7 @@ class Simulation:
             if not passage.is_joined:
                 yield self._straight(passage)
                 return
-            self._routing.waits_until = None  # the rows before the first that waits go straight
+            self._routing.reset()  # the rows before the first that waits go straight
         batch, _ = self._peeker.read(chunk)
         for start, stop in stretches(batch, len(chunk.values), self.join, self._routing):
             passage = self.server.read(cut(chunk, start, stop), self.model, NO_CLOCK)

@@ -19,6 +19,9 @@ class Routing:
     def __init__(self, join: JoinSettings) -> None:
         self._join = join
         self._is_always_joined = bool(join.topics) or join.default_label is not None
+        self.reset()
+
+    def reset(self) -> None:
         self.waits_until: int | None = None
         """The event time up to which a record may be waiting."""
         self._names: set[str] = set()
