@@ -1,0 +1,1 @@
+"""`ranlsh serve`: predictions and labels over HTTP."""

@@ -1,0 +1,23 @@
+"""The ASGI application: every route, and one shape for every error."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ranlsh_worker.http import api
+from ranlsh_worker.http.bodies import reply
+from ranlsh_worker.http.guards import Gates
+from ranlsh_worker.http.service import Service
+
+
+def create_app(service: Service, gates: Gates) -> Starlette:
+    routes = [
+        *api.routes(service, gates),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _error})
+
+
+async def _error(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return reply({"error": error.detail}, error.status_code, error.headers)

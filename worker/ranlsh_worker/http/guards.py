@@ -1,0 +1,112 @@
+"""Who may ask: holders of a token and, on loopback, anyone but another site in a browser."""
+
+import binascii
+import hmac
+from base64 import b64decode
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Guards one part of the server. Calling it with an endpoint gives the guarded endpoint."""
+
+    variable: str
+    """Where its token comes from."""
+    token: str | None = field(repr=False)
+    on_loopback: bool
+    challenge: str = "Bearer"
+
+    @property
+    def is_served(self) -> bool:
+        return self.on_loopback or bool(self.token)
+
+    def __call__(self, endpoint: Endpoint) -> Endpoint:
+        return any_of(self)(endpoint)
+
+    def refusal(self, headers: Headers) -> HTTPException | None:
+        if not self.is_served:
+            return HTTPException(403, f"off loopback this is served only under {self.variable}")
+        if not self.token:
+            # A site can make its own name lead to this machine, but cannot change the header.
+            if is_loopback(_without_port(headers.get("host", "localhost"))):
+                return None
+            return HTTPException(403, f"the Host is not this machine. Set {self.variable}")
+        if hmac.compare_digest(_credential(headers), self.token.encode()):
+            return None
+        wanted = f"the Authorization header must have the token of {self.variable}"
+        return HTTPException(401, wanted, {"WWW-Authenticate": self.challenge})
+
+
+@dataclass(frozen=True)
+class Gates:
+    api: Gate
+    page: Gate
+
+    @classmethod
+    def of(cls, host: str, api_token: str | None, page_token: str | None) -> "Gates":
+        """A browser asks for the page's token as a password, and then sends it by itself."""
+        return cls(
+            Gate("RANLSH_API_TOKEN", api_token, is_loopback(host)),
+            Gate("RANLSH_PAGE_TOKEN", page_token, is_loopback(host), 'Basic realm="ranlsh"'),
+        )
+
+    def either(self, endpoint: Endpoint) -> Endpoint:
+        """For what both programs and the page call."""
+        return any_of(self.page, self.api)(endpoint)
+
+
+def any_of(*gates: Gate) -> Callable[[Endpoint], Endpoint]:
+    served = [gate for gate in gates if gate.is_served] or gates
+
+    def guard(endpoint: Endpoint) -> Endpoint:
+        async def guarded(request: Request) -> Response:
+            if _is_from_another_site(request.headers):
+                raise HTTPException(403, "the Origin is another site")
+            refusals = [gate.refusal(request.headers) for gate in served]
+            if refusals[0] and all(refusals):
+                raise refusals[0]
+            return await endpoint(request)
+
+        return guarded
+
+    return guard
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _without_port(host: str) -> str:
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """Its links may lead here. A browser names the Origin of every post, and of a script's read."""
+    origin = headers.get("origin")
+    if origin is not None and origin.partition("://")[2] != headers.get("host"):
+        return headers.get("sec-fetch-site") != "same-origin"  # a proxy may change the Host
+    is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    return is_foreign and headers.get("sec-fetch-dest") != "document"
+
+
+def _credential(headers: Headers) -> bytes:
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    credential = value.strip().encode("latin-1")
+    if scheme.lower() != "basic":
+        return credential if scheme.lower() == "bearer" else b""
+    try:
+        return b64decode(credential).partition(b":")[2]
+    except binascii.Error:
+        return b""
