@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
-from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, while_unknown
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from ranlsh_worker.kafka.topics.admin import Topics, partition_count, topic_id
 from ranlsh_worker.kafka.transactions.state_reader import first_progress
 from ranlsh_worker.learning.commands import InForce
@@ -81,7 +81,7 @@ def prepare_history(cluster: Cluster, name: str, input: str | None) -> None:
     progress = first_progress(cluster, admin, name)
     application = Application(cluster, name, (progress.input if progress else input or name,))
     if not all(partition_count(admin, topic) for topic in application.lasting):
-        while_unknown(Topics(admin, application).prepare)
+        cluster.while_unknown(Topics(admin, application).prepare)
 
 
 def as_time(seconds: float) -> str:

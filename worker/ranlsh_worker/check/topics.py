@@ -3,19 +3,17 @@
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicDescription
-from confluent_kafka.cimpl import NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, TopicDescription
 
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, describe
-from ranlsh_worker.kafka.topics.admin import partition_count, too_many_joins
+from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
+from ranlsh_worker.kafka.topics.admin import no_such_source, partition_count, too_many_joins
+from ranlsh_worker.kafka.topics.requests import cannot_extend, extend, in_partitions, topic_config
 from ranlsh_worker.kafka.topics.specs import TopicSpec, topic_specs
 from ranlsh_worker.runtime.settings import WorkerSettings
 
 Descriptions = dict[str, TopicDescription]
-
-_RETENTION = ("retention.ms", "retention.bytes")
 
 
 def check_sources(
@@ -26,10 +24,9 @@ def check_sources(
     for topic in [*settings.inputs, *settings.labels]:
         with findings.about("topics"):
             if not (count := partition_count(admin, topic)):
-                option = "--input" if topic in settings.inputs else "--labels"
-                raise UserError(f"{topic} does not exist. Create it, or check {option}.")
+                raise no_such_source(settings, topic)
             counts[topic] = count
-            findings.add("ok", "topics", f"{topic} has {_partitions(count)}")
+            findings.add("ok", "topics", f"{topic} has {in_partitions(count)}")
     return counts
 
 
@@ -38,15 +35,15 @@ def check_topics(
 ) -> Descriptions:
     """Returns the topics that exist."""
     found = {topic: each for topic in sources if (each := described(admin, topic))}
-    source, config = found[settings.input].partitions, _config(admin, settings.input)
-    for plan in topic_specs(settings, len(source), config):
+    source, config = found[settings.input].partitions, topic_config(admin, settings.input)
+    for spec in topic_specs(settings, len(source), config):
         with findings.about("topics"):
-            if description := described(admin, plan.topic):
-                found[plan.topic] = description
-                _check_cleanup(admin, plan, findings)
+            if description := described(admin, spec.topic):
+                found[spec.topic] = description
+                _check_cleanup(spec, topic_config(admin, spec.topic), findings)
             count = len(description.partitions) if description else 0
             findings.add(
-                "ok", "topics", _fate(admin, settings, plan, count, len(source[0].replicas))
+                "ok", "topics", _outlook(admin, settings, spec, count, len(source[0].replicas))
             )
     if settings.pending in found and len(found[settings.pending].partitions) > len(source):
         findings.add("error", "topics", str(too_many_joins(settings)))
@@ -71,66 +68,27 @@ def described(admin: AdminClient, topic: str) -> TopicDescription | None:
     return description
 
 
-def _fate(
-    admin: AdminClient, settings: WorkerSettings, plan: TopicSpec, count: int, replicas: int
+def _outlook(
+    admin: AdminClient, settings: WorkerSettings, spec: TopicSpec, count: int, replicas: int
 ) -> str:
-    if count < plan.least:
-        if (refusal := _refusal(admin, settings, plan, count, replicas)) is None:
-            how = "be grown to" if count else "be created with"
-            return f"{plan.topic} would {how} {_partitions(plan.partitions)}"
-        if plan.is_compacted or not count:
-            policy = " and cleanup.policy=compact" if plan.is_compacted else ""
-            raise UserError(
-                f"{plan.topic} cannot be {'grown' if count else 'created'} ({refusal}). Have it "
-                f"made with {_partitions(plan.partitions)}{policy}."
-            )
-    return f"{plan.topic} has {_partitions(count)}"
-
-
-def _refusal(
-    admin: AdminClient, settings: WorkerSettings, plan: TopicSpec, count: int, replicas: int
-) -> str | None:
     """The brokers judge the request by their rights and policies, and do not carry it out."""
-    if not settings.manage_topics:
-        return "--no-manage-topics"
-    how = {"validate_only": True, "request_timeout": REQUEST_SECONDS}
-    if count:
-        answers = admin.create_partitions([NewPartitions(plan.topic, plan.partitions)], **how)
-    else:
-        config = {name: str(value) for name, value in plan.config.items()}
-        new = NewTopic(plan.topic, plan.partitions, replicas, config=config)
-        answers = admin.create_topics([new], **how)
-    try:
-        answers[plan.topic].result()
-    except KafkaException as error:
-        return describe(error).rstrip(".")
-    return None
+    if count < spec.least:
+        if (refusal := extend(admin, settings, spec, count, replicas, validate_only=True)) is None:
+            how = "be grown to" if count else "be created with"
+            return f"{spec.topic} would {how} {in_partitions(spec.partitions)}"
+        if not spec.can_do_with(count):
+            raise cannot_extend(spec, count, refusal)
+    return f"{spec.topic} has {in_partitions(count)}"
 
 
-def _check_cleanup(admin: AdminClient, plan: TopicSpec, findings: Findings) -> None:
-    config = _config(admin, plan.topic)
-    policy, is_kept = config.get("cleanup.policy"), "retention.ms" in plan.config
-    if plan.is_compacted and policy is None:
-        findings.add("warning", "topics", f"cannot tell whether {plan.topic} is compacted")
-    elif plan.is_compacted and policy != "compact":
-        raise UserError(f"Kafka would delete from {plan.topic}. Set cleanup.policy=compact on it.")
-    elif not plan.is_compacted and "compact" in (policy or ""):
-        message = f"{plan.topic} is compacted, and refuses the outputs of records without a key"
-        findings.add("error" if is_kept else "warning", "topics", message)
-    elif is_kept and any(config.get(name, "-1") != "-1" for name in _RETENTION):
-        message = f"Kafka may delete from {plan.topic} what the workers still need"
-        findings.add("warning", "topics", f"{message}. Set {' and '.join(_RETENTION)} to -1")
-
-
-def _config(admin: AdminClient, topic: str) -> dict[str, str]:
-    """Empty where the account may not ask."""
-    resource = ConfigResource(ResourceType.TOPIC, topic)
-    try:
-        answers = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-        return {name: entry.value for name, entry in answers[resource].result().items()}
-    except KafkaException:
-        return {}
-
-
-def _partitions(count: int) -> str:
-    return f"{count} partition{'s' * (count != 1)}"
+def _check_cleanup(spec: TopicSpec, config: dict[str, str], findings: Findings) -> None:
+    """What a worker refuses, and what it lets pass although it is a risk."""
+    spec.check_cleanup(config)
+    if spec.is_compacted and not config:
+        findings.add("warning", "topics", f"cannot tell whether {spec.topic} is compacted")
+    elif not spec.is_compacted and "compact" in config.get("cleanup.policy", ""):
+        message = f"{spec.topic} is compacted, and refuses the outputs of records without a key"
+        findings.add("warning", "topics", message)
+    elif spec.is_trimmed and config.get("retention.ms", "-1") != "-1":
+        message = f"Kafka may delete from {spec.topic} while no worker runs. Set retention.ms to -1"
+        findings.add("warning", "topics", message)

@@ -94,6 +94,10 @@ class Application:
         """The topics that no task reads, and that cannot be made again from the others."""
         return [self.state, self.examples, self.history]
 
+    def needed_for(self, topic: str) -> int:
+        """For how many milliseconds the records of NAME.pending or NAME.examples are needed."""
+        return 0
+
     def place(self, task: Log) -> Place:
         if task.topic == self.input:
             return input_place(task.partition)

@@ -8,7 +8,7 @@ from ranlsh_worker.kafka.client.cluster import timed_out
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.topics.admin import Topics
 from ranlsh_worker.kafka.transactions.hanging import HangingTransactions
-from ranlsh_worker.kafka.transactions.output_ranges import OutputTally, latest
+from ranlsh_worker.kafka.transactions.output_ranges import Deliveries, latest
 from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import Progress
 from ranlsh_worker.kafka.transactions.writer import Outdated, Writer
@@ -56,14 +56,14 @@ class Committer:
         Returns the progress as it was stored.
         """
         writer = self._writer = self._writer or Writer(self._settings, min(t.log for t in drafts))
-        tallies = {task: OutputTally() for task in drafts}
+        deliveries = {task: Deliveries() for task in drafts}
         try:
-            drafts = self._transact(writer, drafts, tallies, group)
+            drafts = self._transact(writer, drafts, deliveries, group)
         except Outdated:
             self._hanging.insist()
             raise
         finally:
-            self._hanging.watch(span for tally in tallies.values() for span in tally.spans())
+            self._hanging.watch(each for sent in deliveries.values() for each in sent.ranges())
         ended = self._clock.monotonic()
         for task in drafts:
             self._count(task, ended)
@@ -73,32 +73,34 @@ class Committer:
         self._hanging.close()
 
     def _transact(
-        self, writer: Writer, drafts: Drafts, tallies: dict[Task, OutputTally], group: Any
+        self, writer: Writer, drafts: Drafts, deliveries: dict[Task, Deliveries], group: Any
     ) -> Drafts:
         started, stage = self._clock.monotonic(), self._metrics.stage_duration.labels
         check_topics = self._topics.begin_check()
         writer.begin()
         for task in drafts:
             for records in task.outbox.records:
-                writer.send(records, tallies[task])
+                writer.send(records, deliveries[task])
         published = self._clock.monotonic()
         writer.flush()
-        drafts = {task: self._naming(progress, tallies[task]) for task, progress in drafts.items()}
+        drafts = {
+            task: self._naming(progress, deliveries[task]) for task, progress in drafts.items()
+        }
         for task, progress in drafts.items():
             place = self._settings.place(task.log)
             key, value = progress.record(place)
             head = Records(Log(self._settings.state, place.partition), [key], [value])
-            writer.send(head, tallies[task])
+            writer.send(head, deliveries[task])
         check_topics({task.log.topic: task.progress.input_id for task in drafts})
         writer.commit({task.log: progress.offset for task, progress in drafts.items()}, group)
         stage("publish").observe(published - started)
         stage("commit").observe(self._clock.monotonic() - published)
         return drafts
 
-    def _naming(self, progress: Progress, tally: OutputTally) -> Progress:
+    def _naming(self, progress: Progress, sent: Deliveries) -> Progress:
         """With the ranges of the outputs, which have been delivered."""
-        spans = [span for span in tally.spans() if span.topic != self._settings.state]
-        return replace(progress, outputs=latest([*progress.outputs, *spans]))
+        ranges = [each for each in sent.ranges() if each.topic != self._settings.state]
+        return replace(progress, outputs=latest([*progress.outputs, *ranges]))
 
     def _count(self, task: Task, now: float) -> None:
         for outcome in task.outbox.outcomes:

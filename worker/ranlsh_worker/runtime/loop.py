@@ -9,7 +9,7 @@ from typing import Self
 from confluent_kafka import KafkaException
 
 from ranlsh_worker.errors import Pause, RestoreNeeded, TooManyRejected
-from ranlsh_worker.kafka.client.cluster import describe, explained, stop_if_hopeless, while_unknown
+from ranlsh_worker.kafka.client.cluster import describe, explained, stop_if_hopeless
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.client.source import Reading, Source
 from ranlsh_worker.kafka.transactions.writer import Outdated
@@ -56,7 +56,9 @@ class Worker:
             self._status = TaskStatus(settings, metrics)
             self._restoring = restore = Restore(settings)
             warm_up(settings.records.model)  # before joining, so that no task waits for it
-            maker = while_unknown(lambda: Tasks(settings, restore, metrics, stopping))
+            maker = settings.cluster.while_unknown(
+                lambda: Tasks(settings, restore, metrics, stopping)
+            )
             self._maker, self._context = stack.enter_context(closing(maker)), maker.context
             committer = Committer(settings, restore.topics, metrics)
             self._committer = stack.enter_context(closing(committer))

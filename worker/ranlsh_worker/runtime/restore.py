@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.client.cluster import timed_out, while_unknown
+from ranlsh_worker.kafka.client.cluster import timed_out
 from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets, unsettled
 from ranlsh_worker.kafka.topics.admin import TopicLayout, Topics, partition_count
 from ranlsh_worker.kafka.transactions.partial_commits import (
     NONE_MISSING,
     Evidence,
     MissingOutputs,
-    judge,
+    last_commits,
 )
 from ranlsh_worker.kafka.transactions.state import Progress, TaskState
 from ranlsh_worker.kafka.transactions.state_reader import StateReader, first_progress
@@ -56,7 +56,9 @@ def with_first_input(settings: WorkerSettings) -> WorkerSettings:
     if len(settings.inputs) == 1:
         return settings
     admin = settings.cluster.connect()
-    known = while_unknown(lambda: first_progress(settings.cluster, admin, settings.name))
+    known = settings.cluster.while_unknown(
+        lambda: first_progress(settings.cluster, admin, settings.name)
+    )
 
     def rank(topic: str) -> tuple[bool, int, str]:
         return not (known and known.input == topic), -partition_count(admin, topic), topic
@@ -72,12 +74,12 @@ class Restore:
         self.admin = settings.cluster.connect()
         self.topics = Topics(self.admin, settings)
         self._was_open_from: dict[Log, int] = {}
-        self.first = while_unknown(
+        self.first = settings.cluster.while_unknown(
             lambda: first_progress(settings.cluster, self.admin, settings.name)
         )
         """The progress of input partition 0 as this worker found it."""
         self._check_input(self.first)
-        self.layout = while_unknown(self.topics.prepare)
+        self.layout = settings.cluster.while_unknown(self.topics.prepare)
 
     def take(
         self, tasks: list[Log], is_wanted: Callable[[Log], bool] = lambda _: True
@@ -150,27 +152,27 @@ class Restore:
             layout.partitions[settings.predictions] >= layout.partitions[settings.input]
         )
         evidence = Evidence(held, open_from, self._was_open_from, committed)
-        for task, verdict in judge(settings, tasks, reader, evidence):
+        for task, last in last_commits(settings, tasks, reader, evidence):
             state, has_output = reader.state(settings.place(task)), False
             if task.topic == settings.input:
-                self._check_input(verdict.progress)
+                self._check_input(last.progress)
                 has_output = (
                     has_own_output and held[Log(settings.predictions, task.partition)].stop > 0
                 )
             of_group = committed.get(task)
             done = self._later(
-                task, verdict.offset, None if of_group in verdict.aborted_offsets else of_group
+                task, last.offset, None if of_group in last.aborted_offsets else of_group
             )
             yield StoredTask(
                 task,
                 layout,
                 state,
-                verdict.progress,
+                last.progress,
                 done,
                 held[task],
                 held,
                 has_output,
-                verdict.missing_outputs,
+                last.missing_outputs,
             )
 
     def _state_log(self, task: Log) -> Log:

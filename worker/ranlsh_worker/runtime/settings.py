@@ -42,6 +42,11 @@ class WorkerSettings(Application):
         cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
         return (self.join.state_dir or cache / "ranlsh") / f"{self.name}.joins"
 
+    def needed_for(self, topic: str) -> int:
+        if topic == self.pending:
+            return self.join.wait + self.join.memory
+        return round(1000 * self.history_seconds)
+
     def chunk_size_of(self, topic: str) -> int:
         if topic in self.inputs:
             return min(self.chunk_size, self.records.max_chunk or self.chunk_size)

@@ -60,8 +60,8 @@ def _after_loss(stored: StoredTask, done: int, settings: WorkerSettings) -> int 
     elif done > held.stop:
         loss, offset = f"Partition {number} of {topic} was cut short of offset {done}", held.stop
     elif done < held.start:
-        span = f"Offsets {done} to {held.start - 1} of {topic} partition {number}"
-        loss, offset = f"{span} expired before they were processed", held.start
+        offsets = f"Offsets {done} to {held.start - 1} of {topic} partition {number}"
+        loss, offset = f"{offsets} expired before they were processed", held.start
     else:
         return None
     if not settings.skip_expired:

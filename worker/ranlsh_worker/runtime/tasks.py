@@ -12,7 +12,6 @@ from ranlsh_worker.join.source_task import RouteProcessor, route_start
 from ranlsh_worker.join.store import remove_unused_stores
 from ranlsh_worker.join.task import JoinProcessor
 from ranlsh_worker.join.watermark_sender import WatermarkSender
-from ranlsh_worker.kafka.client.cluster import while_unknown
 from ranlsh_worker.kafka.client.log_ends import LogEnds
 from ranlsh_worker.kafka.topics.retention import Retention
 from ranlsh_worker.kafka.transactions.state import FORMAT
@@ -56,7 +55,7 @@ class Tasks:
         models = ModelStore(
             settings, layout.ids[settings.examples], metrics.damaged_checkpoints.inc
         )
-        while_unknown(lambda: _begin_history(settings, models, restore))
+        settings.cluster.while_unknown(lambda: _begin_history(settings, models, restore))
         with ExitStack() as stack:
             replica = stack.enter_context(closing(Replica(models, stopping, is_awaited=True)))
             check_model(settings.records, replica.model)

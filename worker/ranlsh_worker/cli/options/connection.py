@@ -16,6 +16,7 @@ from ranlsh_worker.cli.options.declare import (
     parse_properties,
     read_properties,
 )
+from ranlsh_worker.clock import Clock
 from ranlsh_worker.kafka.client.cluster import RESERVED, Cluster
 from ranlsh_worker.kafka.client.msk import MskTokens
 
@@ -40,8 +41,9 @@ def cluster_options(command: Command) -> Command:
             raise click.UsageError("Missing option '--brokers', such as localhost:9092.")
         if ignored := sorted(properties.keys() & RESERVED):
             log.warning("ignoring %s, which ranlsh sets itself", ", ".join(ignored))
-        tokens = MskTokens(msk_region) if msk_region else None
-        return command(cluster=Cluster(brokers, properties, tokens), **given)
+        clock = Clock()
+        tokens = MskTokens(msk_region, clock) if msk_region else None
+        return command(cluster=Cluster(brokers, properties, tokens, clock), **given)
 
     return options(
         option(

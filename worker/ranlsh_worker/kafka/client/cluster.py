@@ -1,9 +1,9 @@
 """How to reach the brokers, and how each kind of client is configured."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -83,7 +83,10 @@ class Cluster:
     tokens: Callable[[str | None], tuple[str, float]] | None = None
     """Gives an OAUTHBEARER token and when it expires, on a thread of the client's."""
     clock: Clock = field(default_factory=Clock, repr=False, compare=False)
-    throttle: Throttle = field(default_factory=Throttle, repr=False, compare=False)
+
+    @cached_property
+    def throttle(self) -> Throttle:
+        return Throttle(self.clock)
 
     @property
     def transaction_seconds(self) -> float:
@@ -94,7 +97,7 @@ class Cluster:
         """An admin client that has reached the cluster, or an error that says why none can."""
         errors: list[KafkaError] = []
         admin = self._client(AdminClient, {}, {"error_cb": errors.append})
-        deadline = time.monotonic() + REQUEST_SECONDS
+        deadline = self.clock.monotonic() + REQUEST_SECONDS
         while not _answers(admin):
             admin.poll(0)
             for error in errors:
@@ -102,13 +105,24 @@ class Cluster:
                     if self.tokens and error.code() == KafkaError._AUTHENTICATION:
                         cure = "Check --msk-region, and that the role has kafka-cluster:Connect"
                     raise UserError(f"Kafka connection refused: {error.str()}. {cure}.")
-            if time.monotonic() > deadline:
+            if self.clock.monotonic() > deadline:
                 cause = errors[0].str() if errors else "no answer"
                 raise UserError(
                     f"Cannot reach Kafka at {self.brokers} ({cause}). "
                     "Check that it is running, and check --brokers and security.protocol."
                 )
         return admin
+
+    def while_unknown(self, ask: Callable[[], Answer]) -> Answer:
+        """Ask again while a topic that was just made is unknown to a broker, or lacks a leader."""
+        deadline = self.clock.monotonic() + REQUEST_SECONDS
+        while True:
+            try:
+                return ask()
+            except KafkaException as error:
+                if error.args[0].code() not in _NOT_YET or self.clock.monotonic() > deadline:
+                    raise
+            self.clock.sleep(0.2)
 
     def admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {})
@@ -154,18 +168,6 @@ def _answers(admin: AdminClient) -> bool:
     except KafkaException:
         return False
     return True
-
-
-def while_unknown(ask: Callable[[], Answer]) -> Answer:
-    """A topic that was just made may be unknown to some brokers, or lack a leader, for a moment."""
-    deadline = time.monotonic() + REQUEST_SECONDS
-    while True:
-        try:
-            return ask()
-        except KafkaException as error:
-            if error.args[0].code() not in _NOT_YET or time.monotonic() > deadline:
-                raise
-        time.sleep(0.2)
 
 
 def flush(producer: Producer, seconds: float) -> None:

@@ -1,7 +1,6 @@
 """Sending a file's rows to their topics, in order and at a chosen rate."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -21,6 +20,7 @@ Outgoing = tuple[str, bytes | None, bytes]
 
 class FileProducer:
     def __init__(self, cluster: Cluster) -> None:
+        self._clock = cluster.clock
         self._failure: str | None = None
         self._producer = cluster.producer(
             {
@@ -39,11 +39,11 @@ class FileProducer:
         report: Callable[[int], None] = lambda sent: None,
     ) -> int:
         """Returns their number once the broker has them all."""
-        started, sent = time.monotonic(), 0
+        started, sent = self._clock.monotonic(), 0
         try:
             for topic, key, value in records:
-                if rate and (early := started + sent / rate - time.monotonic()) > 0:
-                    time.sleep(early)
+                if rate and (early := started + sent / rate - self._clock.monotonic()) > 0:
+                    self._clock.sleep(early)
                 self._produce(topic, key, value)
                 sent += 1
                 if rate or sent % _RECORDS_BETWEEN_REPORTS == 0:

@@ -4,7 +4,6 @@ Each question is put by a new client. After a broker's restart, a long-lived adm
 a former leader epoch or coordinator, and then fails these requests for minutes.
 """
 
-import time
 from collections.abc import Collection, Iterable
 from contextlib import closing
 from typing import NamedTuple
@@ -32,14 +31,14 @@ def unsettled(
     cluster: Cluster, group: str, held: dict[Log, range], seconds: float
 ) -> dict[Log, int]:
     """Wait for the transactions that had begun within `held`. Returns where open ones begin."""
-    deadline, logs = time.monotonic() + seconds, set(held)
+    deadline, logs = cluster.clock.monotonic() + seconds, set(held)
     with closing(cluster.consumer(group)) as consumer:
         while True:
             stable = offsets_at(consumer, logs, OFFSET_END)
             logs = {log for log in logs if stable[log] < held[log].stop}
-            if not logs or time.monotonic() > deadline:
+            if not logs or cluster.clock.monotonic() > deadline:
                 return {log: stable[log] for log in logs}
-            time.sleep(0.02)
+            cluster.clock.sleep(0.02)
 
 
 def stable_end(cluster: Cluster, group: str, log: Log) -> int:

@@ -1,6 +1,5 @@
 """Reading a few short stretches of many logs at once."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
@@ -28,10 +27,10 @@ def read_ranges(
             ahead[log].append(offsets)
     if not ahead:
         return
-    properties = {"fetch.wait.max.ms": 10, **(how or {})}
+    clock, properties = settings.cluster.clock, {"fetch.wait.max.ms": 10, **(how or {})}
     with closing(settings.cluster.consumer(settings.name, properties)) as consumer:
         consumer.assign([TopicPartition(*log, left[-1].start) for log, left in ahead.items()])
-        heard = time.monotonic()
+        heard = clock.monotonic()
         while any(ahead.values()):
             reached: dict[Log, int] = {}
             messages: list[Any] = consumer.consume(_RECORDS_AT_ONCE, 0.005)
@@ -43,14 +42,14 @@ def read_ranges(
                     _pass(left, message.offset())
                     if not error and left and message.offset() in left[-1]:
                         yield log, message
-                    reached[log], heard = message.offset() + (not error), time.monotonic()
+                    reached[log], heard = message.offset() + (not error), clock.monotonic()
                     _pass(left, reached[log])
             for log, offset in reached.items():
                 if not ahead[log]:
                     consumer.pause([TopicPartition(*log)])
                 elif (start := ahead[log][-1].start) > offset + _WORTH_A_SEEK:
                     consumer.seek(TopicPartition(*log, start))
-            if time.monotonic() > heard + REQUEST_SECONDS:
+            if clock.monotonic() > heard + REQUEST_SECONDS:
                 raise timed_out("a log is silent")
 
 

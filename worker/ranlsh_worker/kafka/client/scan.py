@@ -1,7 +1,6 @@
 """Reading a stretch of one log, outside any task."""
 
 import threading
-import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing
@@ -24,11 +23,11 @@ def scan(
     """The committed records. It waits for transactions that are open among them."""
     if not offsets:
         return
-    stopping = stopping or threading.Event()
+    clock, stopping = settings.cluster.clock, stopping or threading.Event()
     patience = settings.cluster.transaction_seconds + 2 * REQUEST_SECONDS
     with closing(Source(settings, log.topic, size, stopping)) as source:
         source.start({log.partition: offsets.start})
-        position, heard = offsets.start, time.monotonic()
+        position, heard = offsets.start, clock.monotonic()
         while position < offsets.stop:
             reading = source.read(0.02)
             if reading.out_of_range:
@@ -37,7 +36,7 @@ def scan(
                 position = chunk.offsets[-1] + 1
                 if wanted := bisect_left(chunk.offsets, offsets.stop):
                     yield cut(chunk, 0, wanted)
-                heard = time.monotonic()
+                heard = clock.monotonic()
             position = max(position, reading.ends.get(log.partition, 0))
-            if stopping.is_set() or time.monotonic() - heard > patience:
+            if stopping.is_set() or clock.monotonic() - heard > patience:
                 raise timed_out(f"reading {log.topic} was given up")

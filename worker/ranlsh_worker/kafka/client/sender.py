@@ -1,6 +1,5 @@
 """Writing a few records outside any transaction, and knowing where they landed."""
 
-import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -35,7 +34,7 @@ def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> l
         producer.list_topics(topic, timeout=_SECONDS)
         for key, value in records:
             if is_large := len(value or b"") > _LARGE_BYTES:
-                time.sleep(cluster.throttle.wait)
+                cluster.clock.sleep(cluster.throttle.wait)
                 cluster.throttle.sending(len(value or b""))
             producer.produce(topic, value, key, partition)
             if is_large:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
@@ -60,7 +59,7 @@ class Source:
     ) -> None:
         self.topic = topic
         self.open: dict[int, _Cursor] = {}
-        self._settings = settings
+        self._settings, self._clock = settings, settings.cluster.clock
         self._size = size
         self._stopping = stopping
         own = _WIDE_FETCHES if partitions >= _WIDE_PARTITIONS else {}
@@ -71,7 +70,7 @@ class Source:
 
     def choose(self, wanted: Mapping[int, int]) -> None:
         """Read these partitions and no others, each from that offset if it is not open."""
-        resting = self._fair_fetch.resting(wanted, self.end, time.monotonic())
+        resting = self._fair_fetch.resting(wanted, self.end, self._clock.monotonic())
         self.stop((self.open.keys() - wanted.keys()) | resting)
         self.start({n: wanted[n] for n in wanted.keys() - self.open.keys() - resting})
 
@@ -79,7 +78,7 @@ class Source:
         if offsets:
             places = [TopicPartition(self.topic, *place) for place in offsets.items()]
             self._consumer.incremental_assign(places)
-            due = time.monotonic() + self._patience
+            due = self._clock.monotonic() + self._patience
             self.open |= {number: _Cursor(at, due, False) for number, at in offsets.items()}
 
     def stop(self, numbers: Iterable[int]) -> None:
@@ -96,7 +95,7 @@ class Source:
             messages = [message for message in messages if message.error() is None]
         for number, records in self._by_partition(messages).items():
             reading.chunks[number] = chunk_of(records)
-        self._fair_fetch.count(reading.chunks, reading.full, time.monotonic())
+        self._fair_fetch.count(reading.chunks, reading.full, self._clock.monotonic())
         self._watch(reading)
         return reading
 
@@ -117,7 +116,7 @@ class Source:
         return records
 
     def _watch(self, reading: Reading) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         reached = {number: chunk.offsets[-1] + 1 for number, chunk in reading.chunks.items()}
         for number, offset in (*reading.ends.items(), *reached.items()):
             offset = max(offset, self.open[number].offset)
@@ -137,10 +136,10 @@ class Source:
         self.start({number: cursor.offset for number, cursor in silent.items()})
 
     def _consume(self, seconds: float) -> list[Any]:
-        deadline = time.monotonic() + seconds
+        deadline = self._clock.monotonic() + seconds
         messages: list[Any] = []
         while True:
-            left = max(deadline - time.monotonic(), 0.001)
+            left = max(deadline - self._clock.monotonic(), 0.001)
             messages += self._consumer.consume(
                 self._size - len(messages), min(left, _LONGEST_BLOCK)
             )

@@ -1,32 +1,27 @@
 """Finding, checking and creating an application's topics."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import (
     AdminClient,
     ClusterMetadata,
-    ConfigResource,
-    ResourceType,
     TopicDescription,
     TopicMetadata,
 )
-from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.topics.requests import cannot_extend, extend, topic_config
 from ranlsh_worker.kafka.topics.specs import HEADER_BYTES, TopicSpec, record_limit, topic_specs
 
 log = logging.getLogger(__name__)
 
-_DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
 _PASSING = (
     KafkaError.INVALID_REPLICATION_FACTOR,  # a broker is down
     KafkaError.NOT_CONTROLLER,
@@ -55,7 +50,7 @@ class TopicLayout(NamedTuple):
 class Topics:
     def __init__(self, admin: AdminClient, settings: Application) -> None:
         self._admin = admin
-        self._settings = settings
+        self._settings, self._clock = settings, settings.cluster.clock
         self._warned: set[str] = set()
         self._can_describe = False
         self._lasting: dict[str, str] = {}
@@ -64,16 +59,15 @@ class Topics:
     def prepare(self) -> TopicLayout:
         """Make the topics fit the input as it is now, or say what stands in the way."""
         settings = self._settings
-        partitions = {t: self._count(t, "input topic", "--input") for t in settings.inputs}
-        partitions |= {each: self._count(each, "topic", "--labels") for each in settings.labels}
+        partitions = {each: self._count(each) for each in (*settings.inputs, *settings.labels)}
         cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
         replicas = _replicas(cluster.topics[settings.input])
         self._can_describe = names_controller(cluster)
         config = self._config(settings.input)
-        for plan in topic_specs(settings, partitions[settings.input], config):
-            partitions[plan.topic] = self._fit(plan, replicas)
-            if plan.is_compacted:
-                self._check_compacted(plan.topic)
+        for spec in topic_specs(settings, partitions[settings.input], config):
+            partitions[spec.topic] = self._fit(spec, replicas)
+            if spec.is_compacted or spec.is_trimmed:
+                self._check_cleanup(spec)
         if partitions.get(settings.pending, 0) > partitions[settings.input]:
             raise too_many_joins(settings)
         rejected_bytes = record_limit(self._config(settings.rejected)) - HEADER_BYTES
@@ -128,92 +122,55 @@ class Topics:
         asked = self._admin.describe_topics(TopicCollection(topics), request_timeout=seconds)
         return lambda: {topic: id_of(answer.result()) for topic, answer in asked.items()}
 
-    def _count(self, topic: str, role: str, option: str) -> int:
+    def _count(self, topic: str) -> int:
         for _ in range(_LOOKS_FOR_A_TOPIC):
             if count := partition_count(self._admin, topic):
                 return count
-            time.sleep(0.2)
-        raise UserError(f"The {role} {topic} does not exist. Create it, or check {option}.")
+            self._clock.sleep(0.2)
+        raise no_such_source(self._settings, topic)
 
-    def _fit(self, plan: TopicSpec, replicas: int) -> int:
-        found = partition_count(self._admin, plan.topic)
-        if found >= plan.least:
+    def _fit(self, spec: TopicSpec, replicas: int) -> int:
+        found = partition_count(self._admin, spec.topic)
+        if found >= spec.least:
             return found
-        refusal = self._extend(plan, found, replicas)
+        refusal = extend(self._admin, self._settings, spec, found, replicas)
         if refusal is None:
-            return self._await_partitions(plan)
-        if found and not plan.is_compacted:  # outputs can share partitions; state cannot
-            return found
-        if found and refusal.code() in _PASSING:  # the next restore asks again
-            self._warn_once(f"{plan.topic} cannot grow yet: {refusal.str()}")
-            return found
-        policy = " and cleanup.policy=compact" if plan.is_compacted else ""
-        raise UserError(
-            f"The topic {plan.topic} has {found or 'no'} partitions, and the worker cannot add "
-            f"them ({refusal.str()}). Have it made with {plan.partitions} partitions{policy}; see "
-            "docs/clusters.md."
-        )
-
-    def _extend(self, plan: TopicSpec, found: int, replicas: int) -> KafkaError | None:
-        """Create or grow a topic. Returns the reason where that is not allowed."""
-        if not self._settings.manage_topics:
-            return KafkaError(KafkaError.POLICY_VIOLATION, "--no-manage-topics")
-        answers: dict[str, Future[Any]]
-        if found:
-            growth = NewPartitions(plan.topic, plan.partitions)
-            answers = self._admin.create_partitions([growth], request_timeout=REQUEST_SECONDS)
-        else:
-            config = {name: str(value) for name, value in plan.config.items()}
-            new = NewTopic(plan.topic, plan.partitions, replicas, config=config)
-            answers = self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)
-        try:
-            answers[plan.topic].result()
             verb = "grew" if found else "created"
-            log.info("%s %s; its partition count is %d", verb, plan.topic, plan.partitions)
-        except KafkaException as error:
-            refusal: KafkaError = error.args[0]
-            code = refusal.code()
-            if code < 0 or code == KafkaError.REQUEST_TIMED_OUT:  # no answer, so no refusal
-                raise
-            if code not in _DONE_BY_ANOTHER:
-                return refusal
-        return None
-
-    def _await_partitions(self, plan: TopicSpec) -> int:
-        deadline = time.monotonic() + REQUEST_SECONDS
-        while (found := partition_count(self._admin, plan.topic)) < plan.least:
-            if time.monotonic() > deadline:
-                raise timed_out(f"{plan.topic} did not appear")
-            time.sleep(0.05)
+            log.info("%s %s; its partition count is %d", verb, spec.topic, spec.partitions)
+            return self._await_partitions(spec)
+        if not spec.can_do_with(found):
+            if not (found and refusal.code() in _PASSING):  # or else the next restore asks again
+                raise cannot_extend(spec, found, refusal)
+            self._warn_once(f"{spec.topic} cannot grow yet: {refusal.str()}")
         return found
 
-    def _check_compacted(self, topic: str) -> None:
-        config = self._config(topic)
-        if not config and self._settings.manage_topics:
-            self._warn_once(f"may not describe {topic}, so cannot check that it is compacted")
-        if (policy := config.get("cleanup.policy", "compact")) != "compact":
-            raise UserError(
-                f"The topic {topic} is not compacted for good (cleanup.policy={policy}), so "
-                "Kafka would delete the model or the progress. Set cleanup.policy=compact on it."
-            )
+    def _await_partitions(self, spec: TopicSpec) -> int:
+        deadline = self._clock.monotonic() + REQUEST_SECONDS
+        while (found := partition_count(self._admin, spec.topic)) < spec.least:
+            if self._clock.monotonic() > deadline:
+                raise timed_out(f"{spec.topic} did not appear")
+            self._clock.sleep(0.05)
+        return found
+
+    def _check_cleanup(self, spec: TopicSpec) -> None:
+        config = self._config(spec.topic)
+        if spec.is_compacted and not config and self._settings.manage_topics:
+            self._warn_once(f"may not describe {spec.topic}, so cannot check that it is compacted")
+        spec.check_cleanup(config)
 
     def _config(self, topic: str) -> dict[str, str]:
         """Empty where the worker is not to ask, or not allowed to."""
-        if not self._settings.manage_topics:
-            return {}
-        resource = ConfigResource(ResourceType.TOPIC, topic)
-        answer = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-        try:
-            return {name: entry.value for name, entry in answer[resource].result().items()}
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                raise
-        return {}
+        return topic_config(self._admin, topic) if self._settings.manage_topics else {}
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             log.warning("%s", message)
+
+
+def no_such_source(settings: Application, topic: str) -> UserError:
+    role, option = ("input topic", "--input") if topic in settings.inputs else ("topic", "--labels")
+    return UserError(f"The {role} {topic} does not exist. Create it, or check {option}.")
 
 
 def too_many_joins(settings: Application) -> UserError:

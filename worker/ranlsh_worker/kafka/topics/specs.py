@@ -1,8 +1,10 @@
 """The topics that an application needs, and how each is made."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
 
 HEADER_BYTES = 16 << 10
@@ -20,10 +22,43 @@ class TopicSpec(NamedTuple):
     least: int
     """A topic with fewer partitions than this is given more."""
     config: Mapping[str, object]
+    needed_for: int = 0
+    """For how many milliseconds the workers read its records again."""
 
     @property
     def is_compacted(self) -> bool:
         return self.config["cleanup.policy"] == "compact"
+
+    @property
+    def is_trimmed(self) -> bool:
+        """The workers delete from it what they no longer need, and Kafka should not."""
+        return "retention.ms" in self.config
+
+    def can_do_with(self, partitions: int) -> bool:
+        """Where it cannot be grown. Outputs can share partitions, and state cannot."""
+        return partitions > 0 and not self.is_compacted
+
+    def check_cleanup(self, config: Mapping[str, str]) -> None:
+        """Raises if Kafka, with the topic so configured, would delete what running workers need."""
+        topic, policy = self.topic, config.get("cleanup.policy", self.config["cleanup.policy"])
+        if self.is_compacted and policy != "compact":
+            raise UserError(
+                f"The topic {topic} is not compacted for good (cleanup.policy={policy}), so "
+                "Kafka would delete the model or the progress. Set cleanup.policy=compact on it."
+            )
+        if not self.is_trimmed:
+            return
+        if policy != "delete":
+            raise UserError(
+                f"The topic {topic} is compacted (cleanup.policy={policy}), so Kafka would keep "
+                "only the last record of each key. Set cleanup.policy=delete on it."
+            )
+        for name, enough in (("retention.ms", self.needed_for), ("retention.bytes", math.inf)):
+            if 0 <= int(config.get(name, -1)) <= enough:
+                raise UserError(
+                    f"Kafka would delete from {topic} what the workers still need "
+                    f"({name}={config[name]}). Set {name}=-1 on it: they trim it themselves."
+                )
 
 
 def topic_specs(
@@ -38,10 +73,11 @@ def topic_specs(
     # Workers delete from these what they no longer need. A record grows as it is encoded anew.
     kept = output | {"retention.ms": -1, "retention.bytes": -1, "segment.ms": 3_600_000}
     kept["max.message.bytes"] = _MOST_RECORD_BYTES
+    pending, examples = settings.pending, settings.examples
     special = {
         settings.state: TopicSpec(settings.state, width, width, common | _COMPACTED),
-        settings.pending: TopicSpec(settings.pending, min(width, _MOST_JOINS), 1, kept),
-        settings.examples: TopicSpec(settings.examples, 1, 1, kept),
+        pending: TopicSpec(pending, min(width, _MOST_JOINS), 1, kept, settings.needed_for(pending)),
+        examples: TopicSpec(examples, 1, 1, kept, settings.needed_for(examples)),
     }
     for topic in settings.written:
         yield special.get(topic, TopicSpec(topic, width, width, output))

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaException
@@ -34,11 +33,11 @@ class HangingTransactions:
         self._stuck: _Begins = {}
         self._is_urgent = False
         self._closed = threading.Event()
-        threading.Thread(target=self._run, name="lookout", daemon=True).start()
+        threading.Thread(target=self._run, name="hanging", daemon=True).start()
 
-    def watch(self, spans: Iterable[OutputRange]) -> None:
+    def watch(self, ranges: Iterable[OutputRange]) -> None:
         """Those of a transaction that has just ended."""
-        self._last |= {log_of(s): s.first for s in sorted(spans, key=lambda s: -s.first)}
+        self._last |= {log_of(s): s.first for s in sorted(ranges, key=lambda s: -s.first)}
 
     def insist(self) -> None:
         """The last transaction was aborted, or its producer is given up."""
@@ -59,11 +58,11 @@ class HangingTransactions:
         self._closed.set()
 
     def _open_after_a_wait(self) -> _Begins:
-        deadline, left = time.monotonic() + _SECONDS_TO_SETTLE, self._last
+        deadline, left = self._settings.cluster.clock.monotonic() + _SECONDS_TO_SETTLE, self._last
         while left := dict(left.items() & self._stable_ends(left).items()):
-            if time.monotonic() > deadline:
+            if self._settings.cluster.clock.monotonic() > deadline:
                 break
-            time.sleep(0.02)
+            self._settings.cluster.clock.sleep(0.02)
         return left
 
     def _run(self) -> None:

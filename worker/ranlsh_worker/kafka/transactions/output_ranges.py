@@ -10,7 +10,7 @@ from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import OutputRange
 
 
-class OutputTally:
+class Deliveries:
     """Of one task's share of one transaction."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class OutputTally:
         offsets = self._offsets[records.log]
         return lambda _, message: offsets.append(message.offset())
 
-    def spans(self) -> list[OutputRange]:
+    def ranges(self) -> list[OutputRange]:
         """Once all are delivered. A broker that is sent a batch again may not tell its offset."""
         return [
             OutputRange(*log, min(offsets), max(offsets), self._counts[log], self._checksums[log])
@@ -38,10 +38,10 @@ def checksum(value: bytes | None) -> int:
     return zlib.crc32(value or b"")
 
 
-def log_of(span: OutputRange) -> Log:
-    return Log(span.topic, span.partition)
+def log_of(outputs: OutputRange) -> Log:
+    return Log(outputs.topic, outputs.partition)
 
 
-def latest(spans: Iterable[OutputRange]) -> tuple[OutputRange, ...]:
+def latest(ranges: Iterable[OutputRange]) -> tuple[OutputRange, ...]:
     """The last of each log."""
-    return tuple({log_of(span): span for span in spans}.values())
+    return tuple({log_of(outputs): outputs for outputs in ranges}.values())

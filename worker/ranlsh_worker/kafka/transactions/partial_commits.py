@@ -63,7 +63,7 @@ class Evidence(NamedTuple):
     group_offsets: Mapping[Log, int]
 
 
-def judge(
+def last_commits(
     settings: Application, tasks: list[Log], reader: StateReader, evidence: Evidence
 ) -> Iterator[tuple[Log, LastCommit]]:
     """Leaves out each task whose outputs lie where a transaction is still open."""
@@ -73,15 +73,15 @@ def judge(
     tasks = [
         task
         for task in tasks
-        if all(span.last < open_from.get(log_of(span), span.last + 1) for span in named[task])
+        if all(each.last < open_from.get(log_of(each), each.last + 1) for each in named[task])
     ]
-    landed, unreadable = _committed(settings, {span for task in tasks for span in named[task]})
+    landed, unreadable = _committed(settings, {each for task in tasks for each in named[task]})
     for task in tasks:
         landed |= unreadable & _presumed_landed(task, heads[task], evidence)
         progress, at = heads[task][0], _last_landed(heads[task], landed)
         last = heads[task][at]
-        landed |= {span for span in unreadable & set(_outputs(last)) if not _hung(span, evidence)}
-        missing = tuple(span for span in _outputs(last) if span in named[task] - landed)
+        landed |= {each for each in unreadable & set(_outputs(last)) if not _hung(each, evidence)}
+        missing = tuple(each for each in _outputs(last) if each in named[task] - landed)
         missing_outputs = _recover(settings, task, missing, unreadable)
         if last:
             outputs = missing if any(missing_outputs) else ()
@@ -97,11 +97,11 @@ def _presumed_landed(
 ) -> set[OutputRange]:
     """Those of the first transaction that has the group's offset."""
     reached = (head for head in heads if head and head.offset == evidence.group_offsets.get(task))
-    return {span for span in _outputs(next(reached, None)) if not _hung(span, evidence)}
+    return {each for each in _outputs(next(reached, None)) if not _hung(each, evidence)}
 
 
-def _hung(span: OutputRange, evidence: Evidence) -> bool:
-    return evidence.was_open_from.get(log_of(span)) == span.first
+def _hung(each: OutputRange, evidence: Evidence) -> bool:
+    return evidence.was_open_from.get(log_of(each)) == each.first
 
 
 def _last_landed(heads: list[Progress | None], landed: set[OutputRange]) -> int:
@@ -142,24 +142,24 @@ def _outputs(head: Progress | None) -> tuple[OutputRange, ...]:
 
 def _still_held(heads: list[Progress | None], held: Mapping[Log, range]) -> set[OutputRange]:
     return {
-        span
+        each
         for head in heads
-        for span in _outputs(head)
-        if span.first in (offsets := held.get(log_of(span), ())) and span.last in offsets
+        for each in _outputs(head)
+        if each.first in (offsets := held.get(log_of(each), ())) and each.last in offsets
     }
 
 
 def _committed(
-    settings: Application, spans: set[OutputRange]
+    settings: Application, ranges: set[OutputRange]
 ) -> tuple[set[OutputRange], set[OutputRange]]:
-    """Also returns those that may not be read. One marker decides a span, so its first tells."""
+    """Also returns those that may not be read. One marker decides a range, so its first tells."""
     landed, unreadable = set[OutputRange](), set[OutputRange]()
-    for topic in {span.topic for span in spans}:
-        own = {span for span in spans if span.topic == topic}
-        firsts = [(log_of(span), range(span.first, span.first + 1)) for span in own]
+    for topic in {each.topic for each in ranges}:
+        own = {each for each in ranges if each.topic == topic}
+        firsts = [(log_of(each), range(each.first, each.first + 1)) for each in own]
         try:
             found = {(where, message.offset()) for where, message in read_ranges(settings, firsts)}
-            landed |= {span for span in own if (log_of(span), span.first) in found}
+            landed |= {each for each in own if (log_of(each), each.first) in found}
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise
@@ -175,21 +175,21 @@ def _recover(
     unreadable: set[OutputRange],
 ) -> MissingOutputs:
     records, obstacle = [], None
-    for span in missing:
-        aborted = [] if span in unreadable else _aborted(settings, span)
+    for each in missing:
+        aborted = [] if each in unreadable else _aborted(settings, each)
         loss = (
-            f"Kafka lost the commit of {span.count} records at offsets {span.first} to "
-            f"{span.last} of {span.topic} partition {span.partition}"
+            f"Kafka lost the commit of {each.count} records at offsets {each.first} to "
+            f"{each.last} of {each.topic} partition {each.partition}"
         )
         if aborted is None:
             continue
-        if len(aborted) == span.count:
+        if len(aborted) == each.count:
             log.warning("%s: %s; writing them again", settings.title(task), loss)
             values, _, _, keys, headers = chunk_of(aborted)
-            records.append(Records(log_of(span), list(keys), values, list(headers)))
+            records.append(Records(log_of(each), list(keys), values, list(headers)))
         elif settings.skip_expired:
             log.warning("%s: %s; going on without them", settings.title(task), loss)
-        elif span in unreadable:
+        elif each in unreadable:
             obstacle = f"{loss}. Allow Read on that topic, so that they can be written again."
         else:
             obstacle = (
@@ -199,11 +199,11 @@ def _recover(
     return MissingOutputs(tuple(records), obstacle)
 
 
-def _aborted(settings: Application, span: OutputRange) -> list[Any] | None:
-    """The aborted records within a span. None if the topic was compacted, or made anew."""
-    stretch = [(log_of(span), range(span.first, span.last + 1))]
+def _aborted(settings: Application, each: OutputRange) -> list[Any] | None:
+    """The aborted records within a range. None if the topic was compacted, or made anew."""
+    stretch = [(log_of(each), range(each.first, each.last + 1))]
     committed = {message.offset() for _, message in read_ranges(settings, stretch)}
     written = (message for _, message in read_ranges(settings, stretch, UNCOMMITTED))
     aborted = [message for message in written if message.offset() not in committed]
-    is_ours = len(aborted) >= span.count and checksum(aborted[-1].value()) == span.crc32
+    is_ours = len(aborted) >= each.count and checksum(aborted[-1].value()) == each.crc32
     return aborted if is_ours else None

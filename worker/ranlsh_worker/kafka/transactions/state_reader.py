@@ -1,6 +1,5 @@
 """Reading an application's state topic."""
 
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 
@@ -17,19 +16,15 @@ _PROPERTIES = {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 50}
 
 
 class StateReader:
-    """Keeps in step with some partitions of the application `name`. Joins no group."""
+    """Reads some partitions of the application `name`. Joins no group."""
 
     def __init__(self, cluster: Cluster, name: str, partitions: Iterable[int], group: str) -> None:
         self._values: dict[int, dict[bytes | None, bytes | None]] = {n: {} for n in partitions}
         self._offsets: dict[tuple[int, bytes | None], int] = {}
         self._ends = dict.fromkeys(self._values, -1)
+        self._clock = cluster.clock
         self._consumer = cluster.consumer(group, _PROPERTIES)
         self._consumer.assign([TopicPartition(state_topic(name), n, 0) for n in self._values])
-
-    @property
-    def caught_up(self) -> bool:
-        """Whether each log's end has been reached, at some time."""
-        return min(self._ends.values()) >= 0
 
     def state(self, place: Place) -> TaskState:
         return TaskState(place, self._values[place.partition])
@@ -38,7 +33,7 @@ class StateReader:
         """Of its last value, or -1."""
         return self._offsets.get((partition, key), -1)
 
-    def poll(self, seconds: float = 0) -> bool:
+    def _poll(self, seconds: float) -> bool:
         """Take in what has arrived, and say whether anything had."""
         messages = self._consumer.consume(_RECORDS_AT_ONCE, seconds)
         for message in messages:
@@ -54,11 +49,11 @@ class StateReader:
 
     def catch_up(self, ends: Mapping[int, int] | None = None) -> None:
         """Read all that is committed, and wait for transactions before `ends` to be settled."""
-        heard = time.monotonic()
+        heard = self._clock.monotonic()
         while any(end < (ends or {}).get(number, 0) for number, end in self._ends.items()):
-            if self.poll(0.01):
-                heard = time.monotonic()
-            elif time.monotonic() - heard > REQUEST_SECONDS:
+            if self._poll(0.01):
+                heard = self._clock.monotonic()
+            elif self._clock.monotonic() - heard > REQUEST_SECONDS:
                 raise timed_out("the state topic is silent")
 
     def close(self) -> None:

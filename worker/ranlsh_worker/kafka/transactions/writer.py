@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -14,7 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, flush, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.transactions.output_ranges import OutputTally
+from ranlsh_worker.kafka.transactions.output_ranges import Deliveries
 from ranlsh_worker.kafka.transactions.records import Records
 
 log = logging.getLogger(__name__)
@@ -39,18 +38,16 @@ class Writer:
         self.owner = owner
         self._seconds = settings.cluster.transaction_seconds
         self._deadline = 0.0
-        self._settings = settings
+        self._settings, self._clock = settings, settings.cluster.clock
         self._connect()
 
-    def begin(self, records: Iterable[Records] = ()) -> None:
-        self._deadline = time.monotonic() + self._seconds
+    def begin(self) -> None:
+        self._deadline = self._clock.monotonic() + self._seconds
         self._producer.begin_transaction()
-        for each in records:
-            self.send(each)
 
-    def send(self, records: Records, tally: OutputTally | None = None) -> None:
+    def send(self, records: Records, deliveries: Deliveries | None = None) -> None:
         try:
-            self._send(records, tally)
+            self._send(records, deliveries)
         except KafkaException as error:
             if error.args[0].code() == KafkaError._STATE:
                 self._producer.begin_transaction()  # which refuses too, but tells what has failed
@@ -80,7 +77,7 @@ class Writer:
             return not decision.locked() and self._lost_a_broker() and decision.acquire(False)
 
         try:
-            has_ended = _within(seconds, steps, is_stranded)
+            has_ended = self._within(seconds, steps, is_stranded)
         except KafkaException as error:
             [cause] = error.args
             aborted = cause.txn_requires_abort() and self._abort()
@@ -94,10 +91,12 @@ class Writer:
 
     def abort_on(self, logs: Iterable[Log]) -> None:
         """Have an abort marker written to these logs, which takes a record in each."""
-        self.begin(Records(each, [b"abort"], [None]) for each in logs)
+        self.begin()
+        for each in logs:
+            self.send(Records(each, [b"abort"], [None]))
         self.flush()
         seconds = self._time_left()
-        _within(seconds, partial(self._producer.abort_transaction, seconds))
+        self._within(seconds, partial(self._producer.abort_transaction, seconds))
 
     def _connect(self) -> None:
         settings = self._settings
@@ -110,7 +109,7 @@ class Writer:
         # Without a connection at hand, the client looks for its coordinator only twice a second.
         for topic in (settings.state, settings.predictions):
             self._brokers = set(self._producer.list_topics(topic, REQUEST_SECONDS).brokers)
-        _within(REQUEST_SECONDS, partial(self._producer.init_transactions, REQUEST_SECONDS))
+        self._within(REQUEST_SECONDS, partial(self._producer.init_transactions, REQUEST_SECONDS))
 
     def _lost_a_broker(self) -> bool:
         try:
@@ -120,10 +119,10 @@ class Writer:
         self._brokers |= found.keys()
         return len(found) < len(self._brokers)
 
-    def _send(self, records: Records, tally: OutputTally | None) -> None:
+    def _send(self, records: Records, deliveries: Deliveries | None) -> None:
         (topic, partition), keys, values, headers = records
         produce: Any = self._producer.produce
-        last, told = len(values) - 1, tally and tally.expect(records)
+        last, told = len(values) - 1, deliveries and deliveries.expect(records)
 
         def send_one(row: int, **how: Any) -> None:
             own = (headers and headers[row]) or None
@@ -156,43 +155,45 @@ class Writer:
 
     def _abort(self) -> bool:
         try:
-            _within(_ABORT_SECONDS, partial(self._producer.abort_transaction, _ABORT_SECONDS))
+            self._within(_ABORT_SECONDS, partial(self._producer.abort_transaction, _ABORT_SECONDS))
         except KafkaException:
             return False
         return True
 
     def _time_left(self) -> float:
-        left = self._deadline - time.monotonic()
+        left = self._deadline - self._clock.monotonic()
         if left <= 0:
             raise timed_out("the transaction timed out")
         return left
 
+    def _within(
+        self,
+        seconds: float,
+        call: Callable[[], object],
+        is_futile: Callable[[], bool] = lambda: False,
+    ) -> bool:
+        """Make a call, and hold it to the time that it was given. False if it is futile.
 
-def _within(
-    seconds: float, call: Callable[[], object], is_futile: Callable[[], bool] = lambda: False
-) -> bool:
-    """Make a call that ought to end within that time, and hold it to that. False if it is futile.
+        When a broker stops in mid-request, librdkafka can lose the request together with its timer
+        (seen with metadata.recovery.strategy=rebootstrap). The waiting thread is then left behind.
+        """
+        outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
 
-    When a broker stops in mid-request, librdkafka can lose the request together with its timer
-    (seen with metadata.recovery.strategy=rebootstrap). The waiting thread is then left behind.
-    """
-    outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
+        def run() -> None:
+            try:
+                call()
+                outcome.put(None)
+            except KafkaException as error:
+                outcome.put(error.args[0])
 
-    def run() -> None:
-        try:
-            call()
-            outcome.put(None)
-        except KafkaException as error:
-            outcome.put(error.args[0])
-
-    threading.Thread(target=run, daemon=True).start()
-    deadline = time.monotonic() + seconds + _GRACE_SECONDS
-    while True:
-        with suppress(Empty):
-            if (error := outcome.get(timeout=_SECONDS_BETWEEN_LOOKS)) is not None:
-                raise KafkaException(error)
-            return True
-        if outcome.empty() and is_futile():
-            return False
-        if outcome.empty() and time.monotonic() > deadline:
-            raise timed_out("the Kafka client did not return")
+        threading.Thread(target=run, daemon=True).start()
+        deadline = self._clock.monotonic() + seconds + _GRACE_SECONDS
+        while True:
+            with suppress(Empty):
+                if (error := outcome.get(timeout=_SECONDS_BETWEEN_LOOKS)) is not None:
+                    raise KafkaException(error)
+                return True
+            if outcome.empty() and is_futile():
+                return False
+            if outcome.empty() and self._clock.monotonic() > deadline:
+                raise timed_out("the Kafka client did not return")
