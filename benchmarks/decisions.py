@@ -21,7 +21,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
-from ranlsh_worker.learning.models import warm_up
+from ranlsh import warm_up
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.offline.log import chunks, with_late_labels
 from ranlsh_worker.serving import embedder
@@ -179,7 +179,7 @@ PARTS = {part.__name__: part for part in (ask, embed, reasons, fields)}
 @data_argument
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(data: Path, parts: tuple[str, ...]) -> None:
-    warm_up(None)
+    warm_up()
     for name in parts or PARTS:
         PARTS[name](data)
 

@@ -8,9 +8,9 @@ import sys
 
 import ranlsh_worker.cli.commands.checkpoint
 import ranlsh_worker.cli.commands.run
-from ranlsh_worker.learning.models import warm_up
+from ranlsh import warm_up
 
-warm_up(None)
+warm_up()
 
 
 def launch(arguments, output, fault):

@@ -60,3 +60,10 @@ def orders(seed):
             "session": f"{rng.getrandbits(64):x}",
             "label": "fraud" if risk >= 3 else "fine",
         }
+
+
+def send(app, records, topic=None, partition=-1):
+    """As JSON, without keys."""
+    for record in records:
+        app.producer.produce(topic or app.name, json.dumps(record), partition=partition)
+    assert app.producer.flush() == 0

@@ -9,9 +9,10 @@ from itertools import groupby
 from typing import Any
 
 from ranlsh_worker.join.outages import Outage
-from ranlsh_worker.join.output import JoinOutput
+from ranlsh_worker.join.output import JoinOutput, label_of
 from ranlsh_worker.join.pending import ERASED, MOST_ROWS, PendingLabels, PendingRecords, Rows
 from ranlsh_worker.join.resolution import Resolver
+from ranlsh_worker.join.sampling import Sampler
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.join.state import NEVER, JoinState
 from ranlsh_worker.join.store import JoinStore
@@ -30,16 +31,21 @@ _CHORE_MS = 10_000
 
 class Join:
     def __init__(
-        self, store: JoinStore, settings: JoinSettings, state: JoinState, position: int
+        self,
+        store: JoinStore,
+        settings: JoinSettings,
+        state: JoinState,
+        position: int,
+        sampler: Sampler | None,
     ) -> None:
         """`position` is the offset of the first message that it will meet."""
         state.begin_epoch(settings, position * MOST_ROWS)
-        self.store, self.state, self.output = store, state, JoinOutput()
+        self.store, self.state, self.output = store, state, JoinOutput(settings.labels)
         self.outage: Outage | None = None
         """Why default labels are held back."""
         self._ended_at: int | None = None
         self._latest_at = 0
-        self._settings = settings
+        self._settings, self._sampler = settings, sampler
         self._resolver = Resolver(store, settings, state, self.output)
         self._default = state.epochs[-1].default_label.encode()
 
@@ -117,8 +123,10 @@ class Join:
         erased = self.store.erased(records.keys[rows.start : rows.stop])
         for fate, run in groupby(rows, lambda row: fates.get(first + row)):
             kept = [row for row in run if records.keys[row] not in erased]
-            if fate is None and self._default:
-                self.output.add(records, kept, self._default, "default")
+            if fate is None and self._default and kept:
+                name, sampler = label_of(self._default).name, self._sampler
+                weights = sampler.weights(records, kept, name) if sampler else None
+                self.output.add(records, kept, self._default, "default", weights=weights)
             elif fate and fate.label and not fate.is_learned:
                 self.output.add(records, kept, fate.label, fate.source)
 

@@ -3,18 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import compress, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
 
 from ranlsh import class_name
-from ranlsh_worker.join.pending import PendingRecords
+from ranlsh_worker.join.pending import PendingRecords, selection_of
+from ranlsh_worker.learning.commands import Install
 from ranlsh_worker.learning.examples import Written
 from ranlsh_worker.serde.formats.codecs import codec_for
 from ranlsh_worker.serving.checks import Checks, from_bytes
 from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.settings import RecordSettings
 
 _Check = tuple[str, str | None, bytes]
 """The true class, the one that was served, and the numbers that went with it."""
@@ -37,10 +40,22 @@ class Joined(NamedTuple):
     outcome: Outcome
 
 
+class _Taught(NamedTuple):
+    records: PendingRecords
+    rows: Sequence[int]
+    label: bytes
+    source: str
+    replaces: bytes
+    weights: Sequence[int] | None
+    """For how many each stands. One of weight 0 is scored, and makes no example."""
+
+
 class JoinOutput:
-    def __init__(self) -> None:
+    def __init__(self, settings: RecordSettings) -> None:
         self.events: Counter[str] = Counter()
-        self._taught: list[tuple[PendingRecords, Sequence[int], bytes, str, bytes]] = []
+        self._taught: list[_Taught] = []
+        self._selection = selection_of(settings)
+        self._narrowing = Install("", settings.ignore, settings.features)
 
     def __bool__(self) -> bool:
         return bool(self._taught or self.events)
@@ -52,37 +67,53 @@ class JoinOutput:
         label: bytes,
         source: str,
         replaces: bytes = b"",
+        weights: Sequence[int] | None = None,
     ) -> None:
-        self._taught.append((records, rows, label, source, replaces))
+        self._taught.append(_Taught(records, rows, label, source, replaces, weights))
 
     def take(self, version: int) -> Joined:
         """`version` is the one that the model will have when it comes to the first example."""
-        joined = Joined([], [], Outcome(label_events=self.events.copy()))
-        checks, retracted, versions = list[_Check](), list[_Check](), count(version)
-        for records, rows, encoded, source, replaces in self._taught:
-            (label, name), former = label_of(encoded), label_of(replaces) if replaces else None
-            encode = codec_for(records.format).encode
-            for row, now in zip(rows, versions, strict=False):
-                then, served = records.versions[row], (records.classes[row], records.stated[row])
-                example = Written(
-                    Raw(records.ids[row]),
-                    Raw(records.features[row]),
-                    label,
-                    source,
-                    Raw(records.outputs[row]),
-                    now - then if 0 <= then <= now else 0,
-                    records.weights[row] if records.weights else 1,
-                    former and former.value,
-                )
-                joined.keys.append(records.keys[row])
-                joined.examples.append(encode(example))
-                checks.append((name, *served))
-                if former:
-                    retracted.append((former.name, *served))
-            joined.outcome.sources[source] += len(rows)
-        joined.outcome.checks, joined.outcome.retracted = map(_in_columns, (checks, retracted))
+        keys, examples, outcome = list[bytes | None](), list[bytes](), Outcome()
+        checks, retracted = list[_Check](), list[_Check]()
+        for taught in self._taught:
+            records, rows, label, source, replaces, weights = taught
+            served = [(records.classes[row], records.stated[row]) for row in rows]
+            checks += [(label_of(label).name, *each) for each in served]
+            retracted += [(label_of(replaces).name, *each) for each in served if replaces]
+            made = self._examples(taught, version + len(examples))
+            keys += [records.keys[row] for row in (compress(rows, weights) if weights else rows)]
+            examples += made
+            outcome.sources[source] += len(made)
+            self.events["sampled_out"] += len(rows) - len(made)
+        outcome.checks, outcome.retracted = _in_columns(checks), _in_columns(retracted)
+        outcome.label_events = +self.events
         self.clear()
-        return joined
+        return Joined(keys, examples, outcome)
+
+    def _examples(self, taught: _Taught, version: int) -> list[bytes]:
+        records, label = taught.records, label_of(taught.label).value
+        former = label_of(taught.replaces).value if taught.replaces else None
+        weighted = zip(taught.rows, taught.weights or repeat(1), strict=False)
+        return codec_for(records.format).encode_all(
+            Written(
+                Raw(records.ids[row]),
+                self._features(records, row),
+                label,
+                taught.source,
+                Raw(records.outputs[row]),
+                now - records.versions[row] if 0 <= records.versions[row] <= now else 0,
+                weight * records.weights[row] if records.weights else weight,
+                former,
+            )
+            for now, (row, weight) in enumerate(filter(itemgetter(1), weighted), version)
+        )
+
+    def _features(self, records: PendingRecords, row: int) -> Any:
+        """A field that the options have left out since the record was served is not learned."""
+        if records.selection == self._selection:
+            return Raw(records.features[row])
+        features = codec_for(records.format).decoder(Any)(records.features[row])
+        return self._narrowing.narrowed([features])[0] or {}
 
     def clear(self) -> None:
         self.events.clear()

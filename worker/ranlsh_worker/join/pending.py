@@ -16,6 +16,7 @@ from ranlsh_worker.compression import compress, decompress, is_compressed
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.migrate.pending import upgraded_message
 from ranlsh_worker.serde.input.ids import id_text
+from ranlsh_worker.settings import RecordSettings
 
 MOST_ROWS = 256
 _MOST_BYTES = 256 << 10
@@ -45,6 +46,8 @@ class PendingRecords(_Message, tag="records/2"):
     versions: list[int]
     """Of the model that served each, or -1 where that is unknown."""
     weights: list[float] | None = None
+    selection: int = 0
+    """Stands for the options that chose their fields."""
 
 
 class PendingLabels(_Message, tag="labels/2"):
@@ -110,6 +113,10 @@ def decode(value: Any) -> Message:
             "newer release has run; nothing else may write there."
         ) from None
     return message
+
+
+def selection_of(settings: RecordSettings) -> int:
+    return zlib.crc32(repr((*settings.ignore, None, *settings.features)).encode())
 
 
 def keys_of(ids: Sequence[Any]) -> list[Any]:

@@ -2,9 +2,11 @@
 
 import logging
 
+from ranlsh import MODELS
 from ranlsh_worker.join.join import Join
 from ranlsh_worker.join.outages import Outage
 from ranlsh_worker.join.pending import MOST_ROWS, Resume, WatermarkBatch, decode
+from ranlsh_worker.join.sampling import Sampler
 from ranlsh_worker.join.state import JoinState
 from ranlsh_worker.join.store import JoinStore
 from ranlsh_worker.join.watermarks import Watermarks
@@ -31,7 +33,8 @@ class JoinProcessor(Processor):
         settings = context.settings
         self._context, self._log = context, stored.log
         self._log_id = stored.layout.ids[settings.pending]
-        self._rows = max(_ROWS_IN_A_STEP // stored.layout.partitions[settings.pending], MOST_ROWS)
+        self._joins = stored.layout.partitions[settings.pending]
+        self._rows = max(_ROWS_IN_A_STEP // self._joins, MOST_ROWS)
         self._offset = start.progress.offset
         """Up to which its work is committed."""
         self._state = self._stored_state(stored, start)
@@ -141,7 +144,9 @@ class JoinProcessor(Processor):
         return JoinStore(folder, self._log_id, range(self._state.forgotten, self._offset + 1))
 
     def _new_join(self, store: JoinStore, state: JoinState) -> Join:
-        return Join(store, self._context.settings.join, state, self._offset)
+        takes_weights = self._context.replica.model.kind == MODELS[0]
+        sampler = Sampler(self._joins) if takes_weights else None
+        return Join(store, self._context.settings.join, state, self._offset, sampler)
 
     def _stored_state(self, stored: StoredTask, start: Start) -> JoinState:
         offset, first = start.progress.offset, stored.held.start

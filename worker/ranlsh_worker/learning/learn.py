@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import perf_counter
 
-from ranlsh import Model
+from ranlsh import MODELS, Model
 from ranlsh_worker.learning.commands import InForce, forgets, installed
 from ranlsh_worker.learning.examples import Example
 from ranlsh_worker.serde.input.batch import Rejection
@@ -32,7 +32,7 @@ def learn(
                 strict=False,
                 delay=[each.delay_at(offset) for offset, each in kept],
                 asked=[each.served.is_picked for _, each in kept],
-                weight=[each.weight for _, each in kept],
+                weight=[each.weight for _, each in kept] if model.kind == MODELS[0] else 1,
             ).errors
         outcome.rejections = [Rejection(at, why.reason, str(why)) for at, why in errors.items()]
     outcome.seconds["model"] = perf_counter() - started

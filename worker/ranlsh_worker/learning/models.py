@@ -1,7 +1,5 @@
 """Making a model by the user's options."""
 
-import numpy as np
-
 from ranlsh import MODELS, Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serving.embeddings import check_embeddings
@@ -49,13 +47,3 @@ def check_model(settings: RecordSettings, model: Model) -> None:
                 f"--{declared} {name} contradicts the checkpoint, which has {then}. Leave it out, "
                 "or make a model with it (`evaluate --save`, `backtest --save`) and import that."
             )
-
-
-def warm_up(kind: str | None) -> None:
-    """Load or compile a model's kernels now, so that no chunk waits for them."""
-    records = np.random.default_rng(0).random((80, 4))
-    model = Model(kind or MODELS[0])
-    for _ in range(2):
-        model.learn(records, (records[:, 0] > 0.5).tolist())
-        model.flush()
-    model.predict(records).top(1)

@@ -59,7 +59,7 @@ class FileJoin:
             closing(JoinStore(Path(folder, "join"), "", range(1)))
         )
         self._resources.enter_context(store.explained())
-        return Join(store, self._settings, JoinState(), 0)
+        return Join(store, self._settings, JoinState(), 0, None)
 
     def known(self, keys: Iterable[bytes | None]) -> set[bytes]:
         return self._join.store.known(keys)

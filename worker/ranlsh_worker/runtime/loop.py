@@ -8,12 +8,12 @@ from typing import Self
 
 from confluent_kafka import KafkaException
 
+from ranlsh import MODELS, warm_up
 from ranlsh_worker.errors import Pause, RestoreNeeded, TooManyRejected
 from ranlsh_worker.kafka.client.cluster import describe, explained, stop_if_hopeless
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.client.source import Reading, Source
 from ranlsh_worker.kafka.transactions.writer import Outdated
-from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.monitoring.health import Health
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.runtime.assignment import tasks_of
@@ -55,7 +55,7 @@ class Worker:
             self._settings = settings = with_first_input(self._settings)
             self._status = TaskStatus(settings, metrics)
             self._restoring = restore = Restore(settings)
-            warm_up(settings.records.model)  # before joining, so that no task waits for it
+            warm_up(settings.records.model or MODELS[0])  # so that no task waits for it
             maker = settings.cluster.while_unknown(
                 lambda: Tasks(settings, restore, metrics, stopping)
             )

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import astuple
 
-from ranlsh_worker.join.pending import PendingRecords, keys_of
+from ranlsh_worker.join.pending import PendingRecords, keys_of, selection_of
 from ranlsh_worker.learning.examples import Written
 from ranlsh_worker.serde.formats.codecs import MSGPACK, output_codec
 from ranlsh_worker.serde.input.batch import Batch
@@ -57,6 +57,7 @@ def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords
         labels=encoded_labels(batch),
         versions=[-1] * size,
         weights=batch.weights,
+        selection=selection_of(settings),
     )
 
 

@@ -9,7 +9,7 @@ from time import perf_counter
 
 import click
 
-from ranlsh import Model
+from ranlsh import MODELS, Model, warm_up
 from ranlsh_worker.cli.options.declare import EXISTING_FILE, OUTPUT_FILE, option
 from ranlsh_worker.cli.options.files import check_outputs, check_plot, file_options, progress
 from ranlsh_worker.cli.options.help import HelpByJob
@@ -17,7 +17,6 @@ from ranlsh_worker.cli.options.labels import label_options
 from ranlsh_worker.cli.options.records import log_options, partition_options
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.join.settings import JoinSettings
-from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.offline.evaluation import Pass
 from ranlsh_worker.offline.files import DataFile
 from ranlsh_worker.offline.label_files import LabelFiles
@@ -70,7 +69,7 @@ def evaluate(
     settings = replace(settings, only_asked=settings.ask is not None)
     if label_delay and not join.wait:
         raise UserError("Under --label-wait 0s no late label finds its record. Leave one out.")
-    warm_up(settings.model)
+    warm_up(settings.model or MODELS[0])
 
     data = DataFile(file, encoding, decimal_separator, separator)
     labels = LabelFiles(join, data, bool(settings.time_field)) if join.topics else None

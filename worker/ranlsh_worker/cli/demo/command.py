@@ -14,7 +14,7 @@ from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from rich.console import Console
 from rich.live import Live
 
-from ranlsh import MODELS
+from ranlsh import MODELS, warm_up
 from ranlsh_worker import logs
 from ranlsh_worker.cli.demo.jobs import INPUT, RECORDS, SOUGHT, Job, digits, sevens
 from ranlsh_worker.cli.demo.view import DemoView, JoinView
@@ -23,7 +23,6 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.client.embedded import PARTITIONS, embedded_cluster
 from ranlsh_worker.kafka.client.file_producer import FileProducer, Outgoing
-from ranlsh_worker.learning.models import warm_up
 from ranlsh_worker.monitoring.health import Health
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.runtime.loop import Worker

@@ -9,7 +9,8 @@ from ranlsh_worker.kafka.application import Application
 
 HEADER_BYTES = 16 << 10
 _KAFKA_RECORD_BYTES = 1_048_588
-_MOST_JOINS = 16
+_JOINS_ONE_TO_ONE = 64
+"""A wider input has one join for two partitions, since each task writes to every join."""
 # The limits of Confluent Cloud. Compaction spares the segment being written, so segments are kept
 # as small as it allows, and short-lived.
 _MOST_RECORD_BYTES = 8_388_608
@@ -74,9 +75,10 @@ def topic_specs(
     kept = output | {"retention.ms": -1, "retention.bytes": -1, "segment.ms": 3_600_000}
     kept["max.message.bytes"] = _MOST_RECORD_BYTES
     pending, examples = settings.pending, settings.examples
+    joins = min(width, max(_JOINS_ONE_TO_ONE, width // 2))
     special = {
         settings.state: TopicSpec(settings.state, width, width, common | _COMPACTED),
-        pending: TopicSpec(pending, min(width, _MOST_JOINS), 1, kept, settings.needed_for(pending)),
+        pending: TopicSpec(pending, joins, 1, kept, settings.needed_for(pending)),
         examples: TopicSpec(examples, 1, 1, kept, settings.needed_for(examples)),
     }
     for topic in settings.written:

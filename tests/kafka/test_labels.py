@@ -1,4 +1,4 @@
-"""`run --shared`: one model, with labels from wherever they come."""
+"""Labels on real Kafka, from wherever and however late they come."""
 
 import json
 import shutil
@@ -11,22 +11,17 @@ import pytest
 from confluent_kafka import Producer
 
 from ranlsh import Model
+from ranlsh_worker.compression import decompress
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import violations
 from tests.support.faults import After, FullDisk
 from tests.support.oracle import OfflinePass
 from tests.support.outputs import await_examples, examples, predictions, settle
+from tests.support.traffic import send
 from tests.support.waiting import wait_for
 
 HOUR = 3600
 LONG_AGO = 1_500_000_000
-SAME_MEMBER = ("-X", "group.instance.id=one")
-
-
-def send(app, records, topic=None, partition=-1):
-    for record in records:
-        app.producer.produce(topic or app.name, json.dumps(record), partition=partition)
-    assert app.producer.flush() == 0
 
 
 def clicks(app, wait="6h"):
@@ -115,7 +110,9 @@ def test_another_wait_or_default_learns_no_label_twice_and_loses_none(narrow_app
     worker = app.start(*options, *before).await_ready()
     settle(app)
     worker.stop()
-    app.start(*options, *after, "--label-wait", "1s").await_ready()
+    app.start(
+        *options, *(after or ["--clear", "default-label"]), "--label-wait", "1s"
+    ).await_ready()
     await_examples(app, 30 if after else 10)
     send(app, ({"id": n, "at": now - 50} for n in range(10)), installs)
     settle(app)
@@ -132,7 +129,7 @@ def test_records_without_their_id_or_time_earn_a_warning(narrow_app):
 
 def test_a_mistyped_positive_class_earns_a_warning(narrow_app):
     narrow_app.send(1500)
-    narrow_app.start("--shared", "--positive", "A").await_log("the model has learned no class 'A'")
+    narrow_app.start("--positive", "A").await_log("the model has learned no class 'A'")
 
 
 def test_a_label_after_the_default_is_a_correction_that_puts_the_figures_right(narrow_app):
@@ -151,8 +148,7 @@ def test_a_label_after_the_default_is_a_correction_that_puts_the_figures_right(n
         0,
     )
     assert correction["served"] == predictions(app)[3]
-    events = {s.labels["event"]: s.value for s in worker.series("ranlsh_label_events_total")}
-    assert (events["corrected"], events["second_label"]) == (1, 1)
+    assert events(worker) == {"corrected": 1, "second_label": 1}
 
 
 def test_positives_alone_are_warming_up_and_unused_fields_stay_in_the_input(app):
@@ -168,8 +164,9 @@ def test_positives_alone_are_warming_up_and_unused_fields_stay_in_the_input(app)
     rejected = {m.value(): dict(m.headers()).get("withheld") for m in app.read(app.rejected)}
     assert rejected == {b"": b"true", b'{"id": [], "x": 1}': None}
     assert {each["status"] for each in predictions(app)} == {"warming_up"}
-    for topic in (app.state, app.pending, app.examples, f"{app.name}.history", app.predictions):
+    for topic in (app.state, app.examples, f"{app.name}.history", app.predictions):
         assert not any(b"secret" in (message.value() or b"") for message in app.read(topic))
+    assert not any(b"secret" in decompress(message.value()) for message in app.read(app.pending))
 
 
 @pytest.mark.parametrize("mishap", ["kept", "lost", "garbled", "full"])
@@ -177,11 +174,11 @@ def test_the_store_is_only_a_cache(narrow_app, mishap):
     app = narrow_app
     send(app, ({"id": n, "x": n % 2} for n in range(1000)))
     if mishap == "full":
-        error = app.start("--shared", fault=FullDisk(40_000)).error()
+        error = app.start(fault=FullDisk(40_000)).error()
         assert "Nothing is lost" in error
         assert "--state-dir" in error
     else:
-        worker = app.start("--shared").await_ready()
+        worker = app.start().await_ready()
         settle(app)
         worker.stop()
     if mishap == "lost":
@@ -190,7 +187,7 @@ def test_the_store_is_only_a_cache(narrow_app, mishap):
         [file] = app.state_dir.rglob("data.mdb")
         file.write_bytes(b"garbage" * 5000)
     send(app, ({"id": n, "label": n % 2} for n in range(1000)))
-    worker = app.start("--shared").await_ready()
+    worker = app.start().await_ready()
     settle(app)
     assert not violations(app)
     if mishap != "full":
@@ -199,61 +196,135 @@ def test_the_store_is_only_a_cache(narrow_app, mishap):
 
 def test_a_transaction_left_open_on_the_examples_is_ended(app):
     app.send(300)
-    app.run("--shared")
+    app.run()
     dead = Producer(app.config | {"transactional.id": f"{app.name}.{app.pending}/2"})
     dead.init_transactions()
     dead.begin_transaction()
     dead.produce(app.examples, json.dumps({"id": "x", "features": {"x0": 1}, "label": "wrong"}))
     dead.flush()
     app.send(300)
-    app.start("--shared").await_ready()
+    app.start().await_ready()
     settle(app)
     assert not violations(app)
 
 
-def test_moving_an_application_keeps_its_progress_its_waiting_records_and_a_model(app):
-    worker = app.start(*SAME_MEMBER, "--checkpoint-interval", 3600)
-    for _ in range(2):
-        app.send(1500)
-        app.drain()
-    worker.kill()
-    assert "--shared" in worker.output
-    before = {each["id"] for each in predictions(app)}
-    sent = [
-        json.loads(m.value()) for m in app.read(app.name) if m.value() not in (None, b"{not json")
-    ]
-    waiting = {key for key, label in {r["id"]: r["label"] for r in sent}.items() if label is None}
+def events(worker):
+    return {
+        s.labels["event"]: s.value for s in worker.series("ranlsh_label_events_total") if s.value
+    }
 
-    send(app, ({"id": key, "label": "late"} for key in waiting))
-    send(app, [{"id": "new", "x0": 1}])
-    worker = app.start("--shared").await_ready()
-    settle(app)
+
+def test_default_labels_are_held_back_while_the_labels_have_stopped(narrow_app):
+    app, numbers = narrow_app, iter(range(10**6))
+    installs = app.add_label_topic(1)
+    options = (
+        "--labels",
+        installs,
+        "--labels-value",
+        1,
+        "--default-label",
+        0,
+        "--time-field",
+        "at",
+    )
+    worker = app.start(*options, "--label-wait", "1h").await_ready()
+
+    def clicks_at(time, count):
+        ids = list(islice(numbers, count))
+        send(app, ({"id": n, "at": time, "app": n % 4} for n in ids))
+        settle(app)
+        return [{"id": n, "at": time + 1} for n in ids if n % 4 == 0]
+
+    ends_soon = time.time() - HOUR + 20
+    for _ in range(6):
+        send(app, clicks_at(ends_soon - 2 * HOUR, 40), installs)
+        settle(app)
+    stuck = clicks_at(ends_soon - 20, 200)
+    worker.await_log("holds its default labels back, because the labels on .* have stopped")
+    worker.await_metric("ranlsh_join_defaults_held")
+    assert not any(each["id"] >= 240 for _, each in examples(app))
+
+    send(app, stuck, installs)
+    wait_for(lambda: sum(each["id"] >= 240 for _, each in examples(app)) == 200, "the defaults")
+    late = Counter({key: count for key, count in lessons(app).items() if key[0] >= 240})
+    assert late == Counter(
+        (n, 1, "late") if n % 4 == 0 else (n, 0, "default") for n in range(240, 440)
+    )
+
+    clicks_at(ends_soon - 10, 200)
+    worker.await_log("(?s)have stopped.*gives default labels again.*have stopped")
+    assert app.command("resume", "--name", app.name).wait() == 0
+    wait_for(lambda: sum(each["id"] >= 440 for _, each in examples(app)) == 200, "the defaults")
+
+
+def test_labels_that_cannot_be_read_are_no_silence_and_are_read_again(app):
+    installs = app.add_label_topic(4)
+    send(app, ({"click": n} for n in range(0, 300, 3)), installs)
+    send(app, ({"id": n, "app": n % 3} for n in range(300)))
+    options = (
+        "--labels",
+        installs,
+        "--labels-value",
+        1,
+        "--default-label",
+        0,
+        "--label-wait",
+        "1s",
+    )
+    worker = app.start(*options)
+    worker.await_log("(?s)has labels that cannot be read.*no label on .* can be read")
     worker.stop()
-    assert lessons(app) == Counter((key, "late", "late") for key in waiting)
-    assert Counter(each["id"] for each in predictions(app)) == Counter([*before, "new"])
-    assert next(each for each in predictions(app) if each["id"] == "new")["model_version"] > 50
-    assert "Pass --shared" in app.start().error()
+    assert not examples(app)
+    app.start(*options, "--labels-id-field", "click")
+    await_examples(app, 300)
+    assert lessons(app) == Counter(
+        (n, 0, "default") if n % 3 else (n, 1, "late") for n in range(300)
+    )
 
 
-def test_a_backlog_is_not_answered_by_an_empty_model(new_app, broker):
-    app = new_app(broker, partitions=6)
-    app.send(islice(app.traffic, 8000))
-    app.start("--shared")
+def test_labels_without_an_id_or_a_record_are_counted_and_stop_nothing(narrow_app):
+    app = narrow_app
+    installs = app.add_label_topic(1)
+    send(app, [*[{"id": None}] * 2000, {"id": 1}, {"id": "nobody"}], installs)
+    options = (
+        "--labels",
+        installs,
+        "--labels-value",
+        1,
+        "--default-label",
+        0,
+        "--label-wait",
+        "1s",
+    )
+    worker = app.start(*options).await_ready()
     settle(app)
-    statuses = Counter(each["status"] for each in predictions(app))
-    assert statuses["ready"] > statuses["warming_up"]
+    send(app, ({"id": n, "app": n} for n in range(3)))
+    await_examples(app, 3)
+    wait_for(lambda: "unmatched" in events(worker), "the label to be given up")
+    assert events(worker) == {"no_id": 2000, "early": 1, "unmatched": 1}
+    assert lessons(app) == Counter([(0, 0, "default"), (1, 1, "late"), (2, 0, "default")])
+    assert not list(app.read(app.rejected))
+
+
+def test_a_field_that_is_ignored_from_now_on_leaves_the_records_that_wait(narrow_app):
+    app = narrow_app
+    send(app, [{"id": 1, "x": 1, "email": "secret@example.com"}])
+    app.run()
+    send(app, [{"id": 1, "label": "a"}])
+    app.start("--ignore", "email")
+    assert await_examples(app, 1)[0]["features"] == {"x": 1}
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         (["--labels", "absent"], "topic absent does not exist"),
-        (["--default-label", "0"], "--default-label needs --shared"),
-        (["--shared", "--labels-value", "1"], "--labels-value is for --labels"),
-        (["--shared", "--state-dir", "/dev/null/stores"], "--state-dir"),
+        (["--labels-value", "1"], "--labels-value is for --labels"),
+        (["--state-dir", "/dev/null/stores"], "--state-dir"),
     ],
 )
 def test_a_mistake_gets_one_line(narrow_app, options, cause):
+    send(narrow_app, [{"id": 1, "x": 1}])
     assert cause in narrow_app.start(*options).error()
 
 
@@ -273,7 +344,7 @@ def test_a_new_application_may_start_later_in_its_input(narrow_app, how):
 
 def test_the_checker_finds_what_is_planted(narrow_app):
     app = narrow_app
-    worker = app.start("--shared").await_ready()
+    worker = app.start().await_ready()
     for _ in range(2):
         app.send(600)
         settle(app)
