@@ -33,9 +33,9 @@ spec:
           ports:
             - {name: metrics, containerPort: 9464}
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /readyz, port: metrics} # once the model is loaded and replayed
             periodSeconds: 2
-            failureThreshold: 60
+            failureThreshold: 3600
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
@@ -43,8 +43,9 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 500m, memory: 512Mi}
-            limits: {cpu: "2", memory: 1Gi}
+            # `ranlsh check` says how much disk the records that wait for their labels will take.
+            requests: {cpu: 500m, memory: 512Mi, ephemeral-storage: 10Gi}
+            limits: {cpu: "2", memory: 1Gi, ephemeral-storage: 10Gi}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -12,7 +12,7 @@ from ranlsh._explain.explainer import checked
 from ranlsh._explain.relevance import relevance_by_field
 from ranlsh._features.describe import describe_fields, doubts_about, nearest_record
 from ranlsh._features.frames import as_labels, as_records
-from ranlsh._features.labels import Label, class_name
+from ranlsh._features.labels import Label
 from ranlsh._features.schema import check_types
 from ranlsh._features.values import Record
 from ranlsh._learners.catalogue import build_learner, complete_settings
@@ -155,11 +155,6 @@ class Model:
     def relevance(self) -> dict[str, float]:
         """Each field's share in what the fields contribute to right answers, largest first."""
         return relevance_by_field(self._pipeline.schema, self._pipeline.learner)
-
-    def class_of(self, label: Label | None) -> Label | None:
-        """The one of `classes` that a label stands for, as "Spam " does for "spam"; or None."""
-        (number,) = self._pipeline.classes.numbers([class_name(label)])
-        return self.classes[number] if number >= 0 else None
 
     def to_bytes(self) -> bytes:
         """The bytes of a model file, from which the model goes on exactly as it would have."""

@@ -1,10 +1,13 @@
 """Getting every kernel ready before it is needed."""
 
+import zlib
+
 import numpy as np
 
 from ranlsh._entities.entities import Entities
 from ranlsh._learners.catalogue import MODELS
 from ranlsh._model import Model
+from ranlsh._native.cache import CPUS
 
 _COUNT = 130
 
@@ -24,3 +27,10 @@ def warm_up(kind: str = MODELS[0]) -> None:
     entities.enrich(records, labels)
     entities.to_bytes()
     entities.overlay().enrich(records)
+
+
+def compiled_for() -> str:
+    """The CPU that the kernels in use were compiled for, on which their last bits depend."""
+    Model()  # It needs a kernel.
+    names = (f"{name}-{zlib.crc32(more.encode()):08x}" if more else name for _, name, more in CPUS)
+    return "+".join(sorted(names))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ranlsh._entities.events import Activity, Outcomes, keys_for
 from ranlsh._entities.lru import Keys, LruTable, Places
 from ranlsh._entities.state import EVENT, RECORD
-from ranlsh._features.labels import MAX_CLASSES
+from ranlsh._features.labels import MAX_CLASSES, class_key
 from ranlsh._native.compiler import kernel
 
 REMEMBERED = 1 << 19
@@ -127,6 +127,9 @@ class Timeline:
             self.held = np.insert(self.held, places, new)
 
     def _number(self, name: str) -> int:
+        if name not in self.classes:  # A model takes "Spam" for "spam", and so does this.
+            key = class_key(name)
+            name = next((known for known in self.classes if class_key(known) == key), name)
         if len(self.classes) < MAX_CLASSES:
             self.classes.setdefault(name, len(self.classes) + 1)
         return self.classes.get(name, MAX_CLASSES + 1)

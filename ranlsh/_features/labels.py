@@ -32,12 +32,13 @@ def class_name(label: object) -> str | None:
         raise RecordError("bad_label", message) from None
 
 
-def loosely(name: str) -> str:
+@lru_cache(maxsize=2 * MAX_CLASSES)
+def class_key(name: str) -> str:
     """One text for the names of one class, which may differ in case, in spaces, or by `.0`.
 
     A single letter keeps its case, as it must where the classes are letters.
 
-    >>> [loosely(name) for name in ("On  Time", "1.00", "1.10", "A")]
+    >>> [class_key(name) for name in ("On  Time", "1.00", "1.10", "A")]
     ['on time', '1', '1.10', 'A']
     """
     if whole := _WHOLE_NUMBER.fullmatch(name):

@@ -22,6 +22,8 @@ from numba.core import caching, compiler, serialize
 
 SHIPPED = Path(__file__).with_name("compiled")
 """Filled when a wheel is built, and only ever read."""
+CPUS: set[tuple[str, ...]] = set()
+"""The triple, name and features of each CPU that a kernel in use was compiled for."""
 _SUM = hashlib.sha256().digest_size
 _X86_64_V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 
@@ -45,11 +47,13 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
                 with suppress(OSError):
                     data = (folder / self._name(signature, cpu)).read_bytes()
                     if hashlib.sha256(data[_SUM:]).digest() == data[:_SUM]:
+                        CPUS.add(cpu)
                         return compiler.CompileResult._rebuild(context, *pickle.loads(data[_SUM:]))
         _say_that_compiling_begins()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        CPUS.add(result.codegen.magic_tuple())
         if result.library.has_dynamic_globals:  # It holds addresses of this process.
             return
         data = serialize.dumps(result._reduce())

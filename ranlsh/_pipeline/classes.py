@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh._features.labels import MAX_CLASSES, Label, class_name, loosely
+from ranlsh._features.labels import MAX_CLASSES, Label, class_key, class_name
 from ranlsh._learners.contract import UNLABELLED
 
 NEW_CLASS = -2
@@ -29,7 +29,7 @@ class ClassIndex:
         names = [str(class_name(label)) for label in self.labels]
         self._numbers: dict[str | None, int] = {name: i for i, name in enumerate(names)}
         self._numbers[None] = UNLABELLED
-        self._loose = {loosely(name): self._numbers[name] for name in reversed(names)}
+        self._loose = {class_key(name): self._numbers[name] for name in reversed(names)}
         self.has_met_variant = False
         """Whether a name has been numbered that is not spelled as its class is."""
 
@@ -46,7 +46,7 @@ class ClassIndex:
         if NEW_CLASS not in numbers:
             return numbers
         for row in [row for row, number in enumerate(numbers) if number == NEW_CLASS]:
-            if self._is_exact or (number := self._loose.get(loosely(str(names[row])))) is None:
+            if self._is_exact or (number := self._loose.get(class_key(str(names[row])))) is None:
                 return numbers[: max(row, 1) if self.is_full else row + 1]
             numbers[row], self.has_met_variant = number, True
         return numbers
@@ -57,7 +57,7 @@ class ClassIndex:
     def add(self, label: Any) -> None:
         name = str(class_name(label))
         self._numbers[name] = len(self.labels)
-        self._loose.setdefault(loosely(name), len(self.labels))
+        self._loose.setdefault(class_key(name), len(self.labels))
         self.labels += (label.item() if isinstance(label, np.generic) else label,)
 
     def refuse(self, name: str) -> None:

@@ -40,3 +40,10 @@ def test_ports_stay_on_loopback_and_mounted_files_exist():
         sources = [volume.split(":")[0] for volume in service.get("volumes", [])]
         assert all((ROOT / source).exists() for source in sources if source.startswith("."))
     assert "ports" not in SERVICES["worker"]  # or it could not be scaled
+
+
+def test_a_worker_has_disk_for_its_store_and_time_to_load_its_model():
+    deployment = next(yaml.safe_load_all((ROOT / "deploy/kubernetes.yml").read_text()))
+    (worker,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert "ephemeral-storage" in worker["resources"]["requests"]
+    assert worker["startupProbe"]["httpGet"] == worker["readinessProbe"]["httpGet"]

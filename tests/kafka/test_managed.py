@@ -66,6 +66,17 @@ def test_the_workers_topics_stay_inside_the_limits(new_app, kafka):
         assert not answer.result()["min.insync.replicas"].is_default
 
 
+def test_the_worker_goes_without_the_tuning_that_a_cluster_refuses(new_app, kafka):
+    app = new_app(kafka.address)
+    app.name = f"{app.name}-serverless"
+    app.create(app.name, 1)
+    app.send(100)
+    app.run("-X", "message.max.bytes=8388608")
+    assert_exactly_once(app)
+    [answer] = app.admin.describe_configs([ConfigResource("topic", f"{app.name}.state")]).values()
+    assert answer.result()["cleanup.policy"].value == "compact"
+
+
 def test_a_worker_outlives_its_tokens(iam_app):
     with iam_app.under_load(200):
         worker = iam_app.start("--msk-region", "eu-north-1", fault=Credentials(token_seconds=8))

@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from ranlsh_worker.serde.input.records import RecordReader
+from tests.support.offline import answers, feed, worker
 from tests.support.records import binary_headers, change, chunk_of, read, settings_for
 
 PLACEHOLDER = "__debezium_unavailable_value"
@@ -90,3 +91,9 @@ def test_a_message_that_is_no_one_record_is_named_for_what_it_is(value, words):
 def test_a_record_with_a_list_of_its_own_is_no_batch():
     order = {"total": 9, "items": [{"id": 4, "kg": 1, "price": 9}]}
     assert read(settings_for(), [order]) == [order]
+
+
+def test_a_prediction_says_which_kind_of_change_it_answers():
+    events = [change(op, after={"id": 1, "kg": n}) for n, op in enumerate("cu")]
+    outputs = answers(feed(worker(envelope="debezium"), events))
+    assert [each["change"] for each in outputs] == ["create", "update"]

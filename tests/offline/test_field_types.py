@@ -60,14 +60,14 @@ def test_a_model_of_text_alone_has_no_units_and_that_is_no_fault(cli, file):
 
 
 def test_a_misspelt_field_is_named(cli, file):
-    assert "lacks the columns ['subjcet']" in cli("evaluate", file, "--text", "subjcet")[2]
+    assert "--text subjcet matches no field" in cli("evaluate", file, "--text", "subjcet")[2]
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ("--text desk --numeric desk", "--text desk contradicts --numeric desk"),
-        ("--categorical label", "--categorical label is not a feature"),
+        ("--numeric label", "--numeric label is not a feature"),
         ("--text note.body --ignore note", "--text note.body is not a feature"),
         ("--text subject --features desk", "--text subject is not a feature"),
         ("--text subject --model paper", "needs --model adaptive"),

@@ -144,7 +144,7 @@ def test_a_json_array_may_have_a_byte_order_mark(tmp_path):
     [
         ("x,label\n1,EU\n2,NA\n", [], "1 rows are not scored"),
         ('x,label\n"1,a\n2",b\n', [], "row 1 has a cell of several lines"),
-        (CLEAN, ["--ignore", "color"], "lacks the columns ['color']"),
+        (CLEAN, ["--ignore", "color"], "Did you mean 'colour'?"),
         (CLEAN, ["--model", "paper"], "nothing is learned yet"),
     ],
 )
@@ -198,3 +198,30 @@ def test_a_gzip_file_that_was_cut_short_is_not_taken_for_whole(tmp_path, refusal
     whole = gzip.compress("".join(json.dumps(row) + "\n" for row in pendigits(3000)).encode())
     (tmp_path / "data.jsonl.gz").write_bytes(whole[: len(whole) // 2])
     assert "Cannot read" in refusal("evaluate", tmp_path / "data.jsonl.gz")
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda rows: json.dumps(rows, indent=2),
+        lambda rows: json.dumps({"count": 2, "data": rows}),
+        lambda rows: "\n".join(json.dumps(row, indent=1) for row in rows),
+        lambda rows: "\n".join(json.dumps([row]) for row in rows),
+    ],
+)
+def test_a_json_file_gives_its_records_however_it_holds_them(tmp_path, spell):
+    rows = [{"text": "] [" * 1000, "label": n} for n in range(500)]
+    assert read(tmp_path / "data.json", spell(rows)) == rows
+
+
+def test_half_an_emoji_in_a_json_array_costs_only_its_own_record(tmp_path):
+    rows = read(tmp_path / "data.json", json.dumps([{"text": "\ud83d"}, *ROWS]))
+    assert rows[1:] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [('[{"a": 1},\n{"a" 2}]', "line 2 is no JSON"), ('[{"a": 1},', "cut short")]
+)
+def test_a_damaged_json_file_is_refused(tmp_path, refusal, text, words):
+    (tmp_path / "data.json").write_text(text)
+    assert words in refusal("evaluate", tmp_path / "data.json")

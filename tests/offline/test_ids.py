@@ -7,6 +7,7 @@ import pytest
 
 from ranlsh_worker.serde.input.ids import id_text, id_texts
 from ranlsh_worker.serde.input.records import RecordReader
+from tests.support.offline import write_csv
 from tests.support.records import change, chunk_of, read, settings_for
 
 UUID = "0f8fad5b-d9cb-469f-a165-70867728950e"
@@ -113,3 +114,12 @@ def test_a_label_without_a_key_has_a_null_id_once_another_has_had_one():
     reader = RecordReader(settings_for(labels_only=True, label_value=1, id_from="key"))
     reasons = [reader.read(chunk_of([{}, {}], keys))[1][0].reason for keys in (None, [b"a", None])]
     assert reasons == ["empty", "no_id"]
+
+
+def test_labels_join_by_an_id_of_two_columns_in_other_capitals(evaluated, tmp_path):
+    ids = [{"shop": UUID, "order": n} for n in range(300)]
+    labels = [each | {"shop": UUID.upper(), "label": each["order"] % 2} for each in ids]
+    options = ["--id-field", "shop,order", "--labels", write_csv(tmp_path / "labels.csv", labels)]
+    report, _ = evaluated([each | {"kg": each["order"] % 2} for each in ids], *options)
+    assert report["unscored"] < 150
+    assert report["accuracy"] > 0.95

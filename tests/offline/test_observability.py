@@ -87,6 +87,8 @@ def test_the_probes_follow_the_loop():
         ):
             pass
     with serving(Metrics().registry, stuck, "127.0.0.1", 0) as port:
+        assert status(port, "/healthz") == 200  # for as long as the model takes to load
+        stuck.beat()
         assert status(port, "/healthz") == 503
 
 

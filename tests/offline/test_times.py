@@ -1,11 +1,12 @@
 """The forms of a record's time."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from ranlsh_worker.serde.input.records import RecordReader
 from ranlsh_worker.serde.input.times import milliseconds
+from tests.support.offline import write_csv
 from tests.support.records import chunk_of, settings_for
 
 
@@ -75,3 +76,17 @@ def test_a_field_without_any_time_is_refused_but_a_few_odd_values_are_not():
     assert [each.reason for each in rejections] == ["time"] * 30
     assert "'week 11', which is no time. --time-field reads Unix time" in rejections[0].message
     assert times_of(["week 11"] * 30 + [MOMENT]) == ([None] * 30 + [MOMENT], [])
+
+
+def test_a_file_is_searched_for_a_date_that_shows_the_order(evaluated, tmp_path):
+    start = datetime(2026, 3, 1)
+    times = [start + timedelta(minutes=10 * n) for n in range(2000)]
+
+    def report(form):
+        rows = [{"id": n, "at": f"{time:{form}}", "kg": n % 5} for n, time in enumerate(times)]
+        labels = [{"id": n, "at": f"{times[n + 1]:{form}}"} for n in range(0, 1500, 5)]
+        options = ["--labels", write_csv(tmp_path / "labels.csv", labels), "--labels-value", 1]
+        options += ["--default-label", 0, "--label-wait", "1h", "--time-field", "at"]
+        return evaluated(rows, *options)[1]
+
+    assert report("%d/%m/%Y %H:%M") == report("%Y-%m-%dT%H:%M")

@@ -23,8 +23,16 @@ public class ManagedCluster {
             "cleanup.policy", "retention.ms", "retention.bytes", "min.compaction.lag.ms",
             "message.timestamp.type");
 
+        /** All that MSK Serverless lets one set. They hold for a topic with that word in its name. */
+        static final Set<String> SERVERLESS = Set.of(
+            "cleanup.policy", "compression.type", "max.message.bytes", "retention.ms", "retention.bytes",
+            "message.timestamp.type", "message.timestamp.difference.max.ms");
+
         public void validate(RequestMetadata request) {
             if (request.topic().startsWith("__")) return;
+            if (request.topic().contains("serverless") && !SERVERLESS.containsAll(request.configs().keySet())) {
+                throw new PolicyViolationException("A setting cannot be changed on this cluster");
+            }
             request.configs().forEach((name, value) -> {
                 long[] range = RANGES.get(name);
                 boolean allowed = range == null

@@ -95,6 +95,11 @@ class RecordSettings:
         }
 
     @property
+    def has_exact_labels(self) -> bool:
+        """Whether labels that differ only in case, spaces or zeros are different classes."""
+        return self.label_field in self.categorical
+
+    @property
     def id_parts(self) -> list[str]:
         return [part.strip() for part in self.id_field.split(",")]
 

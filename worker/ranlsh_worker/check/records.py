@@ -4,17 +4,18 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ranlsh import class_name
+from ranlsh import class_key, class_name
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.join.disk import DiskEstimate
-from ranlsh_worker.join.event_time import milliseconds
 from ranlsh_worker.join.pending import scatter
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.models import new_model
 from ranlsh_worker.serde.input.batch import Chunk, Rejection, cut
 from ranlsh_worker.serde.input.features import Features, for_model
 from ranlsh_worker.serde.input.ids import id_text
+from ranlsh_worker.serde.input.labels import quantities_in_place_of_classes
 from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serde.input.times import milliseconds
 from ranlsh_worker.serving.hints import Hints
 from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.serving.server import Server
@@ -56,6 +57,7 @@ def read_sample(chunks: list[Chunk], settings: RecordSettings) -> Sample:
                 sample.ids.append(None if record_id is None else id_text(record_id))
                 sample.features.append(features)
                 sample.truths.append(truth)
+    reader.report_unseen_names()
     return sample
 
 
@@ -170,6 +172,9 @@ def judge_labels(
     if len(classes) == 1 and default is None:
         message = "all are of one class. Say what silence means with --default-label"
         findings.add("warning", "labels", message)
-    if classes and settings.positive not in (None, default, *classes):
+    if found := quantities_in_place_of_classes(classes, classes.total(), settings):
+        findings.add("warning", "labels", found)
+    keys = [class_key(name) for name in (default, *classes) if name]
+    if classes and settings.positive and class_key(settings.positive) not in keys:
         findings.add("warning", "labels", f"none is {settings.positive!r}. Check --positive")
     return {"labelled": share, "late_labels": len(late), "classes": dict(classes.most_common())}

@@ -1,8 +1,7 @@
-"""Event time, in milliseconds: reading it, and setting aside what cannot be true."""
+"""Event time, in milliseconds: setting aside what cannot be true."""
 
 from collections import deque
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
@@ -13,31 +12,6 @@ NO_CLOCK = 2**52
 """The present, for a file: later than any time in it."""
 _CLOCK_SKEW = 60_000
 _NEIGHBOURS, _ENOUGH_NEIGHBOURS = 5, 3
-_UNITS = ((1e11, 1e3), (1e14, 1), (1e17, 1e-3), (1e20, 1e-6))
-"""A number below the first is taken for seconds, then milliseconds, and so on."""
-
-
-def milliseconds(value: Any) -> int | None:
-    """Of a Unix time or an ISO 8601 text, which is in UTC unless it names its zone."""
-    if isinstance(value, str):
-        value = _parsed(value.strip())
-    if isinstance(value, datetime):
-        return round(value.replace(tzinfo=value.tzinfo or UTC).timestamp() * 1000)
-    if isinstance(value, date):
-        return milliseconds(value.isoformat())
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return next((round(value * unit) for limit, unit in _UNITS if abs(value) < limit), None)
-    return None
-
-
-def _parsed(text: str) -> datetime | float | None:
-    try:
-        return float(text)
-    except ValueError:
-        try:
-            return datetime.fromisoformat(text.removesuffix(" UTC"))
-        except ValueError:
-            return None
 
 
 class EventTimes:

@@ -6,6 +6,7 @@ A message is a MessagePack array in a Zstandard frame.
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from ranlsh_worker.compression import compress, decompress, is_compressed
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.migrate.pending import upgraded_message
-from ranlsh_worker.serde.input.ids import id_text
+from ranlsh_worker.serde.input.ids import id_texts
 from ranlsh_worker.settings import RecordSettings
 
 MOST_ROWS = 256
@@ -121,13 +122,12 @@ def selection_of(settings: RecordSettings) -> int:
 
 def keys_of(ids: Sequence[Any]) -> list[Any]:
     """None for a record without an id. A long id is stood in for by its hash."""
-    try:
-        keys: list[Any] = list(map(str.encode, ids))
+    texts: Sequence[Any] = id_texts(ids)
+    with suppress(TypeError, UnicodeError):
+        keys: list[Any] = list(map(str.encode, texts))
         if all(keys) and max(map(len, keys), default=0) <= _LONGEST_KEY:
             return keys
-    except (TypeError, UnicodeError):
-        pass
-    return [None if each is None else _key(id_text(each).encode(errors="replace")) for each in ids]
+    return [None if each is None else _key(each.encode(errors="replace")) for each in texts]
 
 
 def _key(text: bytes) -> bytes:

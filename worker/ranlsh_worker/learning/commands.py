@@ -9,7 +9,7 @@ from ranlsh import RecordError, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.examples import read_whole
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serde.input.records import id_text
+from ranlsh_worker.serde.input.ids import id_text
 from ranlsh_worker.serde.input.selection import Selection
 from ranlsh_worker.settings import RecordSettings
 
@@ -31,7 +31,10 @@ class Forget(_Command, tag="forget", frozen=True):
     def drops(self, offset: int, record_id: Any, label: Any) -> bool:
         return (
             self.start <= offset < self.stop
-            and (self.of_id is None or (record_id is not None and id_text(record_id) == self.of_id))
+            and (
+                self.of_id is None
+                or (record_id is not None and id_text(record_id) == id_text(self.of_id))
+            )
             and (self.of_class is None or name_of(label) == self.of_class)
         )
 

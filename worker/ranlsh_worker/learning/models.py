@@ -21,8 +21,10 @@ def _check_types(settings: RecordSettings, kind: str) -> None:
     for declared in FIELD_TYPES:
         for name in getattr(settings, declared):
             given = f"--{declared} {name}"
-            if settings.types[name] != declared:
-                raise UserError(f"{given} contradicts --{settings.types[name]} {name}. Keep one.")
+            if name == settings.label_field and declared == "categorical":
+                continue
+            if (other := settings.types.get(name, declared)) != declared:
+                raise UserError(f"{given} contradicts --{other} {name}. Keep one.")
             if not settings.is_feature(name):
                 raise UserError(f"{given} is not a feature. Check --features and --ignore.")
             if declared != "numeric" and kind != MODELS[0]:
@@ -42,6 +44,7 @@ def check_model(settings: RecordSettings, model: Model) -> None:
             )
     for name, declared in settings.types.items():
         if (known := model.types.get(name)) != declared:
+            name = settings.label_field if name == "@label" else name
             then = f"--{known} {name}" if known else "no type for that field"
             raise UserError(
                 f"--{declared} {name} contradicts the checkpoint, which has {then}. Leave it out, "

@@ -1,5 +1,6 @@
 """The HTTP endpoints: /metrics, /healthz and /readyz."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -18,7 +19,8 @@ class Health:
     def __init__(self, patience: float = 120.0) -> None:
         self._patience = patience
         self.ready = False
-        self.beat()
+        self._last_beat = math.inf
+        """Loading the model may take any time. A startup probe on /readyz sets the limit."""
 
     def beat(self) -> None:
         """The loop has turned once more."""

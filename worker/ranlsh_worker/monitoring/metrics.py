@@ -30,13 +30,13 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1
 
 
 class Metrics:
-    def __init__(self, positive: str | None = None) -> None:
+    def __init__(self, positive: str | None = None, has_exact_labels: bool = False) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.tasks = TaskMetrics(self.registry)
         self._by_partition: list[Gauge] = []
-        self._quality, self.fields = Quality(positive), FieldGauges()
+        self._quality, self.fields = Quality(positive, has_exact_labels), FieldGauges()
         self.registry.register(self._quality)
         self.registry.register(self.fields)
         counter, gauge = self._counter, self._partition_gauge

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
+from ranlsh_worker.serde.input.labels import Spellings
 from ranlsh_worker.serving.checks import LEAST_LIKELIHOOD, STATED, Checks
 from ranlsh_worker.serving.outcome import Outcome
 
@@ -40,8 +41,8 @@ class Quality(Collector):
     A counter may not fall, so what a correction takes back is set against its next increases.
     """
 
-    def __init__(self, positive: str | None) -> None:
-        self._positive = positive
+    def __init__(self, positive: str | None, has_exact_labels: bool = False) -> None:
+        self._positive, self._spellings = positive, Spellings(positive, has_exact_labels)
         self._lock = threading.Lock()
         self._classes: set[str] = set()
         self._totals: defaultdict[Series, float] = defaultdict(float)
@@ -75,7 +76,7 @@ class Quality(Collector):
     def _fold(self) -> None:
         for name, count in Counter(self._predicted).items():
             if name is not None:
-                self._totals["predictions", self._series_name(name)] += count
+                self._totals["predictions", self._series_name(self._spellings[name])] += count
         self._predicted.clear()
         for series, amount in self._tally(self._counted.take().fair()):
             self._totals[series] += amount
@@ -84,7 +85,7 @@ class Quality(Collector):
                 self._totals[series] -= amount
 
     def _tally(self, checks: Checks) -> Iterator[tuple[Series, float]]:
-        truths, served, stated = checks
+        truths, served, stated = checks = checks.respelled(self._spellings)
         misses = bytes(map(ne, truths, served))
         wrong = Counter(compress(truths, misses))
         yield ("scored_predictions", "wrong"), wrong.total()

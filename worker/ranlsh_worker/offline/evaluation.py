@@ -11,6 +11,7 @@ from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.log import chunks, with_late_labels
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.offline.simulation import Simulation
+from ranlsh_worker.serde.input.labels import quantities_in_place_of_classes
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +41,17 @@ class Pass:
             served = map(simulation.process, chunks(records, simulation.chunk_size(chunk_size)))
             for outcome in chain(chain.from_iterable(served), simulation.finish()):
                 score.add(outcome, simulation.model.units)
+                self._refuse_quantities()
                 if predictions:
                     predictions.writelines(value + b"\n" for value in outcome.predictions.values)
                 report_rows(self.rows)
         self._review(score)
         return score
+
+    def _refuse_quantities(self) -> None:
+        model, settings = self.simulation.model, self.simulation.settings
+        if found := quantities_in_place_of_classes(model.classes, model.version, settings):
+            raise UserError(f"In {self.file.path}, {found}.")
 
     def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
         settings = self.simulation.settings
@@ -61,8 +68,7 @@ class Pass:
                     raise UserError(
                         f"{self.file.path} lacks the --time-field {settings.time_field!r}."
                     )
-                expected = dict.fromkeys([*settings.ignore, *self.columns])
-                expected |= dict.fromkeys([*settings.embed, *settings.types])
+                expected = dict.fromkeys([*self.columns, *settings.embed])
                 if lacking := [name for name in expected if self.file.lacks(name, row)]:
                     log.warning("%s lacks the columns %.500r", self.file.path, lacking)
                 self.columns = list(row)
@@ -71,6 +77,7 @@ class Pass:
 
     def _review(self, score: Score) -> None:
         path = self.file.path
+        self.simulation.server.intake.reader.report_unseen_names()
         if self.rows == 0:
             raise self.file.has_no_rows()
         if score.rejected >= self.rows:

@@ -1,7 +1,8 @@
-"""The rows of a CSV, TSV, JSON Lines or Parquet file, streamed."""
+"""The rows of a CSV, TSV, JSON, JSON Lines or Parquet file, streamed."""
 
 import glob
 import gzip
+import json
 import shutil
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -15,6 +16,7 @@ from typing import Any, TextIO
 import duckdb
 
 from ranlsh_worker.errors import Unusable, UserError
+from ranlsh_worker.offline.json_values import json_records
 from ranlsh_worker.offline.table import (
     ARFF,
     NO_HEADER,
@@ -23,6 +25,7 @@ from ranlsh_worker.offline.table import (
     respelling,
 )
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
+from ranlsh_worker.serde.input.ids import has_id_field
 
 Row = Fields | bytes
 """A line that is no JSON object stays bytes, to be rejected as it would be on a topic."""
@@ -38,13 +41,18 @@ _TABLE = """header = false, comment = '', hive_partitioning = false,
 _QUERIES = {
     "csv": f"FROM read_csv($path, {_TABLE})",
     "tsv": f"FROM read_csv($path, {_TABLE}, delim = getvariable('separator'))",
-    "json": "FROM read_json_objects($path, format = 'auto', hive_partitioning = false)",
     "parquet": """SELECT to_json("the row")
         FROM read_parquet($path, hive_partitioning = false) AS "the row\"""",
 }
 _UNREADABLE = (duckdb.Error, UnicodeError, EOFError, gzip.BadGzipFile, zlib.error, UserError)
 _FIELDS_LISTED = 30
-_OTHER_SUFFIXES = {"jsonl": "jsonl", "ndjson": "jsonl", "pq": "parquet", "arff": "arff"}
+_OTHER_SUFFIXES = {
+    "json": "json",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "pq": "parquet",
+    "arff": "arff",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class DataFile:
     encoding: str | None = None
     decimal_separator: str | None = None
     separator: str | None = None
+    as_written: tuple[str, ...] = ()
+    """Columns of a table whose cells are names, so that 250.10 is not 250.1."""
 
     def __post_init__(self) -> None:
         if not self.path.is_file():
@@ -67,18 +77,23 @@ class DataFile:
             if self._kind == "jsonl":
                 yield from map(_decode, self._lines())
                 return
+            if self._kind == "json":
+                yield from self._json_rows(names[0])
+                return
             with closing(self._cells(_QUERIES[self._kind])) as cells:
-                if self._kind in ("csv", "tsv"):
-                    yield from records_of_table(cells, names, id_field, self.decimal_separator)
+                if self._kind == "parquet":
+                    yield from _respelled((_decode(text.encode()) for (text,) in cells), names)
                 else:
-                    rows = (_decode(text.encode()) for (text,) in cells if text)
-                    yield from _respelled(rows, names) if self._kind == "parquet" else rows
+                    written = [*self.as_written, *map(str.strip, id_field.split(","))]
+                    yield from records_of_table(cells, names, written, self.decimal_separator)
 
     def count_rows(self) -> int:
         """About how many rows there are, for a progress bar."""
         with self._explained():
             if self._kind == "jsonl":
                 return sum(1 for _ in self._lines())
+            if self._kind == "json":
+                return sum(1 for _ in self._json_rows(""))
             [(count,)] = self._cells(f"SELECT count(*) FROM ({_QUERIES[self._kind]})")
             return int(count)
 
@@ -90,7 +105,8 @@ class DataFile:
         """Whether the first row proves that no row has the field. In JSON it never does."""
         if not self.is_table or isinstance(first, bytes):
             return False
-        return field not in first and field.partition(".")[0] not in first
+        outer = ",".join(part.partition(".")[0] for part in field.split(","))
+        return not (has_id_field(first, field) or has_id_field(first, outer))
 
     def has_no_rows(self) -> UserError:
         return UserError(f"{self.path} has no rows. Give a file with a header and data.")
@@ -145,6 +161,11 @@ class DataFile:
                 if line := line.lstrip("\ufeff").strip():
                     yield line.encode(errors="surrogateescape")
 
+    def _json_rows(self, label_field: str) -> Iterator[Row]:
+        with self._text(self.encoding or "utf-8") as text:
+            for value in json_records(text, label_field):
+                yield _decode(json.dumps(value).encode())
+
     def _cells(self, query: str) -> Generator[tuple[Any, ...]]:
         """DuckDB stops at a second kind of line end. Only then is a copy worth its disk space."""
         done = 0
@@ -162,7 +183,7 @@ class DataFile:
     def _readable(self) -> Iterator[Path]:
         """The file itself, or a copy where DuckDB needs one: in UTF-8, or Parquet unzipped."""
         zipped, parquet = self.path.suffix.lower() == ".gz", self._kind == "parquet"
-        encoding = self.encoding or ("utf-8-sig" if self._kind == "json" else None)
+        encoding = self.encoding
         if not (zipped if parquet else encoding):
             yield self.path
             return

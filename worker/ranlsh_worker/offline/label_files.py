@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.join.event_time import NO_CLOCK, milliseconds
+from ranlsh_worker.join.event_time import NO_CLOCK
 from ranlsh_worker.join.pending import PendingLabels, keys_of
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.offline.files import DataFile
 from ranlsh_worker.offline.log import chunks
 from ranlsh_worker.serde.formats.codecs import JSON
 from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serde.input.times import milliseconds
 from ranlsh_worker.serving.outcome import Outcome
 
 log = logging.getLogger(__name__)

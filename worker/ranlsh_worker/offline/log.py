@@ -2,14 +2,16 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.offline.files import Row
+from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.serde.formats.codecs import JSON, Codec, Fields
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serde.input.paths import take
-from ranlsh_worker.serde.input.records import id_text
+from ranlsh_worker.serde.input.ids import id_text, take_id
+from ranlsh_worker.serde.input.paths import peek, take
+from ranlsh_worker.serde.input.times import TimeField
+from ranlsh_worker.settings import RecordSettings
 
 
 def with_late_labels(
@@ -26,7 +28,7 @@ def with_late_labels(
     due: deque[tuple[int, Fields]] = deque()
     for number, row in enumerate(rows):
         if isinstance(row, dict) and (label := take(row, label_field)) is not None:
-            record_id = take(row, id_field)
+            record_id = take_id(row, id_field)
             row[id_field] = f"row-{number}" if record_id is None else record_id
             if len(row) > 1:
                 due.append((number + delay, {id_field: row[id_field], label_field: label}))
@@ -46,7 +48,7 @@ def is_late_label(row: Row, id_field: str, label_field: str) -> bool:
 def keyed(row: Row, id_field: str, codec: Codec) -> tuple[bytes | None, bytes]:
     """A key and a value. The id is the key, so that a late label reaches its record's partition."""
     value = _encode(row, codec)
-    record_id = take(row, id_field) if isinstance(row, dict) else None
+    record_id = take_id(row, id_field) if isinstance(row, dict) else None
     return None if record_id is None else id_text(record_id).encode(), value
 
 
@@ -64,3 +66,21 @@ def chunks(rows: Iterable[Row], size: int) -> Iterator[Chunk]:
     while chunk := list(islice(values, size)):
         yield Chunk(chunk, range(offset, offset + len(chunk)), [0] * len(chunk))
         offset += len(chunk)
+
+
+def date_order_in(files: Iterable[DataFile], settings: RecordSettings) -> str | None:
+    """Whether times begin with the day or the month. A file may show that only late."""
+    if settings.date_order or not settings.time_field:
+        return None
+    name = (
+        f"after.{settings.time_field}" if settings.envelope == "debezium" else settings.time_field
+    )
+    for file in files:
+        field = TimeField(settings)
+        rows = file.rows(settings.id_field, [settings.label_field])
+        times = (peek(row, name) for row in rows if isinstance(row, dict))
+        while field.is_in_doubt and (some := list(islice(times, 1000))):
+            field.settle(some, repeat(0))
+        if field.day_first is not None:
+            return "day-first" if field.day_first else "month-first"
+    return None

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh import class_name
+from ranlsh_worker.serde.input.labels import Spellings
 from ranlsh_worker.serving.checks import LEAST_LIKELIHOOD, Checks
 from ranlsh_worker.serving.outcome import Answered
 
@@ -89,8 +90,8 @@ class LogLoss:
     room, what the served class left over is taken to have been spread evenly.
     """
 
-    def __init__(self, corrections: bool) -> None:
-        self._corrections = corrections
+    def __init__(self, corrections: bool, spellings: Spellings) -> None:
+        self._corrections, self._spellings = corrections, spellings
         self._waiting: OrderedDict[int, NDArray[np.float32]] = OrderedDict()
         self._positions: dict[str | None, int] = {}
         self._total, self._count = 0.0, 0
@@ -98,7 +99,8 @@ class LogLoss:
     def remember(self, answered: Answered) -> None:
         classes = answered.predictions.classes
         if len(classes) != len(self._positions):
-            self._positions = {class_name(label): at for at, label in enumerate(classes)}
+            names = (self._spellings[class_name(label)] for label in classes)
+            self._positions = {name: at for at, name in enumerate(names)}
         while len(self._waiting) * (len(classes) + _ROW_OVERHEAD) > _MOST_PROBABILITIES:
             self._waiting.popitem(last=False)
         published = np.flatnonzero(answered.published)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranlsh_worker.offline.probabilities import Floats, LogLoss, Ranking, Reliability
+from ranlsh_worker.serde.input.labels import Spellings
 from ranlsh_worker.serving.checks import Checks
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.settings import RecordSettings
@@ -68,12 +69,13 @@ class Score:
     ) -> None:
         positive, threshold = settings.positive, settings.threshold
         self._settings = settings
+        self._spellings = Spellings(positive, settings.has_exact_labels)
         self._served = self._asked = self._unsure = 0
         self._fair: Counter[bool] = Counter()
         self._sure: Counter[bool] = Counter()
         self.positive = None if positive is None else PositiveScore(positive, threshold)
         self.reliability = Reliability()
-        self._log_loss = LogLoss(corrections)
+        self._log_loss = LogLoss(corrections, self._spellings)
         self._served_by_class: Counter[str | None] = Counter()
         self.rejected = self.unscored = 0
         self.classes: set[str] = set()
@@ -99,10 +101,11 @@ class Score:
         self._unsure += outcome.unsure
         for answered in outcome.answered:
             self._log_loss.remember(answered)
-        self.classes.update(outcome.checks.truths)
-        scored = self._check(outcome.checks, 1)
-        self._check(outcome.retracted, -1)
-        for truth, counts in zip(outcome.checks.truths, scored, strict=True):
+        checks = outcome.checks.respelled(self._spellings)
+        self.classes.update(checks.truths)
+        scored = self._check(checks, 1)
+        self._check(outcome.retracted.respelled(self._spellings), -1)
+        for truth, counts in zip(checks.truths, scored, strict=True):
             self._repeats[truth == self._recent[0]] += counts
             self._recent.append(truth)
         self.total = Point(

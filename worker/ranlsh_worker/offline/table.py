@@ -12,6 +12,7 @@ from typing import Any
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.formats.codecs import Fields
+from ranlsh_worker.serde.input.paths import spelling_in
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ ARFF = "it is ARFF. Save it as CSV: a header of the attributes' names, then the 
 NO_HEADER = "seems to have no header. Add a first row that names the columns."
 
 _ROWS_ABOVE_HEADER = 50
+_MOST_SPELLINGS = 4096
 _MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # 007 is a code, and stays text
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
@@ -32,9 +34,12 @@ _TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
 
 
 def records_of_table(
-    rows: Iterator[Cells], names: list[str], id_field: str, decimal_separator: str | None
+    rows: Iterator[Cells], names: list[str], as_written: list[str], decimal_separator: str | None
 ) -> Iterator[Fields]:
-    """`names` are the fields that the caller expects, the label's first."""
+    """`names` are the fields that the caller expects, the label's first.
+
+    A cell of the columns `as_written` is never a float.
+    """
     head = list(islice(rows, _ROWS_ABOVE_HEADER))
     if not head:
         return
@@ -45,7 +50,9 @@ def records_of_table(
     named = [bool(cell and cell.strip()) for cell in header]
     columns = respelling([cell or "" for cell in compress(header, named)], names)
     width = max((index + 1 for index, has_name in enumerate(named) if has_name), default=0)
-    id_cell = dict(zip(columns, compress(range(width), named), strict=True)).get(id_field)
+    places = dict(zip(columns, compress(range(width), named), strict=True))
+    kept = [column for name in as_written if (column := spelling_in(columns, name))]
+    label_field, spellings = names[0], dict[Any, str]()
     value_of = lru_cache(4096)(partial(_value, decimal_separator))
 
     warned = False
@@ -64,9 +71,29 @@ def records_of_table(
             record = dict(zip(columns, map(value_of, compress(cells, named)), strict=True))
         except ValueError as error:
             raise UserError(f"row {number} {error}") from None
-        if id_cell is not None and isinstance(record[id_field], float):
-            record[id_field] = cells[id_cell]  # 12e34 is an id, not a number
+        for column in kept:  # 12e34 is an id, not a number
+            if isinstance(record[column], float):
+                record[column] = str(cells[places[column]]).strip()
+        if isinstance(label := record.get(label_field), int | float):
+            written = str(cells[places[label_field]]).strip()
+            record[label_field] = _label(label, written, spellings)
         yield record
+
+
+def _label(number: float, written: str, spellings: dict[Any, str]) -> float | str:
+    """The class 250.10 is not 250.1. Whether 250.0 is 250 only the user knows."""
+    if number != round(number, 0):
+        return number if repr(number) == written or "," in written else written
+    if len(spellings) < _MOST_SPELLINGS and None not in spellings:
+        first = spellings.setdefault(number, written)
+        if first.lstrip("+") != written.lstrip("+"):
+            spellings[None] = written
+            log.warning(
+                "the labels %.40r and %.40r are taken for one class. If they are two, name the "
+                "label's column in --categorical",
+                *(first, written),
+            )
+    return number
 
 
 def respelling(columns: list[str], names: list[str]) -> list[str]:

@@ -74,6 +74,8 @@ class Answerer:
             asked = self.asker.ask(predictions, unlabelled, stated)
             decisions.columns["ask"] = [why is not None for why in asked]
             decisions.columns["random"] = [why == RANDOM for why in asked]
+        if self._settings.envelope == "debezium":
+            decisions.columns["change"] = batch.changes or [None] * len(batch)
         if self._settings.copy:
             decisions.columns["fields"] = copied_fields(batch.values, self._settings)
         outputs, classes = self.writer.columns(

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ranlsh_worker.serde.input.labels import Spellings
+
 STATED = np.dtype(
     [("offset", "<i8"), ("confidence", "<f8"), ("score", "<f8"), ("fair", "?"), ("picked", "?")]
 )
@@ -35,6 +37,10 @@ class Checks(NamedTuple):
     def fair(self) -> "Checks":
         """Those from which figures may come."""
         return self.where(self.stated["fair"])
+
+    def respelled(self, spellings: Spellings) -> "Checks":
+        truths, served = ([*map(spellings.__getitem__, names)] for names in self[:2])
+        return Checks(truths, served, self.stated)
 
     def where(self, keep: NDArray[np.bool_]) -> "Checks":
         if keep.all():

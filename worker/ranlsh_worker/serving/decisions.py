@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh import Predictions, Reason, Reasons, class_name
+from ranlsh import Predictions, Reason, Reasons, class_key, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.serde.output.writer import Decisions, likeliest, rounded
 from ranlsh_worker.settings import RecordSettings, option_for
@@ -67,7 +67,10 @@ def _shown(reason: Reason, texts: Mapping[str, str]) -> dict[str, Any]:
 
 
 def position_of(name: str, predictions: Predictions) -> int | None:
-    names = list(map(class_name, predictions.classes))
+    """Of the class that is spelled so, or else of one that the model takes this spelling for."""
+    names = [str(class_name(label)) for label in predictions.classes]
+    if name not in names:
+        name, names = class_key(name), list(map(class_key, names))
     return names.index(name) if name in names else None
 
 

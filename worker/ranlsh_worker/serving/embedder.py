@@ -39,7 +39,10 @@ class Embedder:
         self._tokenizer = editable.compile()
         self._remembered = lru_cache(_TEXTS_REMEMBERED)(self._compute)
         self.width = len(self.embed("a text"))
-        self.fingerprint = hashlib.sha256(_digest(network) + _digest(tokenizer)).hexdigest()[:8]
+        # A large network keeps its weights in files beside it, such as model.onnx_data.
+        files = [network, tokenizer, *sorted(network.parent.glob(f"{network.name}?data*"))]
+        digests = list(map(_digest, files))
+        self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()[:8]
 
     def embed(self, text: str) -> list[int]:
         """Empty for a text without a token."""
@@ -81,17 +84,21 @@ def find(fingerprint: str | None, source: str | None) -> Embedder:
     return _by_fingerprint.get(fingerprint or "") or load(source)
 
 
-def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
+def _download(source: str) -> Path:
+    """The folder is named after the revision."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    revision = DEFAULT_REVISION if name == DEFAULT else None
+    name, _, revision = source.partition("@")
+    revision = revision or (DEFAULT_REVISION if name == DEFAULT else "main")
+    files = [f"{_NETWORKS[0]}*", _TOKENIZER]
     try:
-        hf_hub_download(name, _NETWORKS[0], revision=revision)
-        return Path(hf_hub_download(name, _TOKENIZER, revision=revision)).parent
+        with disable_progress_bars():
+            return Path(snapshot_download(name, revision=revision, allow_patterns=files))
     except (OSError, ValueError) as error:
         raise UserError(
-            f"--embedder {name} is no folder, and cannot be had from the Hugging Face Hub with "
-            f"an {_NETWORKS[0]}: {_line(error)}"
+            f"--embedder {source} is no folder, and cannot be had from the Hugging Face Hub: "
+            f"{_line(error)}"
         ) from None
 
 

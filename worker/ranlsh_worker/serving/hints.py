@@ -3,9 +3,10 @@
 import logging
 from difflib import get_close_matches
 
-from ranlsh import Label, Model, class_name
+from ranlsh import Label, Model, class_key, class_name
 from ranlsh_worker.serde.input.batch import Batch, Rejection
 from ranlsh_worker.serde.input.features import Features, plain
+from ranlsh_worker.serde.input.labels import quantities_in_place_of_classes
 from ranlsh_worker.serde.input.selection import Selection
 from ranlsh_worker.settings import RecordSettings, option_for
 
@@ -77,9 +78,12 @@ class Hints:
             self.tell("one class", "%s", _on_one_class(model.classes[0], default_label))
         for text in _advice_on(model):
             self.tell(text, "%s", text)
+        if found := quantities_in_place_of_classes(model.classes, model.version, self._settings):
+            self.tell("quantities", "warns: %s", found)
         has_scores = model.version >= _LABELS_WITHOUT_POSITIVE and len(model.classes) > 1
         if self._positive is not None and has_scores:
-            if self._positive not in (names := list(map(class_name, model.classes))):
+            names = [str(class_name(label)) for label in model.classes]
+            if class_key(self._positive) not in map(class_key, names):
                 message = "has learned no class %r, so every score is 0. Its classes are %.300r"
                 self.tell("positive", message, self._positive, names)
             self._positive = None

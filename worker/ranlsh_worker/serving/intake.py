@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-from ranlsh_worker.join.event_time import EventTimes, milliseconds
+from ranlsh_worker.join.event_time import EventTimes
 from ranlsh_worker.join.pending import PendingLabels, keys_of
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.serde.formats.codecs import JSON
 from ranlsh_worker.serde.input.batch import Batch, Chunk
 from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serde.input.times import milliseconds
 from ranlsh_worker.settings import RecordSettings
 
 log = logging.getLogger(__name__)

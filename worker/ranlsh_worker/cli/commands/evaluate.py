@@ -20,6 +20,7 @@ from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.offline.evaluation import Pass
 from ranlsh_worker.offline.files import DataFile
 from ranlsh_worker.offline.label_files import LabelFiles
+from ranlsh_worker.offline.log import date_order_in
 from ranlsh_worker.offline.report import as_text
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.offline.simulation import Simulation
@@ -60,7 +61,7 @@ def evaluate(
 ) -> None:
     """Predict each row of FILE, then learn from it, exactly as the worker would.
 
-    FILE is CSV, TSV, JSON Lines or Parquet, and may be gzipped.
+    FILE is CSV, TSV, JSON, JSON Lines or Parquet, and may be gzipped.
     """
     check_outputs([file, holdout, *map(Path, join.topics)], [predictions, save, plot])
     if plot:
@@ -71,7 +72,12 @@ def evaluate(
         raise UserError("Under --label-wait 0s no late label finds its record. Leave one out.")
     warm_up(settings.model or MODELS[0])
 
-    data = DataFile(file, encoding, decimal_separator, separator)
+    data = DataFile(file, encoding, decimal_separator, separator, settings.categorical)
+    if order := date_order_in(
+        [data, *(replace(data, path=Path(n)) for n in join.topics)], settings
+    ):
+        settings = replace(settings, date_order=order)
+        join = replace(join, labels=replace(join.labels, date_order=order))
     labels = LabelFiles(join, data, bool(settings.time_field)) if join.topics else None
     simulation = Simulation(settings, join, labels=labels)
     model, last = (

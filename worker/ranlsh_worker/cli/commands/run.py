@@ -29,7 +29,8 @@ def run(settings: WorkerSettings, metrics_host: str, metrics_port: int) -> None:
     readers with isolation.level=read_committed. There is one model, learned from NAME.examples.
     """
     settings = replace(settings, records=with_output_schema(settings.records, settings.predictions))
-    metrics, health = Metrics(settings.records.positive), Health()
+    metrics = Metrics(settings.records.positive, settings.records.has_exact_labels)
+    health = Health()
     _on_signal(sys.exit)
     with serving(metrics.registry, health, metrics_host, metrics_port) as port:
         log.info("metrics are on http://%s:%d/metrics", metrics_host, port)

@@ -67,6 +67,11 @@ _label_options = options(
     ),
     option("--time-field", help="The field with a record's time, in place of Kafka's timestamp."),
     option(
+        "--date-order",
+        type=click.Choice(["day-first", "month-first"]),
+        help="For times like 03/04/2026.  [default: as the times show]",
+    ),
+    option(
         "--state-dir",
         type=click.Path(file_okay=False, path_type=Path),
         help="Where waiting records are cached.  [default: ~/.cache/ranlsh]",

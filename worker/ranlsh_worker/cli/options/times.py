@@ -7,7 +7,7 @@ import click
 from confluent_kafka import OFFSET_END
 
 from ranlsh_worker.cli.options.declare import options
-from ranlsh_worker.join.event_time import milliseconds
+from ranlsh_worker.serde.input.times import milliseconds
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _LONGEST = 3650 * _MILLISECONDS["d"]

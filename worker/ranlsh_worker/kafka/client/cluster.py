@@ -34,6 +34,7 @@ _PRODUCER_DEFAULTS = {
     "metadata.recovery.strategy": "none",  # starting over loses requests; a new producer does not
     "linger.ms": 50,  # a commit does not wait for it, and the client spins as each one runs out
 }
+_FETCH_BYTES = 2 << 20
 _CONSUMER_DEFAULTS = {
     "session.timeout.ms": 15_000,  # outlasts a dead coordinator, which Kafka replaces after 9 s
     "heartbeat.interval.ms": 500,
@@ -41,7 +42,7 @@ _CONSUMER_DEFAULTS = {
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,
     # These three bound the memory that a backlog takes.
-    "fetch.max.bytes": 2 << 20,
+    "fetch.max.bytes": _FETCH_BYTES,
     "queued.max.messages.kbytes": 8 << 10,
     "queued.min.messages": 20_000,
 }
@@ -134,7 +135,11 @@ class Cluster:
     def consumer(self, group: str, required: Mapping[str, Any] | None = None) -> Consumer:
         """Reads committed records from the offsets it is given, and reports each log's end."""
         required = {**_CONSUMER_REQUIRED, "group.id": group, **(required or {})}
-        return self._client(Consumer, _CONSUMER_DEFAULTS, required)
+        defaults = dict(_CONSUMER_DEFAULTS)
+        if (largest := str(self.properties.get("message.max.bytes"))).isdecimal():
+            # librdkafka refuses to fetch less than that.
+            defaults["fetch.max.bytes"] = max(int(largest), _FETCH_BYTES)
+        return self._client(Consumer, defaults, required)
 
     def _client(
         self, kind: type[Client], defaults: Mapping[str, Any], required: Mapping[str, Any]

@@ -1,5 +1,6 @@
 """The requests about one topic that a worker and `ranlsh check` both make."""
 
+import logging
 from concurrent.futures import Future
 from typing import Any
 
@@ -12,6 +13,9 @@ from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
 from ranlsh_worker.kafka.topics.specs import TopicSpec
 
+log = logging.getLogger(__name__)
+
+_BAD_SETTING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
 _DONE_BY_ANOTHER = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
 
 
@@ -53,6 +57,12 @@ def extend(
         refusal: KafkaError = error.args[0]
         if refusal.code() < 0 or refusal.code() == KafkaError.REQUEST_TIMED_OUT:
             raise  # no answer is no refusal
+        if refusal.code() in _BAD_SETTING and not found and (plain := spec.plainer(refusal.str())):
+            again = extend(admin, settings, plain, found, replicas, validate_only=validate_only)
+            if again is None:
+                lacking = ", ".join(sorted(spec.config.keys() - plain.config.keys()))
+                log.info("%s goes without %s, which the cluster refuses", spec.topic, lacking)
+            return again
         if refusal.code() not in _DONE_BY_ANOTHER:
             return refusal
     return None

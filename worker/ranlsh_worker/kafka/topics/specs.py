@@ -15,6 +15,8 @@ _JOINS_ONE_TO_ONE = 64
 # as small as it allows, and short-lived.
 _MOST_RECORD_BYTES = 8_388_608
 _COMPACTED = {"cleanup.policy": "compact", "segment.bytes": 52_428_800, "segment.ms": 600_000}
+_TUNING = ("segment.bytes", "segment.ms", "delete.retention.ms", "min.insync.replicas")
+"""A topic works without these. Amazon MSK Express refuses the first, and Serverless all."""
 
 
 class TopicSpec(NamedTuple):
@@ -60,6 +62,13 @@ class TopicSpec(NamedTuple):
                     f"Kafka would delete from {topic} what the workers still need "
                     f"({name}={config[name]}). Set {name}=-1 on it: they trim it themselves."
                 )
+
+    def plainer(self, refusal: str) -> "TopicSpec | None":
+        """Without the tuning that a cluster's refusal names, or else without the next of it."""
+        present = [name for name in _TUNING if name in self.config]
+        dropped = [name for name in present if name in refusal] or present[:1]
+        config = {name: value for name, value in self.config.items() if name not in dropped}
+        return self._replace(config=config) if dropped else None
 
 
 def topic_specs(

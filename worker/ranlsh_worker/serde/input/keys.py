@@ -66,7 +66,9 @@ class KeyReader:
                 key = body
         with suppress(Unusable, ValueError):
             if key.startswith(b"{"):
-                return id_of_key(connect.read(key, required=False))
+                found = connect.read(key, required=False)
+                self._sizes.add(0)  # No number's bytes are a whole JSON object.
+                return id_of_key(found)
             if key.startswith(b'"'):
                 return msgspec.json.decode(key, type=str)
         blanks = b"" if len(key) in _NUMBER_SIZES else b"\t\n\r"

@@ -26,7 +26,6 @@ from ranlsh_worker.serde.formats.frames import unframed_json
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Rejection
 from ranlsh_worker.serde.input.features import Features
 from ranlsh_worker.serde.input.ids import has_id_field, take_id
-from ranlsh_worker.serde.input.ids import id_text as id_text
 from ranlsh_worker.serde.input.layout import RecordLayout, can_lay_out
 from ranlsh_worker.serde.input.paths import take
 from ranlsh_worker.serde.input.selection import Selection, UnseenNames
@@ -87,7 +86,7 @@ class RecordReader:
 
     def report_unseen_names(self) -> None:
         """Once for each. `read` does so by itself after some hundreds of records."""
-        for sentence in self.unseen_names.report():
+        for sentence in self.unseen_names.report() if self._records else ():
             log.warning("%s", sentence)
 
     def read_values(self, values: Sequence[Value]) -> tuple[Batch, list[Rejection]]:

@@ -89,6 +89,12 @@ class TimeField:
         self.day_first = _DAY_FIRST.get(settings.date_order)
         self._form: Literal["plain", "digits", "spelled"] | None = None
         self._unreadable = 0
+        self._is_met = False
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether more values might settle the order of day and month."""
+        return self._form == "spelled" and self.day_first is None if self._is_met else True
 
     def settle(self, values: list[Any], timestamps: Iterable[int]) -> dict[int, str]:
         """Change values so that `milliseconds` reads them. Returns why any cannot be, by place.
@@ -96,7 +102,7 @@ class TimeField:
         A few times that are none are passed over. A field that has only such is refused.
         """
         given = [] if self._form == "plain" else [each for each in values if each is not None]
-        self._form = self._form or _form_of(given)
+        self._form, self._is_met = self._form or _form_of(given), True
         if self._form == "digits":
             values[:] = [_day_in_digits(value) or value for value in values]
         elif self._form == "spelled":

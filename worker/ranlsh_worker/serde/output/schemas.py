@@ -45,6 +45,8 @@ def output_fields(settings: RecordSettings) -> list[Field]:
         fields.append(Field("reasons", {"type": "array", "items": _REASON}))
     if settings.ask is not None:
         fields += [Field("ask", "boolean"), Field("random", "boolean")]
+    if settings.envelope == "debezium":
+        fields.append(Field("change", ["null", "string"]))
     if settings.copy:
         fields.append(Field("fields", ["null", _copies(settings)]))
     return fields

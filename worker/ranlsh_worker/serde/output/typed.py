@@ -34,7 +34,7 @@ def read_output(value: bytes, settings: RecordSettings) -> Fields:
         return fields["payload"] if "schema" in fields else fields
     with needing("avro"):
         import fastavro
-    schema = avro_schema(replace(settings, reasons=0, ask=None, copy=()))
+    schema = avro_schema(replace(settings, reasons=0, ask=None, envelope=None, copy=()))
     body, record = BytesIO(unframe(value)[1]), {}
     with suppress(EOFError, IndexError):  # it was written under options that gave it fewer fields
         for field in schema["fields"]:
