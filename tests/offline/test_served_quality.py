@@ -84,7 +84,7 @@ def test_a_correction_is_taken_back_without_a_counter_falling():
 def test_evaluate_s_figures_are_as_if_a_corrected_label_had_been_right_at_once():
     settings = RecordSettings(positive="fraud", min_confidence=0.8)
     outcome = feed(worker(settings), payments(300))
-    truths, served, stated = outcome.checks
+    truths, served, stated, _ = outcome.checks
     wrong = Checks(["typo"] * 50, served[250:], stated[250:])
     direct, corrected = (Score(0, settings, corrections=True) for _ in range(2))
     direct.add(outcome, 0)

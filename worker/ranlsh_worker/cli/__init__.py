@@ -14,6 +14,7 @@ _COMMANDS = {
     "demo": "Watch a worker learn, on an embedded broker.",
     "check": "Say whether `run` would work, and how it would read the records.",
     "run": "Classify a topic's records, and learn from the labelled ones.",
+    "status": "Say whether an application is well, and what to do if not.",
     "schema": "Print the schema of a prediction.",
     "produce": "Send a file's rows to a topic.",
     "evaluate": "Predict, then learn, over a file.",

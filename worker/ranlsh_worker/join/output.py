@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Raw
 
 from ranlsh import class_name
@@ -19,8 +20,8 @@ from ranlsh_worker.serving.checks import Checks, from_bytes
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.settings import RecordSettings
 
-_Check = tuple[str, str | None, bytes]
-"""The true class, the one that was served, and the numbers that went with it."""
+_Check = tuple[str, str | None, bytes, float]
+"""The true class, the one that was served, the numbers that went with it, and the weight."""
 
 
 class NamedLabel(NamedTuple):
@@ -77,7 +78,8 @@ class JoinOutput:
         checks, retracted = list[_Check](), list[_Check]()
         for taught in self._taught:
             records, rows, label, source, replaces, weights = taught
-            served = [(records.classes[row], records.stated[row]) for row in rows]
+            own = records.weights
+            served = [(records.classes[n], records.stated[n], own[n] if own else 1) for n in rows]
             checks += [(label_of(label).name, *each) for each in served]
             retracted += [(label_of(replaces).name, *each) for each in served if replaces]
             made = self._examples(taught, version + len(examples))
@@ -121,5 +123,6 @@ class JoinOutput:
 
 
 def _in_columns(checks: list[_Check]) -> Checks:
-    truths, served, stated = zip(*checks, strict=True) if checks else ((), (), ())
-    return Checks(list(truths), list(served), from_bytes(stated))
+    truths, served, stated, weights = zip(*checks, strict=True) if checks else ((), (), (), ())
+    weighted = None if weights.count(1) == len(weights) else np.array(weights, np.float64)
+    return Checks(list(truths), list(served), from_bytes(stated), weighted)

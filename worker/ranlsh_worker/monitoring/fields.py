@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
@@ -22,12 +22,28 @@ _LEAST_PAUSE = 1.0
 _STALE_SECONDS = 600
 
 
+class FieldsSummary(NamedTuple):
+    relevance: dict[str, float]
+    """Of the fields that matter most, the greatest first."""
+    health: dict[str, FieldHealth]
+    unknown: dict[str, float]
+    """The share of the records that have each of the common fields that the model lacks."""
+
+
 class _Inspection(NamedTuple):
     time: float
-    relevance: dict[str, float]
-    health: dict[str, FieldHealth]
+    summary: FieldsSummary
     unknown: int
-    common_unknown: dict[str, float]
+
+
+def mean_summary(summaries: Sequence[FieldsSummary]) -> FieldsSummary:
+    relevance = _largest([each.relevance for each in summaries], _MOST_FIELDS)
+    health = {}
+    for name in relevance:
+        found = [each.health[name] for each in summaries if name in each.health]
+        health[name] = FieldHealth(*map(fmean, zip(*found, strict=True)))
+    unknown = _largest([each.unknown for each in summaries], _MOST_UNKNOWN)
+    return FieldsSummary(relevance, health, unknown)
 
 
 class FieldGauges(Collector):
@@ -53,30 +69,30 @@ class FieldGauges(Collector):
     def forget(self, number: int) -> None:
         self._findings.pop(number, None)
 
+    def summary(self) -> FieldsSummary:
+        return mean_summary([each.summary for each in self._fresh()])
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        findings = list(self._findings.values())
-        newest = max((each.time for each in findings), default=0)
-        findings = [each for each in findings if each.time > newest - _STALE_SECONDS]
-        relevance = _largest([each.relevance for each in findings], _MOST_FIELDS)
-        health = {
-            name: [each.health[name] for each in findings if name in each.health]
-            for name in relevance
-        }
+        relevance, health, unknown = self.summary()
         yield _gauge("field_relevance", "The field's share of what the model relies on", relevance)
         for name, text, measure in (
             ("missing_ratio", "The share of the latest records that lack it", "missing"),
             ("learned_missing_ratio", "That share while the model learned", "usually_missing"),
             ("shift", "How far its values have moved since, from 0 to 1", "shift"),
         ):
-            means = {field: fmean(getattr(h, measure) for h in health[field]) for field in health}
+            means = {field: getattr(each, measure) for field, each in health.items()}
             yield _gauge(f"field_{name}", text, means)
-        unknown = _largest([each.common_unknown for each in findings], _MOST_UNKNOWN)
         yield _gauge("unknown_field_ratio", "The share of the latest records that have it", unknown)
         yield GaugeMetricFamily(
             "ranlsh_unknown_fields",
             "Fields of the latest records that the model does not know",
-            max((each.unknown for each in findings), default=0),
+            max((each.unknown for each in self._fresh()), default=0),
         )
+
+    def _fresh(self) -> list[_Inspection]:
+        findings = list(self._findings.values())
+        newest = max((each.time for each in findings), default=0)
+        return [each for each in findings if each.time > newest - _STALE_SECONDS]
 
 
 def _examine(watch: FieldWatch, model: Model, now: float) -> _Inspection:
@@ -89,7 +105,7 @@ def _examine(watch: FieldWatch, model: Model, now: float) -> _Inspection:
     shares = ((name, count / len(rows)) for name, count in unknown.most_common(_MOST_UNKNOWN))
     health = {name: watch.health(name, rows) for name in relevance}
     common = {name: share for name, share in shares if share >= _COMMON}
-    return _Inspection(now, relevance, health, len(unknown), common)
+    return _Inspection(now, FieldsSummary(relevance, health, common), len(unknown))
 
 
 def _largest(shares: list[dict[str, float]], count: int) -> dict[str, float]:

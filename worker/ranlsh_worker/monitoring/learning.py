@@ -26,6 +26,7 @@ class LearningMetrics:
         )
         for source in SOURCES:
             self.examples.labels(source)
+        self._joins: dict[int, tuple[int, bool]] = {}
         self._of_joins = [
             gauge(name, text, "partition")
             for name, text in (
@@ -48,15 +49,25 @@ class LearningMetrics:
         self._lag = gauge("learning_lag_records", "Offsets of examples that are not learned yet")
         self._rebuilding = gauge("rebuilding", "1 while a command is being carried out")
 
+    @property
+    def waiting(self) -> int:
+        return sum(waiting for waiting, _ in self._joins.values())
+
+    @property
+    def holds_defaults(self) -> bool:
+        return any(is_held for _, is_held in self._joins.values())
+
     def describe_join(
         self, number: int, waiting: int, size: int, is_held: bool, watermark: Callable[[], float]
     ) -> None:
+        self._joins[number] = waiting, is_held
         *plain, timed = self._of_joins
         for gauge, value in zip(plain, (waiting, waiting, size, is_held), strict=True):
             gauge.labels(number).set(value)
         timed.labels(number).set_function(watermark)
 
     def forget_join(self, number: int) -> None:
+        self._joins.pop(number, None)
         _remove(self._of_joins, number)
 
     def describe_model(self, offset: int, lag: int, is_rebuilding: bool) -> None:

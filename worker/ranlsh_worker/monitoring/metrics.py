@@ -16,6 +16,7 @@ from ranlsh import Model
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.monitoring.learning import LearningMetrics
 from ranlsh_worker.monitoring.quality import Quality
+from ranlsh_worker.monitoring.status.period import Period
 from ranlsh_worker.monitoring.tasks import TaskMetrics
 from ranlsh_worker.serving.asking import DOUBT, RANDOM
 from ranlsh_worker.serving.outcome import Outcome
@@ -26,7 +27,7 @@ LABEL_EVENTS = (
     *("joined", "early", "unmatched", "no_id", "second_label", "corrected", "outdated"),
     *("too_late", "repeated_id", "expired", "sampled_out"),
 )
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
 
 
 class Metrics:
@@ -39,6 +40,8 @@ class Metrics:
         self._quality, self.fields = Quality(positive, has_exact_labels), FieldGauges()
         self.registry.register(self._quality)
         self.registry.register(self.fields)
+        self._considered = 0
+        self._reported: dict[str, float] = {}
         counter, gauge = self._counter, self._partition_gauge
 
         self.selection_ratio = Gauge(
@@ -95,6 +98,7 @@ class Metrics:
             if amount:
                 counter.inc(amount)
         if outcome.considered:
+            self._considered += outcome.considered
             self.selection_ratio.set(outcome.selected / outcome.considered)
         for rejection in outcome.rejections:
             self.rejected.labels(rejection.reason).inc()
@@ -106,6 +110,19 @@ class Metrics:
             self.learning.examples.labels(source).inc(count)
         for stage, seconds in outcome.seconds.items():
             self._stage(stage).observe(seconds)
+
+    def take_period(self) -> Period:
+        """What has been counted since the last call."""
+        totals: dict[str, float] = {"considered": self._considered}
+        counters = (self.records, self.labelled, self.selected, self.rejected, self.label_events)
+        for metric in (*counters, self.chunk_duration):
+            for sample in (sample for family in metric.collect() for sample in family.samples):
+                name = sample.name.removeprefix("ranlsh_").removesuffix("_total")
+                totals[":".join((name, *sample.labels.values()))] = sample.value
+        period = self._quality.take_period()
+        period.add(Period({key: n - self._reported.get(key, 0) for key, n in totals.items()}))
+        self._reported = totals
+        return period
 
     def describe(self, partition: int, watch: FieldWatch, model: Model) -> None:
         """Set the gauges of the model's size, and of the health of a partition's fields."""
@@ -125,7 +142,7 @@ class Metrics:
 
     def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
         full_name = f"ranlsh_{name}_duration_seconds"
-        return Histogram(full_name, text, labels, buckets=_SECONDS, registry=self.registry)
+        return Histogram(full_name, text, labels, buckets=SECONDS, registry=self.registry)
 
     def _partition_gauge(self, name: str, text: str) -> Gauge:
         gauge = Gauge(f"ranlsh_{name}", text, ["partition"], registry=self.registry)

@@ -135,7 +135,7 @@ class Score:
         return counts
 
     def _tally(self, checks: Checks, sign: int) -> None:
-        truths, served, stated = checks
+        truths, served, stated, _ = checks
         hits = list(map(eq, truths, served))
         count: Callable[[Counter[Any], Counter[Any]], object] = iadd if sign > 0 else isub
         count(self._by_class, Counter(truths))

@@ -16,6 +16,7 @@ from ranlsh_worker.kafka.client.source import Reading, Source
 from ranlsh_worker.kafka.transactions.writer import Outdated
 from ranlsh_worker.monitoring.health import Health
 from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.monitoring.status.reporter import Reporter
 from ranlsh_worker.runtime.assignment import tasks_of
 from ranlsh_worker.runtime.committer import Committer
 from ranlsh_worker.runtime.group import Membership
@@ -60,6 +61,8 @@ class Worker:
                 lambda: Tasks(settings, restore, metrics, stopping)
             )
             self._maker, self._context = stack.enter_context(closing(maker)), maker.context
+            reporter = Reporter(self._context, lambda: self._status.states(self._tasks))
+            self._reporter = stack.enter_context(closing(reporter))
             committer = Committer(settings, restore.topics, metrics)
             self._committer = stack.enter_context(closing(committer))
             self._sources: dict[str, Source] = {}
@@ -113,6 +116,7 @@ class Worker:
             self._stop_if_all_is_junk()
             self._status.report(self._tasks)
             self._health.ready = self._group.joined and self._status.all_restored
+            self._reporter.step(self._health.ready)
             self._health.beat()
 
     @property

@@ -6,6 +6,7 @@ from itertools import islice
 
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.monitoring.status.reports import TaskReport
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.runtime.task import Task
 
@@ -20,6 +21,7 @@ class TaskStatus:
         self._settings = settings
         self._metrics = metrics
         self._restoring_since: dict[Log, float] = {}
+        self._halted: dict[Log, str] = {}
         self._stale: dict[Log, None] = {}
 
     @property
@@ -33,6 +35,7 @@ class TaskStatus:
 
     def halted(self, task: Log, reason: str) -> None:
         log.error("%s is halted until the next start: %s", self._settings.title(task), reason)
+        self._halted[task] = reason
         self._metrics.tasks.halted.labels(*task).set(1)
 
     def changed(self, tasks: Iterable[Log]) -> None:
@@ -40,6 +43,7 @@ class TaskStatus:
 
     def forget(self, task: Log) -> None:
         self._restoring_since.pop(task, None)
+        self._halted.pop(task, None)
         self._metrics.tasks.forget(*task)
         if task.topic == self._settings.input:
             self._metrics.forget(task.partition)
@@ -53,6 +57,14 @@ class TaskStatus:
             del self._stale[each]
             if each in tasks:
                 self._describe(tasks[each])
+
+    def states(self, tasks: Mapping[Log, Task]) -> list[TaskReport]:
+        states = {each: TaskReport(*each, "running", task.lag) for each, task in tasks.items()}
+        states |= {each: TaskReport(*each, "restoring") for each in self._restoring_since}
+        states |= {
+            each: TaskReport(*each, "halted", None, why) for each, why in self._halted.items()
+        }
+        return list(states.values())
 
     def _restored(self, task: Task) -> None:
         seconds = self._settings.cluster.clock.monotonic() - self._restoring_since.pop(task.log)

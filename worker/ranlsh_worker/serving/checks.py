@@ -1,6 +1,7 @@
 """What a record was served, kept until its label comes, and then held against that label."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -33,6 +34,8 @@ class Checks(NamedTuple):
     truths: list[str]
     served: list[str | None]
     stated: Stated
+    weights: NDArray[np.float64] | None = None
+    """How many records each stands for, unless that is one."""
 
     def fair(self) -> "Checks":
         """Those from which figures may come."""
@@ -40,14 +43,25 @@ class Checks(NamedTuple):
 
     def respelled(self, spellings: Spellings) -> "Checks":
         truths, served = ([*map(spellings.__getitem__, names)] for names in self[:2])
-        return Checks(truths, served, self.stated)
+        return self._replace(truths=truths, served=served)
 
     def where(self, keep: NDArray[np.bool_]) -> "Checks":
         if keep.all():
             return self
         rows = keep.tolist()
         truths, served = compress(self.truths, rows), compress(self.served, rows)
-        return Checks(list(truths), list(served), self.stated[keep])
+        weights = None if self.weights is None else self.weights[keep]
+        return Checks(list(truths), list(served), self.stated[keep], weights)
+
+    def weight_by_answer(self) -> Mapping[tuple[str, str | None], float]:
+        """By the true class and the one that was served."""
+        answers = zip(self.truths, self.served, strict=True)
+        if self.weights is None:
+            return Counter(answers)
+        weights = defaultdict[tuple[str, str | None], float](float)
+        for answer, weight in zip(answers, self.weights.tolist(), strict=True):
+            weights[answer] += weight
+        return weights
 
 
 NO_CHECKS = Checks([], [], np.empty(0, STATED))

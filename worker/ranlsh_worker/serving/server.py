@@ -9,6 +9,8 @@ from itertools import compress, repeat
 from operator import and_
 from time import perf_counter
 
+import numpy as np
+
 from ranlsh import Model, Predictions, class_name
 from ranlsh_worker.join.pending import PendingLabels, PendingRecords
 from ranlsh_worker.join.settings import JoinSettings
@@ -143,7 +145,9 @@ class Server:
         if not (all(keep) and all(truths)):
             keep = [ok and bool(truth) for ok, truth in zip(keep, truths, strict=True)]
             served, stated = list(compress(served, keep)), stated[keep]
-        passage.outcome.checks = Checks(list(filter(None, compress(truths, keep))), served, stated)
+        weights = np.compress(keep, passage.records.weights) if passage.records.weights else None
+        kept = list(filter(None, compress(truths, keep)))
+        passage.outcome.checks = Checks(kept, served, stated, weights)
         return keep
 
     def examples(
