@@ -7,6 +7,7 @@ from ranlsh._entities.stored import EntitiesFileError, pack_events, unpack_event
 from ranlsh._features.forms.dates import parse_date, tells_day_first
 from ranlsh._features.forms.structures import parse_structure
 from ranlsh._features.labels import Label, class_key, class_name
+from ranlsh._features.scales import MARK as PAST_MARK
 from ranlsh._features.table import Table
 from ranlsh._features.values import RecordError
 from ranlsh._learners.catalogue import MODELS
@@ -17,6 +18,7 @@ from ranlsh._warm_up import compiled_for, warm_up
 
 __all__ = [
     "MODELS",
+    "PAST_MARK",
     "Activity",
     "Entities",
     "EntitiesFileError",

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
+from ranlsh._entities.entities import Entities
 from ranlsh._explain.explainer import checked
 from ranlsh._explain.relevance import relevance_by_field
 from ranlsh._features.describe import describe_fields, doubts_about, nearest_record
@@ -173,12 +174,16 @@ class Model:
             raise modelfile.ModelFileError(message) from error
         return model
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file. One that is there already is replaced whole or not at all."""
+    def save(self, path: str | os.PathLike[str], entities: Entities | None = None) -> None:
+        """Write a model file. One that is there already is replaced whole or not at all.
+
+        `entities` go into the same file, from which `Entities.load` reads them.
+        """
         draft = Path(f"{os.fspath(path)}.{os.getpid()}.tmp")
         try:
             with draft.open("wb") as file:
                 file.write(self.to_bytes())
+                file.writelines(entities.pieces() if entities else ())
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

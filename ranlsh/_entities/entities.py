@@ -1,8 +1,10 @@
 """The public tables."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from datetime import timedelta
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from ranlsh._entities import history, names, stored
 from ranlsh._entities.events import Activity, Outcomes, keys_for
 from ranlsh._entities.kind import MAX_ENTITIES, Fill, KindTables
 from ranlsh._entities.reading import Columns, activity_of, columns_of, parts_of, times_of
-from ranlsh._entities.timeline import Timeline
+from ranlsh._entities.timeline import Among, Timeline
 from ranlsh._features.frames import as_labels, as_records
 from ranlsh._features.labels import Label, class_name
 from ranlsh._features.scales import MARK
@@ -68,8 +70,13 @@ class Entities:
         answered. That is seconds or a `timedelta`, for all records or for each.
         """
         records = as_records(records)
-        past = self.observe(self.read(records), labels, after=after)
-        return Table({**_as_columns(records), **past.columns})
+        own, activity, among = _as_columns(records), self.read(records), []
+        if labels is not None:
+            labels = as_labels(labels)
+            outcomes = activity.outcomes(labels, activity.times + _as_seconds(after))
+            rows = [row for row, label in enumerate(labels, 1) if class_name(label) is not None]
+            among.append((outcomes, rows))
+        return Table({**own, **self.observe(activity, among).columns})
 
     def learn(self, records: Any, labels: Any) -> None:
         """Add the labels of records that were enriched earlier. None stands for no label."""
@@ -116,25 +123,21 @@ class Entities:
         types = settings["types"]
         return activity_of(self.kinds, columns, types, seconds, ids, bool(settings["time"]))
 
-    def observe(self, activity: Activity, labels: Any = None, *, after: Any = 0) -> Table:
-        """As `enrich`, for records that have been `read`. It gives the past's fields alone."""
-        if labels is None:
-            return self._apply(activity, None, 0, say=True)
-        labels = as_labels(labels)
-        outcomes = activity.outcomes(labels, activity.times + _as_seconds(after))
-        rows = np.arange(len(labels))
-        if len(outcomes) < len(labels):
-            rows = rows[[class_name(label) is not None for label in labels]]
-        return self._apply(activity, outcomes, rows + 1, say=True)
+    def observe(self, activity: Activity, among: Among = ()) -> Table:
+        """The pasts of records that have been `read`. They then join the tables.
+
+        So do the labels `among` them: pairs of `Outcomes` and the first rows that may know them.
+        """
+        return self._apply(activity, among, say=True)
 
     def fold(self, events: Activity | Outcomes) -> None:
         """Add records or labels to the past. Tables that fold the same events are the same."""
         if isinstance(events, Activity):
-            self._apply(events, None, 0, say=False)
+            self._apply(events, (), say=False)
         else:
             keys, values = events.keys[:0], np.empty((0, 0), np.float32)
             none = Activity(events.kinds, keys, events.times[:0], events.marks[:0], (), values)
-            self._apply(none, events, 0, say=False)
+            self._apply(none, [(events, 0)], say=False)
 
     def overlay(self) -> Self:
         """Tables that start as these are, and whose changes leave these alone.
@@ -174,6 +177,14 @@ class Entities:
         tables._settings, tables._timeline, tables._tables = parts
         return tables
 
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self | None:
+        """Read the tables in a file from `Model.save`. None if it was saved without any."""
+        with open(path, "rb") as file:
+            if not stored.skip_model(file):
+                return None
+            return cls.from_bytes(iter(partial(file.read, 1 << 20), b""))
+
     @property
     def kinds(self) -> tuple[str, ...]:
         return self._timeline.kinds
@@ -181,6 +192,11 @@ class Entities:
     @property
     def max_entities(self) -> int:
         return int(self._settings["max_entities"])
+
+    @property
+    def records(self) -> int:
+        """How many have joined the past."""
+        return int(self._timeline.tally[3])
 
     @property
     def fill(self) -> dict[str, Fill]:
@@ -194,11 +210,9 @@ class Entities:
             )
         return self.read(records)
 
-    def _apply(
-        self, activity: Activity, outcomes: Outcomes | None, earliest: Any, say: bool
-    ) -> Table:
+    def _apply(self, activity: Activity, among: Among, say: bool) -> Table:
         timeline, own_keys = self._timeline, keys_for(self.kinds, activity)
-        events = timeline.advance(activity, outcomes, earliest)
+        events = timeline.advance(activity, among)
         past: dict[str, Sequence[Any]] = {}
         for column, tables in enumerate(self._tables):
             said = tables.follow(events, events.keys[:, column], timeline.positive, say)

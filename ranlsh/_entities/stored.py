@@ -4,9 +4,10 @@ Each is a run of MessagePack arrays, of a name, a format version, a checksum and
 in many small pieces, so that they can be written and read without a copy of them in memory.
 """
 
+import os
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgpack
 import numpy as np
@@ -50,6 +51,16 @@ def unpack_events(data: bytes) -> Activity | Outcomes:
         raise
     except (ValueError, TypeError, LookupError) as error:
         raise EntitiesFileError("these are no events of entities, or they are damaged") from error
+
+
+def skip_model(file: BinaryIO) -> bool:
+    """Go past the model with which a file begins. Returns whether anything follows."""
+    unpacker = msgpack.Unpacker(file, max_buffer_size=0)
+    try:
+        unpacker.skip()
+    except (ValueError, msgpack.OutOfData) as error:
+        raise EntitiesFileError("the model file is damaged or cut short") from error
+    return file.seek(0, os.SEEK_END) > file.seek(unpacker.tell())
 
 
 def pack_tables(

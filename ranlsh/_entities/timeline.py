@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ranlsh._entities.events import Activity, Outcomes, keys_for
 from ranlsh._entities.lru import Keys, LruTable, Places
@@ -15,6 +15,9 @@ from ranlsh._native.compiler import kernel
 
 REMEMBERED = 1 << 19
 """A record that comes again is known if it is among this many recent ones."""
+
+Among = Sequence[tuple[Outcomes, ArrayLike]]
+"""Labels, with the first row of a batch that may know each."""
 
 
 class Events(NamedTuple):
@@ -42,8 +45,8 @@ class Timeline:
         """Each class's number. Those past the limit share the number after the last."""
         self.positive = 2 if positive is None else 1
         """Unless it is named, it is the class that comes second, and so is likely the rarer."""
-        self.tally = np.zeros(3, np.int64)
-        """The labels so far, the positive ones, and the highest class number among them."""
+        self.tally = np.zeros(4, np.int64)
+        """So far: the labels, the positive ones, their highest class number, and the records."""
         self.time = 0.0
         """Of the last record."""
         self.held = np.zeros(0, held_type(len(kinds)))
@@ -65,16 +68,14 @@ class Timeline:
                 held["keys"][:, column] = self.held["keys"][:, self.kinds.index(kind)]
         self.kinds, self.held = tuple(kinds), held
 
-    def advance(
-        self, activity: Activity, outcomes: Outcomes | None, earliest: NDArray[np.int64] | int = 0
-    ) -> Events:
-        """A label goes before the first record that is as late as it, from row `earliest` on."""
+    def advance(self, activity: Activity, among: Among) -> Events:
+        """A label goes before the first record that is as late as it, and may know it."""
         count, times = len(activity), activity.times
         clock = np.maximum.accumulate(times) if count else np.array([self.time])
         due = np.searchsorted(self.held["known"], clock[-1], "right")
         labels, self.held = self.held[:due], self.held[due:]
         before = np.searchsorted(clock, labels["known"])
-        if outcomes:
+        for outcomes, earliest in (pair for pair in among if pair[0]):
             new = self._as_held(outcomes)
             places = np.maximum(np.searchsorted(clock, new["known"]), earliest)
             is_due = new["known"] <= clock[-1]
@@ -154,6 +155,7 @@ def _count_once(
                 event.label, event.own_time = record.label, record.time
                 event.sign = is_new[event.row] = not record.is_counted
                 record.is_counted = True
+            tally[3] += event.sign
             continue
         if places[i] and event.sign < 0:
             record.label = 0 if record.label == event.label else record.label

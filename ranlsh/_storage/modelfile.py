@@ -12,6 +12,7 @@ from ranlsh._storage.migrations import STEPS
 VERSION = 3
 _NAME = "ranlsh-model"
 _PREFIX = msgpack.packb([_NAME, 0, 0, 0])[:-3]
+_ENTITIES_PREFIX = msgpack.packb(["ranlsh-entities", 0, 0, 0])[:-3]
 _ARRAY = 1
 
 
@@ -30,7 +31,7 @@ def unpack(data: bytes) -> State:
     if data[: len(_PREFIX)] != _PREFIX:
         raise ModelFileError("this is not a ranlsh model file")
     try:
-        _, version, checksum, body = msgpack.unpackb(data)
+        _, version, checksum, body = _first_array(data)
         if version > VERSION:
             message = f"the model file has format {version}, and this release reads up to {VERSION}"
             raise ModelFileError(f"{message}: upgrade ranlsh")
@@ -44,6 +45,16 @@ def unpack(data: bytes) -> State:
         raise
     except (ValueError, TypeError, LookupError) as error:
         raise ModelFileError("the model file is damaged or cut short") from error
+
+
+def _first_array(data: bytes) -> Any:
+    """Tables of entities may follow it."""
+    try:
+        return msgpack.unpackb(data)
+    except msgpack.ExtraData as found:
+        if found.extra.startswith(_ENTITIES_PREFIX):
+            return found.unpacked
+        raise
 
 
 def _pack_array(value: Any) -> Any:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ranlsh import PAST_MARK
+
 FORMATS = ("json", "msgpack", "avro", "protobuf")
 ENVELOPES = ("debezium", "connect", "cloudevents")
 FIELD_TYPES = ("text", "categorical", "numeric")
@@ -21,6 +23,9 @@ class RegistryAccess:
 
 EMBEDDED_NAME = re.compile(r".+@[0-9a-f]{8}")
 """Of the field that holds a text's vector: the text's field, and the embedder's fingerprint."""
+TIME_FEATURE = "@time"
+"""The field in which the time field's hour and weekday reach the model."""
+KEY_ENTITY = "@key"
 _TEXTS_IN_CHUNK = 32
 _EXPLAINED_IN_CHUNK = 200
 
@@ -57,6 +62,9 @@ class RecordSettings:
     """For a topic of labels: no field is a feature, and a record needs an id and a label."""
     label_value: str | int | float | bool | None = None
     """The label of every record, whatever it holds."""
+    entity: tuple[str, ...] = ()
+    """The kinds of entity: fields, or pairs as `a+b`."""
+    max_entities: int = 1_000_000
     embed: tuple[str, ...] = ()
     embedder: str | None = None
     embedder_fingerprint: str | None = None
@@ -104,6 +112,11 @@ class RecordSettings:
         return [part.strip() for part in self.id_field.split(",")]
 
     @property
+    def entity_parts(self) -> list[str]:
+        parts = (part.strip() for kind in self.entity for part in kind.split("+"))
+        return list(dict.fromkeys(parts))
+
+    @property
     def embeddings(self) -> dict[str, str]:
         """For each embedded field, the field of its vector."""
         return {name: f"{name}@{self.embedder_fingerprint}" for name in self.embed}
@@ -129,6 +142,11 @@ class RecordSettings:
     def option(self, setting: str) -> str:
         """The option that sets something for this kind of topic."""
         return option_for(f"labels_{setting}" if self.labels_only else setting)
+
+
+def is_added(name: str) -> bool:
+    """Whether the worker has added this field to a record's features."""
+    return name == TIME_FEATURE or PAST_MARK in name or bool(EMBEDDED_NAME.fullmatch(name))
 
 
 def option_for(setting: str) -> str:

@@ -127,6 +127,9 @@ class Join:
                 name, sampler = label_of(self._default).name, self._sampler
                 weights = sampler.weights(records, kept, name) if sampler else None
                 self.output.add(records, kept, self._default, "default", weights=weights)
+                for row in kept if records.traces else ():
+                    known = records.times[row] + self._settings.wait
+                    self.output.trace(records, row, self._default, "default", known)
             elif fate and fate.label and not fate.is_learned:
                 self.output.add(records, kept, fate.label, fate.source)
 

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Raw
 
 from ranlsh import class_name
+from ranlsh_worker.entities.traces import TracedLabel
 from ranlsh_worker.join.pending import PendingRecords, selection_of
 from ranlsh_worker.learning.commands import Install
 from ranlsh_worker.learning.examples import Written
@@ -57,9 +58,10 @@ class JoinOutput:
         self._taught: list[_Taught] = []
         self._selection = selection_of(settings)
         self._narrowing = Install("", settings.ignore, settings.features)
+        self._traced: list[TracedLabel] = []
 
     def __bool__(self) -> bool:
-        return bool(self._taught or self.events)
+        return bool(self._taught or self._traced or self.events)
 
     def add(
         self,
@@ -71,6 +73,21 @@ class JoinOutput:
         weights: Sequence[int] | None = None,
     ) -> None:
         self._taught.append(_Taught(records, rows, label, source, replaces, weights))
+
+    def trace(
+        self,
+        records: PendingRecords,
+        row: int,
+        label: bytes,
+        source: str,
+        known: int | None,
+        sign: int = 1,
+    ) -> None:
+        """From the event time `known` on, the label is in the past of the record's entities."""
+        if records.traces and label:
+            about = records.keys[row], source, records.outputs[row]
+            name = label_of(label).name
+            self._traced.append(TracedLabel(records.traces[row], name, sign, known, *about))
 
     def take(self, version: int) -> Joined:
         """`version` is the one that the model will have when it comes to the first example."""
@@ -89,6 +106,7 @@ class JoinOutput:
             self.events["sampled_out"] += len(rows) - len(made)
         outcome.checks, outcome.retracted = _in_columns(checks), _in_columns(retracted)
         outcome.label_events = +self.events
+        outcome.traced = self._traced
         self.clear()
         return Joined(keys, examples, outcome)
 
@@ -105,6 +123,7 @@ class JoinOutput:
                 Raw(records.outputs[row]),
                 now - records.versions[row] if 0 <= records.versions[row] <= now else 0,
                 weight * records.weights[row] if records.weights else weight,
+                records.traces[row] if records.traces else None,
                 former,
             )
             for now, (row, weight) in enumerate(filter(itemgetter(1), weighted), version)
@@ -120,6 +139,7 @@ class JoinOutput:
     def clear(self) -> None:
         self.events.clear()
         self._taught.clear()
+        self._traced = []
 
 
 def _in_columns(checks: list[_Check]) -> Checks:

@@ -49,6 +49,8 @@ class PendingRecords(_Message, tag="records/2"):
     weights: list[float] | None = None
     selection: int = 0
     """Stands for the options that chose their fields."""
+    traces: list[bytes] | None = None
+    """Under --entity, what leads each label to its record's entities."""
 
 
 class PendingLabels(_Message, tag="labels/2"):

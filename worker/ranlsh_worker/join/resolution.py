@@ -97,11 +97,11 @@ class Resolver:
         known.versions, skew = [seq], time - (time if known.time is None else known.time)
         if label:
             known.label, known.time, known.source = label, time, None
-            self._teach(seq, seq, label, "inline")
+            self._teach(seq, seq, known, "inline")
         elif known.label and skew <= self._settings.memory + _MOST_SKEW:
             self._output.events["early"] += 1
             self._note_match(known, skew)
-            self._teach(seq, seq, known.label, "late")
+            self._teach(seq, seq, known, "late")
         else:
             known.label = b""
 
@@ -114,7 +114,7 @@ class Resolver:
         if len(known.versions) > _MOST_VERSIONS:
             self._settle(known.versions.pop(1), _NO_EXAMPLE)
         if known.label:
-            self._teach(seq, seq, known.label, "late")
+            self._teach(seq, seq, known, "late")
 
     def _meet_label(
         self, known: IdState, seq: int, label: bytes, time: int | None, source: str
@@ -139,19 +139,19 @@ class Resolver:
         elif is_repeat and not is_again:
             events["second_label"] += 1
         else:
-            replaced = [self._teach(each, seq, label, "late", is_again) for each in known.versions]
+            replaced = [self._teach(each, seq, known, "late", is_again) for each in known.versions]
             events["joined" if is_first and not any(replaced) else "corrected"] += 1
             records, row = self._store.record(known.versions[0])
             self._note_match(known, 0 if time is None else records.times[row] - time)
 
     def _teach(
-        self, record: int, seq: int, label: bytes, source: str, is_again: bool = False
+        self, record: int, seq: int, known: IdState, source: str, is_again: bool = False
     ) -> bool:
-        """Give a record the label that came at `seq`. Returns whether it had learned another.
+        """Give a record the label that its id got at `seq`. True if it had learned another.
 
         Under a default label it is learned only when its wait ends, like those that get none.
         """
-        state, before = self._state, self._store.fate(record)
+        state, before, label = self._state, self._store.fate(record), known.label
         is_released, learned = record < state.released, b""
         if before and (before.is_learned or is_released):
             learned = before.label
@@ -159,6 +159,10 @@ class Resolver:
             learned = state.default_given(record)
         is_due = bool(learned) or is_released or not state.epoch_of_reading(seq).default_label
         self._settle(record, Fate(label, source, is_due), before)
+        stood = b"" if is_again else before.label if before else learned
+        if not stood or label_of(stood).name != label_of(label).name:
+            for each, sign in (stood, -1), (label, 1):
+                self._output.trace(*self._store.record(record), each, source, known.time, sign)
         if is_due and (is_again or not learned or label_of(learned).name != label_of(label).name):
             records, row = self._store.record(record)
             self._output.add(records, [row], label, "correction" if learned else source, learned)

@@ -41,6 +41,7 @@ class JoinProcessor(Processor):
         self._watermarks = Watermarks([*settings.inputs, *settings.labels])
         self._join: Join | None = None
         self._told: Outage | None = None
+        self._entities = context.entities and context.entities.outlet(stored)
         self._is_dirty = self._is_reported = False
         if self._state.forgotten < self._offset:
             # A replay gives the store back. What it does to the state has been counted before.
@@ -124,6 +125,8 @@ class JoinProcessor(Processor):
         if settings.records.learn:
             outbox.add(Records(Log(settings.examples, 0), keys, examples))
             replica.expect(len(examples))
+            if self._entities:
+                self._entities.labelled(outcome.traced, outbox)
         else:
             outcome.sources.clear()
 

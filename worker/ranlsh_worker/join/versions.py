@@ -4,7 +4,7 @@ from typing import Any
 
 from ranlsh_worker.join.pending import PendingRecords
 from ranlsh_worker.serde.formats.codecs import codec_for
-from ranlsh_worker.settings import EMBEDDED_NAME
+from ranlsh_worker.settings import is_added
 
 Values = dict[Any, Any]
 
@@ -13,11 +13,7 @@ def own_values(records: PendingRecords, row: int) -> Values:
     """The fields that a record was sent with, and not those that the worker has added."""
     features = codec_for(records.format).decoder(Any)(records.features[row])
     pairs = features.items() if isinstance(features, dict) else enumerate(features)
-    return {
-        name: value
-        for name, value in pairs
-        if value is not None and not EMBEDDED_NAME.fullmatch(str(name))
-    }
+    return {name: value for name, value in pairs if value is not None and not is_added(str(name))}
 
 
 def is_another_record(first: Values, later: Values) -> bool:

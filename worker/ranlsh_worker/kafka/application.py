@@ -46,6 +46,10 @@ class Application:
         return False
 
     @property
+    def has_entities(self) -> bool:
+        return False
+
+    @property
     def input(self) -> str:
         """The first input. The application's own topics take their number of partitions from it."""
         return self.inputs[0]
@@ -75,6 +79,10 @@ class Application:
         return f"{self.name}.examples"
 
     @property
+    def entities(self) -> str:
+        return f"{self.name}.entities"
+
+    @property
     def history(self) -> str:
         return f"{self.name}.history"
 
@@ -87,7 +95,8 @@ class Application:
     def written(self) -> list[str]:
         """The topics that transactions write to."""
         requests, pending = [self.requests] * self.has_requests, [self.pending] * self.has_join
-        return [self.predictions, self.rejected, *requests, self.state, *pending, self.examples]
+        own = [self.state, *pending, self.examples, *[self.entities] * self.has_entities]
+        return [self.predictions, self.rejected, *requests, *own]
 
     @property
     def lasting(self) -> list[str]:

@@ -24,6 +24,8 @@ class Written(msgspec.Struct, omit_defaults=True, gc=False):
     delay: int
     """About how many labels the model learns between the record's prediction and this one."""
     weight: float
+    entities: bytes | None = None
+    """The record's trace, by which `forget` takes its label out of its entities' past."""
     replaces: Any = None
     """The label that a correction puts right."""
 
@@ -79,6 +81,7 @@ class Audited(msgspec.Struct, gc=False):
     label: Any = None
     source: str | None = None
     weight: float = 1.0
+    entities: bytes | None = None
     served: ServedAnswer = msgspec.field(default_factory=ServedAnswer)
 
 

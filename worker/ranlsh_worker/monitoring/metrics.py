@@ -13,6 +13,7 @@ from prometheus_client import (
 )
 
 from ranlsh import Model
+from ranlsh_worker.entities.metrics import EntityMetrics
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.monitoring.learning import LearningMetrics
 from ranlsh_worker.monitoring.quality import Quality
@@ -42,6 +43,8 @@ class Metrics:
         self.registry.register(self.fields)
         self._considered = 0
         self._reported: dict[str, float] = {}
+        self.entities = EntityMetrics()
+        self.registry.register(self.entities)
         counter, gauge = self._counter, self._partition_gauge
 
         self.selection_ratio = Gauge(

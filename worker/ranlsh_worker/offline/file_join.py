@@ -98,6 +98,7 @@ class FileJoin:
         self._join.resume({})
         is_due = not (self._has_default and self._is_timed)
         for examples, outcome in self._advance(_END, model):
+            outcome.traced = outcome.traced if is_due else ()
             yield examples * is_due, outcome
         if self._labels:
             yield [], self._labels.outcome()

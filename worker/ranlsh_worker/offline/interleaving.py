@@ -1,15 +1,19 @@
 """Learning each late label of a file where it stands among the records, a batch at a time."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
+from typing import Any
 
 from ranlsh import Model, Predictions, Reasons, class_name
+from ranlsh_worker.entities.traces import TracedLabel, outcomes_of
 from ranlsh_worker.join.pending import keys_of
 from ranlsh_worker.learning.examples import Example
 from ranlsh_worker.learning.learn import counting
 from ranlsh_worker.offline.file_join import FileJoin
+from ranlsh_worker.serde.formats.codecs import JSON
 from ranlsh_worker.serde.input.batch import Batch
 from ranlsh_worker.serde.input.features import plain
 from ranlsh_worker.serving.decisions import reasons_wanted, rows_before_two_classes
@@ -17,6 +21,7 @@ from ranlsh_worker.serving.handoff import unserved
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.serving.server import Passage, Server
+from ranlsh_worker.settings import RecordSettings
 
 
 def stretches(
@@ -67,6 +72,8 @@ def interleaved(
         if is_wanted(example):
             lessons[row_of[key]].append(example)
     teaches = [server.settings.learn and not each for each in is_label]
+    if server.settings.entity:
+        _observe_among(heeded(outcome.traced, server.settings), row_of, passage, teaches, server)
 
     def predict(model: Model, batch: Batch, outcome: Outcome) -> tuple[Predictions, int]:
         with counting(model, outcome):
@@ -84,6 +91,33 @@ def set_delays(examples: list[Example], model: Model) -> None:
     for version, each in enumerate(examples, model.version):
         served_by = each.served.model_version
         each.delay = version - served_by if served_by >= 0 else 0
+
+
+def heeded(labels: Sequence[TracedLabel], settings: RecordSettings) -> list[TracedLabel]:
+    """An entity's past has only the labels that a model would be given."""
+    if not settings.learn:
+        return []
+    return [
+        each for each in labels if not settings.only_asked or JSON.decode(each.served).get("ask")
+    ]
+
+
+def _observe_among(
+    labels: list[TracedLabel],
+    row_of: dict[Any, int],
+    passage: Passage,
+    teaches: list[bool],
+    server: Server,
+) -> None:
+    """Each label joins the past after the row that brought it."""
+    tables, records, earlier, done = server.enricher.tables(), passage.records, [], 0
+    firsts = [bisect_right(records.rows, row_of[each.key]) for each in labels]
+    for outcomes in outcomes_of(tables.kinds, [each._replace(known=None) for each in labels]):
+        earlier.append((outcomes, firsts[done : done + len(outcomes)]))
+        done += len(outcomes)
+    passage.enriched = server.enricher.observe(records, teaches, earlier)
+    for outcomes, _ in () if records else earlier:
+        tables.fold(outcomes)
 
 
 def _predict_among(

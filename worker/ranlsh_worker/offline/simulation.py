@@ -1,17 +1,18 @@
 """A worker with one partition and no broker: it serves, joins and learns in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Self
 
-from ranlsh import Model
+from ranlsh import Entities, Model
+from ranlsh_worker.entities.traces import TracedLabel, outcomes_of
 from ranlsh_worker.join.event_time import NO_CLOCK
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.examples import Example
 from ranlsh_worker.learning.learn import learn
 from ranlsh_worker.learning.models import new_model
 from ranlsh_worker.offline.file_join import FileJoin
-from ranlsh_worker.offline.interleaving import interleaved, set_delays, stretches
+from ranlsh_worker.offline.interleaving import heeded, interleaved, set_delays, stretches
 from ranlsh_worker.offline.label_files import LabelFiles
 from ranlsh_worker.serde.input.batch import Chunk, cut
 from ranlsh_worker.serde.input.records import RecordReader
@@ -36,12 +37,15 @@ class Simulation:
         join: JoinSettings | None = None,
         model: Model | None = None,
         labels: LabelFiles | None = None,
+        tables: Entities | None = None,
     ) -> None:
         join = join or JoinSettings()
         self.settings, self.model = settings, model or new_model(settings)
         self.default_label, self._routing = join.default_label, Routing(join)
         self.is_stepwise = not self._routing.is_straight
-        self.server = Server(settings, join, self._routing)
+        given = (lambda: tables) if tables else None
+        self.server = Server(settings, join, self._routing, tables=given)
+        self.tables = self.server.enricher.tables() if settings.entity else None
         self._peeker = RecordReader(settings)
         self._resources = ExitStack()
         self.join = FileJoin(join, labels, bool(settings.time_field), self._resources)
@@ -74,6 +78,7 @@ class Simulation:
     def finish(self) -> Iterator[Outcome]:
         """Score the records that still wait. Those whose waits have not ended teach nothing."""
         for examples, outcome in self.join.finish(self.model):
+            self._remember(outcome.traced)
             yield outcome
             yield self._learn(examples)
 
@@ -89,17 +94,24 @@ class Simulation:
         if passage.is_joined:
             self.join.add(self.server.pending(passage, answers), passage.labels)
             for examples, outcome in self.join.catch_up(passage.times, self.model):
+                self._remember(outcome.traced)
                 yield outcome
                 yield self._learn(examples)
 
     def _in_place(self, passage: Passage) -> Iterator[Outcome]:
         yield from interleaved(passage, self.server, self.join, self.model, self._wanted)
         for examples, outcome in self.join.catch_up(passage.times, self.model):
+            self._remember([each for each in outcome.traced if each.source != "inline"])
             yield outcome
             yield self._learn([each for each in examples if each.source != "inline"])
 
     def _wanted(self, example: Example) -> bool:
         return self.settings.learn and (example.served.ask or not self.settings.only_asked)
+
+    def _remember(self, labels: Sequence[TracedLabel]) -> None:
+        if self.tables:
+            for outcomes in outcomes_of(self.tables.kinds, heeded(labels, self.settings)):
+                self.tables.fold(outcomes)
 
     def _learn(self, examples: list[Example]) -> Outcome:
         examples = list(filter(self._wanted, examples))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ranlsh_worker.clock import Clock
+from ranlsh_worker.entities.upkeep import WorkerEntities
 from ranlsh_worker.join.progress import JoinProgress
 from ranlsh_worker.join.watermark_sender import WatermarkSender
 from ranlsh_worker.kafka.client.log_ends import LogEnds
@@ -25,6 +26,7 @@ class TaskContext:
     joins: JoinProgress
     watermarks: WatermarkSender
     retention: Retention
+    entities: WorkerEntities | None = None
     held_at: int = 0
     """When a task's backlog last had to wait for the model."""
     has_told_disk: bool = False

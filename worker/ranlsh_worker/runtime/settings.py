@@ -37,6 +37,10 @@ class WorkerSettings(Application):
         return bool(self.records.ask)
 
     @property
+    def has_entities(self) -> bool:
+        return bool(self.records.entity)
+
+    @property
     def stores(self) -> Path:
         """The folder of this application's joins."""
         cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 from msgspec.structs import replace
 
+from ranlsh_worker.entities.upkeep import WorkerEntities
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.join.progress import JoinProgress
 from ranlsh_worker.join.source_task import RouteProcessor, route_start
@@ -67,10 +68,14 @@ class Tasks:
             ends = stack.enter_context(closing(LogEnds(settings, counts)))
             joins = JoinProgress(settings, counts.get(settings.pending, 0), stopping)
             stack.enter_context(closing(joins))
+            entities = None
+            if settings.has_entities:
+                entities = WorkerEntities(settings, retention, metrics.entities, stopping)
+                stack.enter_context(closing(entities))
             self._resources = stack.pop_all()
         routing, watermarks = Routing(settings.join), WatermarkSender(ends, joins)
         self.context = TaskContext(
-            settings, metrics, replica, routing, ends, joins, watermarks, retention
+            settings, metrics, replica, routing, ends, joins, watermarks, retention, entities
         )
         log.info("the model has read %s up to offset %d", settings.examples, replica.offset)
 
@@ -95,6 +100,8 @@ class Tasks:
         """
         replica = self.context.replica
         outcomes = replica.poll()
+        if self.context.entities:
+            self.context.entities.follower.poll()
         self.context.joins.poll(replica.offset)
         for outcome in outcomes if is_first else ():
             outcome.seconds = {"learn": outcome.seconds["model"]}
@@ -106,6 +113,8 @@ class Tasks:
         """After a commit. The worker with the first partition of the input saves the model."""
         replica = self.context.replica
         replica.listen()
+        if self.context.entities:
+            self.context.entities.end_step(is_first and not final)
         if not is_first:
             self._checkpoints.resign()
         elif replica.point is not None and replica.is_sound:

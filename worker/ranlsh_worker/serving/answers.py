@@ -1,7 +1,7 @@
 """From a model's predictions to what is published."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from ranlsh import Predictions
+from ranlsh_worker.entities.enricher import Enricher
 from ranlsh_worker.serde.formats.codecs import output_codec
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Headers, OutputRecords, Rejection
 from ranlsh_worker.serde.input.features import plain
@@ -43,8 +44,10 @@ class BatchAnswers(NamedTuple):
 class Answerer:
     """For the records of one input partition."""
 
-    def __init__(self, settings: RecordSettings, partition: int, topic: str) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: RecordSettings, partition: int, topic: str, enricher: Enricher
+    ) -> None:
+        self._settings, self._enricher = settings, enricher
         self.asker = Asker(settings.ask, partition) if settings.ask else None
         self.writer = OutputWriter(settings, partition, topic)
 
@@ -67,6 +70,9 @@ class Answerer:
         offsets = chunk.offsets if whole else [chunk.offsets[row] for row in batch.rows]
 
         decisions, scores = decide(predictions, self._settings, unscored)
+        if self._settings.entity:
+            for reason in chain.from_iterable(decisions.columns.get("reasons", ())):
+                reason["text"] = self._enricher.describe(reason["field"], reason["value"])
         stated = stated_numbers(offsets, decisions.confidence, scores)
         asked = None
         if self.asker:

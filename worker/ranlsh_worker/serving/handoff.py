@@ -58,6 +58,7 @@ def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords
         versions=[-1] * size,
         weights=batch.weights,
         selection=selection_of(settings),
+        traces=batch.traces,
     )
 
 
@@ -78,6 +79,7 @@ def examples(
         map(Raw, outputs),
         repeat(0) if delay is None else count(delay),
         batch.weights or repeat(1),
+        batch.traces or repeat(None),
     )
     return Examples(keys_of(batch.ids), output_codec(settings).encode_all(written))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ranlsh import Predictions
+from ranlsh_worker.entities.traces import TracedLabel
 from ranlsh_worker.serde.input.batch import OutputRecords, Rejection
 from ranlsh_worker.serving.checks import NO_CHECKS, Checks, Stated
 
@@ -41,6 +42,8 @@ class Outcome:
     """Of the examples that were made."""
     retracted: Checks = NO_CHECKS
     """Labels that were counted earlier, and have been corrected since."""
+    traced: Sequence[TracedLabel] = ()
+    """The labels that join their entities' past now, whenever they are learned."""
     considered: int = 0
     """Labelled records that the model selected or passed over. Some learners work in blocks."""
     selected: int = 0

@@ -5,13 +5,17 @@ The worker, `evaluate` and `explain` all run this code, which is why they agree.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress, repeat
 from operator import and_
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from ranlsh import Model, Predictions, class_name
+from ranlsh import Entities, Model, Predictions, class_name
+from ranlsh_worker.entities.enricher import Enriched, Enricher
+from ranlsh_worker.entities.options import new_tables
 from ranlsh_worker.join.pending import PendingLabels, PendingRecords
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.learn import counting
@@ -53,6 +57,8 @@ class Passage:
     label_rows: Sequence[int] = ()
     sources: Sequence[str] = ()
     """Of the records' labels, unless all came with their records."""
+    enriched: Enriched | None = None
+    """Its records' past. Unless it has been set, `answer` works it out."""
 
 
 class Server:
@@ -63,7 +69,10 @@ class Server:
         routing: Routing,
         partition: int = 0,
         topic: str = "",
+        tables: Callable[[], Entities] | None = None,
     ) -> None:
+        """Unless it is given `tables` of entities, it has its own."""
+        self.enricher = Enricher(settings, tables or cache(lambda: new_tables(settings, join)))
         self.settings = settings
         self.intake = Intake(settings, join)
         self.watch = FieldWatch(Profile(), settings.embeddings.values())
@@ -72,7 +81,7 @@ class Server:
             self.hints.expect_labels()
         self._join, self._routing = join, routing
         self._limit = RejectionLimit(settings.max_rejected)
-        self._answerer = Answerer(settings, partition, topic)
+        self._answerer = Answerer(settings, partition, topic, self.enricher)
 
     def read(self, chunk: Chunk, model: Model, now: int) -> Passage:
         """After `Pause` nothing has changed."""
@@ -81,6 +90,7 @@ class Server:
         passage = Passage(chunk, now, batch, Outcome(len(chunk.values), rejections), stopwatch)
         if batch:
             self.hints.about_records(batch, self.intake.reader.selection, model)
+            self.enricher.note(chunk, batch)
             self._route(passage)
         stopwatch.lap("decode")
         if self.settings.embed:
@@ -109,6 +119,7 @@ class Server:
     ) -> BatchAnswers:
         """Raises `TooManyRejected`."""
         batch, outcome = passage.records, passage.outcome
+        own_features = self._enrich(passage)
         predictions, unscored = predict(model, batch, outcome)
         if unscored:
             predictions = replace(predictions, ready=predictions.ready.copy())
@@ -119,7 +130,7 @@ class Server:
             passage.chunk, batch, predictions, outcome, unscored, model_offset
         )
         self._answerer.publish(batch, answers, outcome)
-        self.watch.see(batch.features, answers.usable, predictions.versions, model.version)
+        self.watch.see(own_features, answers.usable, predictions.versions, model.version)
         self._limit.check(outcome.records, outcome.rejections)
         passage.stopwatch.lap("encode")
         outcome.seconds = passage.stopwatch.seconds
@@ -160,6 +171,17 @@ class Server:
         passage.outcome.sources.update(sources if passage.sources else {"inline": len(sources)})
         return handoff.examples(self.settings, passage.records.where(keep), sources, outputs, delay)
 
+    def _enrich(self, passage: Passage) -> list[Any]:
+        """Returns the features as they were. Labels that go through the join count from there."""
+        batch = passage.records
+        counts = [self.settings.learn and not passage.is_joined] * len(batch)
+        passage.enriched = passage.enriched or self.enricher.observe(batch, counts)
+        features = batch.features
+        self.enricher.add(batch, passage.enriched and passage.enriched.past)
+        if passage.enriched:
+            passage.stopwatch.lap("entities")
+        return features
+
     def _route(self, passage: Passage) -> None:
         batch, routing = passage.records, self._routing
         if self._join.topics:
@@ -172,7 +194,10 @@ class Server:
                 passage.labels = pending_labels(batch, is_label, timed, passage.now)
                 passage.label_rows = list(compress(batch.rows, is_label))
                 passage.records = batch.where([not each for each in is_label])
-        elif not self._join.wait:
+            return
+        if self.settings.entity:
+            self.intake.add_times(passage.chunk, batch, passage.now)
+        if not self._join.wait:
             self._do_without_a_wait(passage)
 
     def _do_without_a_wait(self, passage: Passage) -> None:

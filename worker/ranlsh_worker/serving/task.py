@@ -32,7 +32,11 @@ class ServeProcessor(SourceProcessor):
     ) -> None:
         super().__init__(context, stored)
         settings, (topic, number) = context.settings, stored.log
-        self._server = Server(settings.records, settings.join, context.routing, number, topic)
+        self._entities = context.entities and context.entities.outlet(stored)
+        tables = context.entities.follower.tables if context.entities else None
+        self._server = Server(
+            settings.records, settings.join, context.routing, number, topic, tables
+        )
         self._profiles = ProfileStore(settings, stored.state)
         self._server.watch.profile = self._profiles.load(former.profile if former else None)
         self._former = former
@@ -56,7 +60,7 @@ class ServeProcessor(SourceProcessor):
 
     def quota(self, chunk: Chunk, lag: int) -> int:
         context, wanted = self._context, len(chunk.offsets)
-        if not context.replica.is_sound:
+        if not context.replica.is_sound or (self._entities and not self._entities.is_caught_up):
             allowed = 0
         elif self._learns_at_once():
             allowed = wanted if self._is_learned() else 0
@@ -76,6 +80,9 @@ class ServeProcessor(SourceProcessor):
         predict = server.predict_learn if at_once else server.predict
         answers = server.answer(passage, replica.model, None if at_once else replica.point, predict)
         self._out.address(chunk, passage.outcome, outbox)
+        if self._entities and passage.enriched:
+            offsets = [chunk.offsets[row] for row in passage.records.rows]
+            self._entities.served(passage.enriched, offsets, outbox)
         if passage.is_joined:
             self._to_the_join(passage, answers, outbox)
         else:
@@ -110,6 +117,8 @@ class ServeProcessor(SourceProcessor):
     def committed(self, progress: Progress) -> None:
         super().committed(progress)
         self._pacer.committed(progress.outputs)
+        if self._entities:
+            self._entities.committed()
         if self._learned_ahead:
             written = [each for each in progress.outputs if each.topic == self._examples.topic]
             self._context.replica.written(written, self._learned_ahead)
@@ -125,6 +134,8 @@ class ServeProcessor(SourceProcessor):
     def close(self) -> None:
         if self._learned_ahead:
             self._context.replica.discard()
+        if self._entities:
+            self._entities.close()
         super().close()
 
     def _learns_at_once(self) -> bool:

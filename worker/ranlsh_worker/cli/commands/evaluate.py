@@ -35,7 +35,7 @@ _PLOTTED_CHUNK = 100
 @file_options
 @option("--holdout", type=EXISTING_FILE, help="Score on this file instead, without learning it.")
 @option("--predictions", type=OUTPUT_FILE, help="Write the worker's output records, as JSON Lines.")
-@option("--save", type=OUTPUT_FILE, help="Write the model.")
+@option("--save", type=OUTPUT_FILE, help="Write the model, and the entities' past.")
 @option("--plot", type=OUTPUT_FILE, help="Draw the course over FILE, and how true the scores were.")
 @option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @option("--chunk-size", type=click.IntRange(1), default=1000, help="Records handled at a time.")
@@ -89,7 +89,8 @@ def evaluate(
     if holdout:
         seconds += _seconds_to_flush(model)
         frozen = replace(settings, learn=False, ask=None, only_asked=False)
-        serving = Simulation(frozen, JoinSettings(state_dir=join.state_dir), model)
+        tables = simulation.tables and simulation.tables.overlay()
+        serving = Simulation(frozen, JoinSettings(state_dir=join.state_dir), model, tables=tables)
         last = Pass(replace(last.file, path=holdout), serving, columns=last.columns)
         scored = _run(last, chunk_size, predictions)
         seconds += scored.model_seconds
@@ -97,7 +98,7 @@ def evaluate(
     if model.pending and not model.units:
         log.warning("nothing is learned yet: the model needs more rows, or fewer --initial-records")
     if save:
-        model.save(save)
+        model.save(save, simulation.tables)
     if plot:
         from ranlsh_worker.offline.plot import plot as draw
 

@@ -10,6 +10,7 @@ from ranlsh import MODELS, RecordError, class_name
 from ranlsh_worker import logs
 from ranlsh_worker.cli.options.declare import Command, Decorator, ListOption, names, option, options
 from ranlsh_worker.cli.options.formats import check_formats, record_options, resolve_formats
+from ranlsh_worker.entities.options import new_tables
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.models import new_model
 from ranlsh_worker.serde.input.records import RecordReader
@@ -74,6 +75,18 @@ _partition_options = options(
     field_options,
     option("--weight-field", help="The field that says how many records this one stands for."),
     record_options,
+    option(
+        "--entity",
+        metavar="A,B",
+        callback=names,
+        help="Judge each record by the past of its A and of its B too, such as card,shop. A+B is "
+        "the pair, and @key the Kafka key.",
+    ),
+    _setting(
+        "--max-entities",
+        "Of each kind. The longest idle goes first.",
+        type=click.IntRange(1, 2**30),
+    ),
     option("--embed", metavar="A,B", callback=names, help="Add an embedding of these texts."),
     option(
         "--embedder",
@@ -137,6 +150,8 @@ def _check(settings: RecordSettings) -> None:
     # These refuse bad settings before anything is started.
     new_model(settings)
     RecordReader(settings)
+    if settings.entity:
+        new_tables(settings)
     OutputWriter(settings, 0)
 
 

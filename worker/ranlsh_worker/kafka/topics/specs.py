@@ -89,6 +89,7 @@ def topic_specs(
         settings.state: TopicSpec(settings.state, width, width, common | _COMPACTED),
         pending: TopicSpec(pending, joins, 1, kept, settings.needed_for(pending)),
         examples: TopicSpec(examples, 1, 1, kept, settings.needed_for(examples)),
+        settings.entities: TopicSpec(settings.entities, 4, 4, kept),
     }
     for topic in settings.written:
         yield special.get(topic, TopicSpec(topic, width, width, output))

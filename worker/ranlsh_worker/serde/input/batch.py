@@ -64,6 +64,11 @@ class Batch:
     """How many records each stands for, under --weight-field."""
     changes: list[str | None] | None = None
     """The kind of change that each is, if they are a database's."""
+    clocks: list[Any] | None = None
+    """Each record's time, in a form from which a model reads the hour."""
+    entities: list[tuple[Any, ...]] | None = None
+    """The values of the fields that --entity names."""
+    traces: list[bytes] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -7,7 +7,13 @@ from typing import Any
 
 from ranlsh_worker.serde.formats.codecs import Fields
 from ranlsh_worker.serde.input.paths import drop, take
-from ranlsh_worker.settings import EMBEDDED_NAME, FIELD_TYPES, RecordSettings, option_for
+from ranlsh_worker.settings import (
+    EMBEDDED_NAME,
+    FIELD_TYPES,
+    KEY_ENTITY,
+    RecordSettings,
+    option_for,
+)
 
 MEMBER = "features"
 """A map of this name holds all the features. A list of this name holds some, or all."""
@@ -71,7 +77,7 @@ class Selection:
                     str(name): each for name, each in member.items()
                 }  # MessagePack has any key
             elif others or self._chosen:
-                fields = others | _as_fields(member)
+                fields = others | named_members(member)
             else:
                 return member or None
         elif isinstance(member, list) and self._chosen == (MEMBER,):
@@ -81,7 +87,7 @@ class Selection:
         return fields if any(value is not None for value in fields.values()) else None
 
 
-def _as_fields(member: list[Any]) -> Fields:
+def named_members(member: list[Any]) -> Fields:
     """Under the names that a model gives the members of a list that is all a record has."""
     if all(isinstance(each, str) for each in member) and any(map(_is_word, member)):
         return {tag[:_LONGEST_TAG]: 1 for tag in member}
@@ -103,6 +109,7 @@ class UnseenNames:
         listed = {name: getattr(settings, name) for name in ("ignore", "features", "copy")}
         listed |= {kind: getattr(settings, kind) for kind in FIELD_TYPES}
         listed["weight_field"] = [settings.weight_field] if settings.weight_field else []
+        listed["entity"] = [part for part in settings.entity_parts if part != KEY_ENTITY]
         self._unseen = [
             (setting, name)
             for setting, names in listed.items()

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.settings import RecordSettings
 
-_REASON = {
+_TEXT = {"name": "text", "type": ["null", "string"], "default": None}
+_REASON: dict[str, Any] = {
     "type": "record",
     "name": "Reason",
     "fields": [
@@ -42,7 +43,8 @@ def output_fields(settings: RecordSettings) -> list[Field]:
     if settings.positive is not None:
         fields.append(Field("score", ["null", "double"]))
     if settings.reasons:
-        fields.append(Field("reasons", {"type": "array", "items": _REASON}))
+        members = [*_REASON["fields"], *[_TEXT] * bool(settings.entity)]
+        fields.append(Field("reasons", {"type": "array", "items": _REASON | {"fields": members}}))
     if settings.ask is not None:
         fields += [Field("ask", "boolean"), Field("random", "boolean")]
     if settings.envelope == "debezium":
