@@ -199,6 +199,11 @@ class Entities:
         return int(self._timeline.tally[3])
 
     @property
+    def held(self) -> int:
+        """How many labels wait for their time to come."""
+        return len(self._timeline.held)
+
+    @property
     def fill(self) -> dict[str, Fill]:
         """How full each kind's tables are."""
         return {tables.kind: tables.fill for tables in self._tables}

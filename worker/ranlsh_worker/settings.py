@@ -139,6 +139,11 @@ class RecordSettings:
         chosen = (each in holders or each.startswith(f"{name}.") for each in self.features)
         return not self.features or any(chosen)
 
+    def keeps_added(self, name: str) -> bool:
+        """For the time, or a field of a past: it goes with the field that it compares, if any."""
+        compared = name.partition(PAST_MARK)[2].rpartition(":")[0]
+        return name not in self.ignore and (not compared or self.is_feature(compared))
+
     def option(self, setting: str) -> str:
         """The option that sets something for this kind of topic."""
         return option_for(f"labels_{setting}" if self.labels_only else setting)

@@ -20,7 +20,8 @@ def check_rights(
     admin: AdminClient, settings: WorkerSettings, topics: Descriptions, findings: Findings
 ) -> None:
     read, written = [*settings.read, *settings.lasting], [*settings.written, settings.history]
-    trimmed = [each for each in (settings.pending, settings.examples) if each in written]
+    read += [settings.entities] * settings.has_entities
+    trimmed = [t for t in (settings.pending, settings.examples, settings.entities) if t in written]
     for operation, wanted in ((_READ, read), (_WRITE, written), (_DELETE, trimmed)):
         verb = operation.name.title()
         known = {t: topics[t].authorized_operations for t in wanted if t in topics}

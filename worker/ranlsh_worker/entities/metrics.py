@@ -22,10 +22,12 @@ class EntityMetrics(Collector):
     def __init__(self) -> None:
         self.snapshots = 0
         self._fill: dict[str, tuple[int, ...]] = {}
-        self._lag, self._delay = 0, 0.0
+        self._records = self._held = self._lag = 0
+        self._delay = 0.0
 
     def look(self, follower: EntityFollower) -> None:
-        self._fill, self._lag, self._delay = dict(follower.base.fill), follower.lag, follower.delay
+        tables, self._lag, self._delay = follower.base, follower.lag, follower.delay
+        self._fill, self._records, self._held = dict(tables.fill), tables.records, tables.held
 
     def collect(self) -> Iterator[Metric]:
         if not (fill := self._fill):
@@ -35,6 +37,9 @@ class EntityMetrics(Collector):
             for kind, figures in fill.items():
                 metric.add_metric([kind], figures[position])
             yield metric
+        yield CounterMetricFamily("ranlsh_entity_records", "Records in the past", self._records)
+        text = "Labels that are dated after the last record, and so do not count yet"
+        yield GaugeMetricFamily("ranlsh_entity_held_labels", text, self._held)
         text = "From the writing of the last entry of NAME.entities to its folding here"
         yield GaugeMetricFamily("ranlsh_entity_freshness_seconds", text, self._delay)
         text = "Offsets of NAME.entities that are not folded yet"

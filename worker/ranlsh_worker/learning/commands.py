@@ -1,17 +1,18 @@
 """Commands in NAME.examples, and which of them are in force."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import msgspec
 
-from ranlsh import RecordError, class_name
+from ranlsh import PAST_MARK, RecordError, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.examples import read_whole
 from ranlsh_worker.serde.input.batch import Chunk
 from ranlsh_worker.serde.input.ids import id_text
 from ranlsh_worker.serde.input.selection import Selection
-from ranlsh_worker.settings import RecordSettings
+from ranlsh_worker.settings import TIME_FEATURE, RecordSettings
 
 
 class _Command(msgspec.Struct, tag_field="command", frozen=True, kw_only=True, omit_defaults=True):
@@ -51,8 +52,16 @@ class Install(_Command, tag="install", frozen=True):
         """Changes the records. One of which nothing is left becomes None."""
         if not (self.ignore or self.features):
             return records
-        selection = Selection(RecordSettings(ignore=self.ignore, features=self.features))
-        return [selection.features(each) if isinstance(each, dict) else each for each in records]
+        settings = RecordSettings(ignore=self.ignore, features=self.features)
+        selection, keeps = Selection(settings), cache(settings.keeps_added)
+
+        def narrow(fields: dict[str, Any]) -> Any:
+            added = {name: fields.pop(name) for name in list(fields) if _is_derived(name)}
+            own = selection.features(fields)
+            kept = {name: value for name, value in added.items() if keeps(name)}
+            return own if isinstance(own, list) or not kept else (own or {}) | kept
+
+        return [narrow(each) if isinstance(each, dict) else each for each in records]
 
 
 class Undo(_Command, tag="undo", frozen=True):
@@ -61,6 +70,10 @@ class Undo(_Command, tag="undo", frozen=True):
 
 Command = Forget | Install | Undo
 InForce = tuple[Forget | Install, ...]
+
+
+def _is_derived(name: Any) -> bool:
+    return name == TIME_FEATURE or PAST_MARK in str(name)
 
 
 def after(in_force: InForce, command: Command) -> InForce:

@@ -38,8 +38,9 @@ class TopicSpec(NamedTuple):
         return "retention.ms" in self.config
 
     def can_do_with(self, partitions: int) -> bool:
-        """Where it cannot be grown. Outputs can share partitions, and state cannot."""
-        return partitions > 0 and not self.is_compacted
+        """Where it cannot be grown. Outputs can share partitions; state and entities cannot."""
+        is_shared_out = self.is_trimmed and self.least > 1
+        return partitions > 0 and not (self.is_compacted or is_shared_out)
 
     def check_cleanup(self, config: Mapping[str, str]) -> None:
         """Raises if Kafka, with the topic so configured, would delete what running workers need."""
@@ -89,7 +90,7 @@ def topic_specs(
         settings.state: TopicSpec(settings.state, width, width, common | _COMPACTED),
         pending: TopicSpec(pending, joins, 1, kept, settings.needed_for(pending)),
         examples: TopicSpec(examples, 1, 1, kept, settings.needed_for(examples)),
-        settings.entities: TopicSpec(settings.entities, 4, 4, kept),
+        settings.entities: TopicSpec(settings.entities, 4, 4, kept, settings.needed_for(examples)),
     }
     for topic in settings.written:
         yield special.get(topic, TopicSpec(topic, width, width, output))
