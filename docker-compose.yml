@@ -1,4 +1,4 @@
-# `docker compose up`, then open http://127.0.0.1:3000. See docs/deployment.md.
+# `docker compose up`, then open http://127.0.0.1:3000. See docs/operations.md.
 name: ranlsh
 
 x-ranlsh: &ranlsh

@@ -1,5 +1,5 @@
 # Each application is one scrape job, whose name starts with "ranlsh".
-# docs/operations.md says what to do for each alert.
+# docs/monitoring.md says what to do for each alert.
 groups:
   - name: ranlsh
     rules:

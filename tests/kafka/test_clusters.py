@@ -62,7 +62,7 @@ def grant(app, rights):
 
 
 def least_rights(app):
-    """Those of docs/clusters.md without which no worker runs."""
+    """Those of docs/operations.md without which no worker runs."""
     return [
         ("TOPIC", app.name, "READ"),
         ("TOPIC", f"{app.name}.", "WRITE"),

@@ -1,4 +1,4 @@
-"""The commands of docs/runbook.md, as they stand there and in that order."""
+"""The commands of "Repairing the model" in docs/operations.md, in the order given there."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from tests.kafka.test_audit import lie, live_model, probe, teach
 from tests.support.commands import ranlsh
 from tests.support.outputs import predictions
 
-RUNBOOK = Path(__file__).parents[2] / "docs/runbook.md"
+RUNBOOK = Path(__file__).parents[2] / "docs/operations.md"
 
 
 def test_the_runbook_does_what_it_says(narrow_app, tmp_path, monkeypatch):

@@ -1,5 +1,5 @@
 """Three similarities of a record to a set, and two classifiers that run on any of them.
 
 After Režnáková, Tencer and Cheriet (2016), whose equation numbers are used here.
-docs/similarity.md says which parts are reconstructions.
+docs/model.md says which parts are reconstructions.
 """

@@ -63,7 +63,9 @@ def described(admin: AdminClient, topic: str) -> TopicDescription | None:
         if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             return None
         if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise UserError(f"The account has no right on {topic}; see docs/clusters.md.") from None
+            raise UserError(
+                f"The account has no right on {topic}; see docs/operations.md."
+            ) from None
         raise
     return description
 

@@ -62,7 +62,7 @@ _OAUTH_DEFAULTS = {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEAR
 _NO_TOKEN = (KafkaError.SASL_AUTHENTICATION_FAILED, KafkaError._AUTHENTICATION)
 _NO_KERBEROS = (
     "This confluent-kafka was built without Kerberos, which sasl.mechanism=GSSAPI, the default, "
-    "needs. Set another mechanism, or see docs/clusters.md."
+    "needs. Set another mechanism, or see docs/operations.md."
 )
 _NOT_YET = (
     KafkaError.UNKNOWN_TOPIC_OR_PART,
@@ -214,7 +214,7 @@ def stop_if_hopeless(error: KafkaError) -> None:
     if error.name().endswith("AUTHORIZATION_FAILED"):
         raise UserError(
             f"Kafka denied access ({error.name()}): {error.str()}. "
-            "Grant the account the ACLs in docs/clusters.md."
+            "Grant the account the ACLs in docs/operations.md."
         )
     if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
         raise UserError(f"{error.str()}. Raise max.message.bytes on that topic.")

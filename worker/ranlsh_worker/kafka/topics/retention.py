@@ -44,7 +44,7 @@ class Retention:
                     KafkaError.POLICY_VIOLATION,
                 ):
                     log.warning(
-                        "allow DELETE on the topics, or set their retention; see docs/clusters.md"
+                        "allow DELETE on the topics, or set their retention; see docs/operations.md"
                     )
                     return
 
