@@ -115,7 +115,8 @@ def test_trace_headers_and_chosen_ones_stay_with_their_records():
         (["--copy", "a.b,a_b", "--output-format", "connect"], "both be named 'a_b'"),
     ],
 )
-def test_options_that_do_not_go_together(refusal, options, advice):
+def test_options_that_do_not_go_together(refusal, options, advice, monkeypatch):
+    monkeypatch.setattr("ranlsh_worker.cli.options.stored.find_settings", lambda *_: None)
     line = refusal("run", "--brokers", "127.0.0.1:1", "--input", "a", *options)
     assert advice in line
     assert "s3cret" not in line

@@ -55,6 +55,20 @@ class Application:
         return self.inputs[0]
 
     @property
+    def http(self) -> str:
+        """What `ranlsh serve` has answered, and the labels that it has taken."""
+        return http_topic(self.name)
+
+    @property
+    def has_http(self) -> bool:
+        return self.http in self.inputs
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """The inputs that are the user's own."""
+        return tuple(topic for topic in self.inputs if topic != self.http)
+
+    @property
     def predictions(self) -> str:
         return f"{self.name}.predictions"
 
@@ -124,3 +138,7 @@ class Application:
 
 def state_topic(name: str) -> str:
     return f"{name}.state"
+
+
+def http_topic(name: str) -> str:
+    return f"{name}.http"

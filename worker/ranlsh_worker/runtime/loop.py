@@ -24,6 +24,7 @@ from ranlsh_worker.runtime.restore import Restore, with_first_input
 from ranlsh_worker.runtime.restorer import RETRY_SECONDS, Restorer
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.runtime.status import TaskStatus
+from ranlsh_worker.runtime.stored_settings import SettingsLog, adopted, differ
 from ranlsh_worker.runtime.task import Task
 from ranlsh_worker.runtime.tasks import Tasks
 
@@ -49,6 +50,9 @@ class Worker:
         self._tasks: dict[Log, Task] = {}
         """Those that are restored, and not halted."""
         self._halted: dict[Log, TooManyRejected] = {}
+        self.successor: WorkerSettings | None = None
+        """The application's settings, if this worker has stopped because they have changed."""
+        self._has_rebalanced = False
 
     def __enter__(self) -> Self:
         metrics, stopping = self._metrics, self._stopping
@@ -71,6 +75,10 @@ class Worker:
                 source = Source(settings, topic, size, stopping, width)
                 self._sources[topic] = stack.enter_context(closing(source))
             self._restorer = stack.enter_context(closing(Restorer(self._restored, self._clock)))
+            stored = stack.enter_context(closing(SettingsLog(settings.cluster, settings.name)))
+            # Only settings that have come this far, and before the others hear of this worker.
+            settings.cluster.while_unknown(lambda: stored.save(settings))
+            self._stored, self._accepted = stored.follow(), settings
             group = Membership(settings, self._on_assign, self._on_revoke, self._on_lost)
             self._group = stack.enter_context(closing(group))
             stack.callback(self._restorer.close)  # before leaving, or it could fence a successor
@@ -103,6 +111,8 @@ class Worker:
         """Read what has come, and commit what came of it in one transaction."""
         with explained():
             self._group.poll()
+            if not self._has_the_settings():
+                return
             self._take_up()
             wait = self._settings.chunk_wait if self._health.ready else _TRANSACTION_SECONDS
             for source in self._sources.values():
@@ -123,7 +133,24 @@ class Worker:
     def _is_first(self) -> bool:
         return Log(self._settings.input, 0) in self._assigned
 
+    def _has_the_settings(self) -> bool:
+        """A worker with others joins the group after storing them, and all hear of that."""
+        try:
+            latest = self._stored.read() if self._has_rebalanced else self._stored.latest
+        except KafkaException as error:
+            log.warning("waiting to read the application's settings: %s", describe(error))
+            self._health.beat()
+            self._stopping.wait(RETRY_SECONDS)
+            return False
+        self._has_rebalanced = False
+        if latest and latest is not self._accepted and differ(latest, self._settings):
+            self.successor = adopted(latest, self._settings)
+            self.stop()
+        self._accepted = latest or self._accepted
+        return self.successor is None
+
     def _on_assign(self, logs: list[Log]) -> None:
+        self._has_rebalanced = True
         self._assigned.update(logs)
         self._take_up()
 

@@ -1,12 +1,15 @@
 """All that a worker is told."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.settings import RecordSettings
+
+OptionValue = str | bool | list[str]
 
 _PENDING_AT_ONCE = 100
 """Each of these messages has many records."""
@@ -23,6 +26,10 @@ class WorkerSettings(Application):
     history_seconds: float = 7 * 86_400
     start_at: int | None = None
     """For a new application: a time in milliseconds, or OFFSET_END. None is the beginning."""
+    options: Mapping[str, OptionValue] = field(default_factory=dict)
+    """Those that these settings came from, as they were written, for a start that omits some."""
+    is_stored: bool = False
+    """If not, a worker makes these the application's settings."""
 
     @property
     def labels(self) -> tuple[str, ...]:

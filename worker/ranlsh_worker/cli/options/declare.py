@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ranlsh_worker.errors import UserError
 
@@ -18,7 +19,21 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
-class ListOption(click.Option):
+class TextKeepingOption(click.Option):
+    """Notes its value as it was written, for `as_given`."""
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        ctx.meta[f"ranlsh.{self.name}"] = value
+        return super().type_cast_value(ctx, value)
+
+
+def as_given(context: click.Context, parameter: click.Parameter) -> Any:
+    """Its text on the command line or in the environment, and None if it was left out."""
+    source = context.get_parameter_source(str(parameter.name))
+    return None if source is ParameterSource.DEFAULT else context.meta[f"ranlsh.{parameter.name}"]
+
+
+class ListOption(TextKeepingOption):
     """Takes A,B. Given twice, the lists add up."""
 
     def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
@@ -34,8 +49,9 @@ def option(*flags: str, **attributes: Any) -> Decorator:
     """A click option that is also the environment variable RANLSH_<OPTION>."""
     long_name = next((flag for flag in flags if flag.startswith("--")), flags[0])
     variable = "RANLSH_" + long_name.lstrip("-").replace("-", "_").upper()
-    if attributes.get("callback") is names:
-        attributes["cls"] = ListOption
+    attributes.setdefault(
+        "cls", ListOption if attributes.get("callback") is names else TextKeepingOption
+    )
     return click.option(*flags, **{"envvar": variable, "show_default": True, **attributes})
 
 

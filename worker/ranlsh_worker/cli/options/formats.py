@@ -60,6 +60,7 @@ format_options = options(
     option(
         "--proto-descriptor",
         type=EXISTING_FILE,
+        callback=lambda context, parameter, path: path and path.read_bytes(),
         help="Read Protobuf by this descriptor set instead.",
     ),
     option("--proto-message", metavar="NAME", help="The records' message in that set."),
@@ -76,12 +77,11 @@ def resolve_formats(given: dict[str, Any]) -> None:
         return
     registry = registry_access(given["schema_registry"], given.pop("registry_config"))
     given["schema_registry"] = registry
-    if path := given["proto_descriptor"]:
-        given["proto_descriptor"] = path.read_bytes()
+    has_descriptor = given["proto_descriptor"] is not None
     formats = {given["format"], given.get("labels_format")}
-    if path and "protobuf" not in formats:
+    if has_descriptor and "protobuf" not in formats:
         raise UserError("--proto-descriptor is for --format protobuf.")
-    if not path and (given["proto_message"] or given.get("labels_proto_message")):
+    if not has_descriptor and (given["proto_message"] or given.get("labels_proto_message")):
         raise UserError("A message's name is for --proto-descriptor. A registry needs none.")
     if registry and formats.union([given["output_format"]]).isdisjoint({"avro", "protobuf"}):
         raise UserError(

@@ -11,17 +11,20 @@ from ranlsh_worker.cli.options.declare import Command, option, options
 from ranlsh_worker.cli.options.formats import format_options
 from ranlsh_worker.cli.options.labels import label_options
 from ranlsh_worker.cli.options.records import log_options, partition_options
+from ranlsh_worker.cli.options.stored import stored_options
 from ranlsh_worker.cli.options.times import duration, start_time
+from ranlsh_worker.errors import UserError
 from ranlsh_worker.runtime.settings import WorkerSettings
+from ranlsh_worker.runtime.stored_settings import differ
 from ranlsh_worker.settings import FORMATS, RecordSettings
 
 _worker_options = options(
     log_options,
     cluster_options,
+    stored_options,
     option(
         "--input",
         metavar="TOPIC",
-        required=True,
         multiple=True,
         help="The topic to classify. May be repeated, with --name.",
     ),
@@ -100,23 +103,27 @@ def worker_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_worker(
         settings: RecordSettings,
-        name: str | None,
+        stored: WorkerSettings | UserError | None,
         no_learn: bool,
         no_manage_topics: bool,
         **given: Any,
     ) -> Any:
         inputs = tuple(dict.fromkeys(given.pop("input")))
-        if len(inputs) > 1 and not name:
-            raise click.UsageError("Several inputs need a --name, which names the output topics.")
+        if not inputs:
+            raise stored if isinstance(stored, UserError) else UserError("Give an --input.")
         known = {field.name for field in fields(WorkerSettings)}
         worker = WorkerSettings(
-            name=name or inputs[0],
             inputs=inputs,
             records=replace(settings, learn=not no_learn, names_topic=len(inputs) > 1),
             history_seconds=given.pop("history") / 1000,
             manage_topics=not no_manage_topics,
             **{name: given.pop(name) for name in known & given.keys()},
         )
+        if isinstance(stored, UserError):
+            if click.get_current_context().command.name != "check":  # whose findings say more
+                raise stored
+        elif stored and stored.is_stored and stored.options == worker.options:
+            worker = replace(worker, is_stored=not differ(stored, worker))
         return command(settings=worker, **given)
 
     return _worker_options(with_worker)

@@ -29,6 +29,9 @@ class StateReader:
     def state(self, place: Place) -> TaskState:
         return TaskState(place, self._values[place.partition])
 
+    def keys(self, partition: int, ending: bytes) -> list[bytes]:
+        return [key for key in self._values[partition] if key and key.endswith(ending)]
+
     def offset_of(self, partition: int, key: bytes) -> int:
         """Of its last value, or -1."""
         return self._offsets.get((partition, key), -1)
