@@ -8,7 +8,7 @@ from shutil import disk_usage
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.check.topics import Descriptions
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets
+from ranlsh_worker.kafka.client.offsets import Log, group_commits, held_offsets
 from ranlsh_worker.kafka.topics.admin import TopicLayout, id_of
 from ranlsh_worker.kafka.transactions.state import Progress, TaskState
 from ranlsh_worker.kafka.transactions.state_reader import read_state
@@ -57,7 +57,7 @@ def _stored(
 ) -> Iterator[StoredTask]:
     """For the tasks that have made progress."""
     cluster, name = settings.cluster, settings.name
-    committed = group_offsets(cluster, name, tasks)  # first, since workers may be moving on
+    committed = group_commits(cluster, name, tasks)  # first, since workers may be moving on
     if settings.state not in layout.partitions and committed:
         raise foreign_group(settings)
     for task in tasks:
@@ -66,7 +66,10 @@ def _stored(
             raise UserError(
                 f"{settings.state} belongs to the input {progress.input}. Choose another --name."
             )
-        if (done := progress.offset if progress else committed.get(task)) is not None:
+        of_group = committed.get(task)
+        reached = [progress.offset] if progress else []
+        reached += [of_group.offset] if of_group and (of_group.is_signed or not progress) else []
+        if (done := max(reached, default=None)) is not None:
             held = held_offsets(cluster, name, [task])[task]
             yield StoredTask(task, layout, state, progress, done, held, {}, has_output=False)
 

@@ -22,6 +22,7 @@ _COMMANDS = {
     "history": "Show what the model learned and how well it served, over time.",
     "forget": "Unlearn examples of the model, while it serves.",
     "resume": "Let default labels go on, although labels have stopped.",
+    "skip": "Pass over a backlog of input.",
     "explain": "Recompute a prediction that the model served, and give its reasons.",
     "backtest": "Score other settings beside what the model served.",
 }

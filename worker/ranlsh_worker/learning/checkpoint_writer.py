@@ -2,6 +2,7 @@
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from copy import copy
 
 from confluent_kafka import KafkaException
 
@@ -36,6 +37,7 @@ class CheckpointWriter:
         self._saving: Future[None] | None = None
         self._saved: tuple[int, InForce] = (-1, ())
         """Nothing at first: the release or the settings may be new."""
+        self._committed: int | None = None
         self._due_at = self._due_after = 0.0
         """By the clock, and by the seconds spent on learning."""
 
@@ -66,13 +68,16 @@ class CheckpointWriter:
         self._saved = current.offset, current.commands
         self._due_at = started + self._settings.checkpoint_interval
         self._due_after = seconds_learning + max(_REPLAY_SECONDS, _WORK_PER_CHECKPOINT * seconds)
-        self._saving = self._thread.submit(self._save, current.offset, current.commands, data)
+        self._saving = self._thread.submit(self._save, copy(current), data)
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _save(self, offset: int, commands: InForce, data: bytes) -> None:
+    def _save(self, current: ModelAtOffset, data: bytes) -> None:
+        offset, commands = current.offset, current.commands
         try:
+            if not self._is_committed(current.unread):
+                return
             saved = self._models.history.save(Checkpoint, offset, commands, data)
             self._metrics.checkpoints.inc()
             self._metrics.learning.checkpointed(saved.timestamp, saved.size)
@@ -81,6 +86,14 @@ class CheckpointWriter:
             stop_if_hopeless(error.args[0])
             log.warning("the model was not checkpointed: %s", describe(error))
             self._saved = -1, commands
+
+    def _is_committed(self, offset: int | None) -> bool:
+        """An example whose commit has lost its marker is aborted, and then written again."""
+        if offset is not None and offset != self._committed:
+            if not any(self._models.read(range(offset, offset + 1))):
+                return False
+            self._committed = offset
+        return True
 
     def _thin(self) -> None:
         models, now = self._models, self._clock.now() / 1000

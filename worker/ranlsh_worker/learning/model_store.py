@@ -35,6 +35,8 @@ class ModelAtOffset:
     source: Saved
     data: bytes
     """The checkpoint that it came from."""
+    unread: int | None = None
+    """The offset of the last example that it learned ahead, and took on trust to be committed."""
 
 
 class ModelStore:

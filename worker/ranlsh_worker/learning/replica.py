@@ -36,7 +36,7 @@ class Replica:
         self.is_sound = True
         """False while the model holds examples that may never reach the log."""
         self.seconds_learning = 0.0
-        self._clock = models.settings.cluster.clock
+        self._clock, self._stopping = models.settings.cluster.clock, stopping
         self._source = Source(models.settings, models.examples.topic, _EXAMPLES_AT_ONCE, stopping)
         self._rebuilder = Rebuilder(models, self.offset, is_awaited)
         self._expected = 0
@@ -100,7 +100,8 @@ class Replica:
     def discard(self) -> None:
         """What it learned ahead may or may not have been committed."""
         self.is_sound = False
-        self._rebuilder.start()
+        if not self._stopping.is_set():
+            self._rebuilder.start()
 
     def poll(self) -> list[Outcome]:
         """Learn what has come, for a short while."""
@@ -138,6 +139,7 @@ class Replica:
         while self._written and self._written[0].start <= max(self.offset, self._marker + 1):
             skipped = self._written.popleft()
             self.current.offset = self._marker = skipped.stop
+            self.current.unread = skipped[-1]
             self._has_skipped_much = len(skipped) >= _WORTH_NOT_FETCHING
 
     def _take(self, chunk: Chunk) -> list[Outcome]:

@@ -4,11 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ranlsh_worker.kafka.client.cluster import timed_out
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.topics.admin import Topics
 from ranlsh_worker.kafka.transactions.hanging import HangingTransactions
-from ranlsh_worker.kafka.transactions.output_ranges import Deliveries, latest
+from ranlsh_worker.kafka.transactions.output_ranges import Deliveries, followed_by
 from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import Progress
 from ranlsh_worker.kafka.transactions.writer import Outdated, Writer
@@ -45,10 +44,8 @@ class Committer:
         self._hanging.forget()
 
     def check_markers(self) -> None:
-        """Raises a KafkaException if the last transaction has not ended on every log."""
-        if hanging := self._hanging.hanging():
-            topics = ", ".join(sorted({each.topic for each in hanging}))
-            raise timed_out(f"the one before stays open on {topics}")
+        """Raises a KafkaException unless the next transaction can safely follow the last."""
+        self._hanging.check()
 
     def commit(self, drafts: Drafts, group: Any) -> Drafts:
         """All or nothing. After a KafkaException but `Outdated`, nobody knows which.
@@ -60,10 +57,9 @@ class Committer:
         try:
             drafts = self._transact(writer, drafts, deliveries, group)
         except Outdated:
-            self._hanging.insist()
+            self._hanging.aborted(each for sent in deliveries.values() for each in sent.ranges())
             raise
-        finally:
-            self._hanging.watch(each for sent in deliveries.values() for each in sent.ranges())
+        self._hanging.committed(each for sent in deliveries.values() for each in sent.ranges())
         ended = self._clock.monotonic()
         for task in drafts:
             self._count(task, ended)
@@ -100,7 +96,7 @@ class Committer:
     def _naming(self, progress: Progress, sent: Deliveries) -> Progress:
         """With the ranges of the outputs, which have been delivered."""
         ranges = [each for each in sent.ranges() if each.topic != self._settings.state]
-        return replace(progress, outputs=latest([*progress.outputs, *ranges]))
+        return replace(progress, outputs=followed_by(progress.outputs, ranges))
 
     def _count(self, task: Task, now: float) -> None:
         for outcome in task.outbox.outcomes:

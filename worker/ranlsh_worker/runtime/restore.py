@@ -12,15 +12,17 @@ from typing import NamedTuple
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import timed_out
-from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets, unsettled
-from ranlsh_worker.kafka.topics.admin import TopicLayout, Topics, partition_count
-from ranlsh_worker.kafka.transactions.partial_commits import (
-    NONE_MISSING,
-    Evidence,
-    MissingOutputs,
-    last_commits,
+from ranlsh_worker.kafka.client.offsets import (
+    GroupOffset,
+    Log,
+    group_commits,
+    held_offsets,
+    unsettled,
 )
-from ranlsh_worker.kafka.transactions.state import Progress, TaskState
+from ranlsh_worker.kafka.topics.admin import TopicLayout, Topics, partition_count
+from ranlsh_worker.kafka.transactions.missing_outputs import NONE_MISSING, MissingOutputs
+from ranlsh_worker.kafka.transactions.partial_commits import Evidence, LastCommit, last_commits
+from ranlsh_worker.kafka.transactions.state import FORMAT, Progress, TaskState
 from ranlsh_worker.kafka.transactions.state_reader import StateReader, first_progress
 from ranlsh_worker.kafka.transactions.writer import Writer
 from ranlsh_worker.runtime.settings import WorkerSettings
@@ -147,11 +149,12 @@ class Restore:
         ends = {each.partition: held[each].stop for each in map(self._state_log, tasks)}
         with closing(StateReader(settings.cluster, settings.name, ends, settings.name)) as reader:
             reader.catch_up(ends)
-        committed = group_offsets(settings.cluster, settings.name, tasks)
+        committed = group_commits(settings.cluster, settings.name, tasks)
         has_own_output = len(settings.inputs) == 1 and (
             layout.partitions[settings.predictions] >= layout.partitions[settings.input]
         )
-        evidence = Evidence(held, open_from, self._was_open_from, committed)
+        offsets = {task: each.offset for task, each in committed.items()}
+        evidence = Evidence(held, open_from, self._was_open_from, offsets)
         for task, last in last_commits(settings, tasks, reader, evidence):
             state, has_output = reader.state(settings.place(task)), False
             if task.topic == settings.input:
@@ -159,20 +162,16 @@ class Restore:
                 has_output = (
                     has_own_output and held[Log(settings.predictions, task.partition)].stop > 0
                 )
-            of_group = committed.get(task)
-            done = self._later(
-                task, last.offset, None if of_group in last.aborted_offsets else of_group
-            )
+            progress, of_group = last.progress, committed.get(task)
+            if state.has_damaged_head and not progress and of_group and of_group.is_signed:
+                log.warning(
+                    "%s: its progress is damaged; the group's offset stands in",
+                    settings.title(task),
+                )
+                progress = Progress(task.topic, "", of_group.offset, 0, format=FORMAT)
+            done, missing = self._done(task, last, of_group), last.missing_outputs
             yield StoredTask(
-                task,
-                layout,
-                state,
-                last.progress,
-                done,
-                held[task],
-                held,
-                has_output,
-                last.missing_outputs,
+                task, layout, state, progress, done, held[task], held, has_output, missing
             )
 
     def _state_log(self, task: Log) -> Log:
@@ -186,13 +185,21 @@ class Restore:
                 f"{settings.input}. Choose another --name."
             )
 
-    def _later(self, task: Log, stated: int | None, committed: int | None) -> int | None:
-        """Both records of progress are written together. Trusting the later repeats nothing."""
-        if stated is None or committed is None:
-            return committed if stated is None else stated
-        if stated != committed:
-            log.warning(
-                "%s: the group's offset is %d but the state topic's is %d; going on from the later",
-                *(self._settings.title(task), committed, stated),
-            )
-        return max(committed, stated)
+    def _done(self, task: Log, last: LastCommit, of_group: GroupOffset | None) -> int | None:
+        """Progress is what the state topic says, whoever has moved the group's offset.
+
+        One that ranlsh has committed may be later: after `ranlsh skip`, or where the state topic
+        has lost a commit. Release 0.1.0 signed none, and had only this to mend such a loss.
+        """
+        if of_group is None or of_group.offset in {last.offset, *last.aborted_offsets}:
+            return last.offset
+        if last.progress is None or last.offset is None:
+            return of_group.offset
+        is_ours = of_group.is_signed or last.is_bare
+        is_later = is_ours and of_group.offset > last.offset
+        log.warning(
+            "%s: the group's offset is %d but the state topic's is %d; going on from the %s",
+            *(self._settings.title(task), of_group.offset, last.offset),
+            "later" if is_later else "state topic's. To pass over records, use `ranlsh skip`",
+        )
+        return of_group.offset if is_later else last.offset

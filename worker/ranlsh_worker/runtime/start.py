@@ -36,7 +36,8 @@ def start_of(stored: StoredTask, settings: WorkerSettings) -> Start:
         offset = _after_loss(stored, stored.done, settings)
     input_id = layout.ids[topic] or progress.input_id
     done = (stored.done or 0) if offset is None else offset
-    return Start(replace(progress, input_id=input_id, offset=done), offset is not None)
+    is_new = offset is not None or (done != progress.offset and topic in settings.inputs)
+    return Start(replace(progress, input_id=input_id, offset=done), is_new)
 
 
 def _first_offset(stored: StoredTask, settings: WorkerSettings) -> int:

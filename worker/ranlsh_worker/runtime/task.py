@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ranlsh_worker.errors import Pause
 from ranlsh_worker.kafka.client.offsets import Log
-from ranlsh_worker.kafka.transactions.partial_commits import MissingOutputs
+from ranlsh_worker.kafka.transactions.missing_outputs import MissingOutputs
 from ranlsh_worker.kafka.transactions.state import Note, Progress
 from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.start import Start

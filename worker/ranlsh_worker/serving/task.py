@@ -47,6 +47,7 @@ class ServeProcessor(SourceProcessor):
         """The outbox holds examples that the model has yet to read."""
         self._learned_ahead = 0
         """And so many that it has learned already."""
+        self._has_learned_ahead = False
         self._peeker = RecordReader(settings.records)
         self._peeked: tuple[int, list[int]] = (-1, [])
         self._disk = DiskEstimate()
@@ -132,7 +133,7 @@ class ServeProcessor(SourceProcessor):
             metrics.describe(number, self._server.watch, self._context.replica.model)
 
     def close(self) -> None:
-        if self._learned_ahead:
+        if self._has_learned_ahead:  # even a commit may turn out to have lost its marker
             self._context.replica.discard()
         if self._entities:
             self._entities.close()
@@ -165,6 +166,7 @@ class ServeProcessor(SourceProcessor):
         outbox.add(Records(self._examples, keys, values))
         if is_learned:
             self._learned_ahead += len(values)
+            self._has_learned_ahead |= bool(values)
             replica.learned_ahead(len(values), passage.outcome.seconds["model"])
         elif values:
             self._has_unlearned = True

@@ -4,7 +4,7 @@ Each question is put by a new client. After a broker's restart, a long-lived adm
 a former leader epoch or coordinator, and then fails these requests for minutes.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
@@ -18,6 +18,12 @@ UNCOMMITTED = {"isolation.level": "read_uncommitted"}
 class Log(NamedTuple):
     topic: str
     partition: int
+
+
+class GroupOffset(NamedTuple):
+    offset: int
+    is_signed: bool
+    """ranlsh has committed it. Releases before 0.3.0 signed none."""
 
 
 def held_offsets(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, range]:
@@ -58,12 +64,29 @@ def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dic
 
 
 def group_offsets(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, int]:
+    return {log: each.offset for log, each in group_commits(cluster, group, logs).items()}
+
+
+def group_commits(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, GroupOffset]:
     """Only those that the group has committed."""
     with closing(cluster.consumer(group, UNCOMMITTED)) as consumer:
         # Without a connection at hand, the client would be slow to find the coordinator.
         consumer.list_topics(next(iter(logs)).topic, REQUEST_SECONDS)
         found = consumer.committed([TopicPartition(*log) for log in logs], REQUEST_SECONDS)
-    return {log: offset for log, offset in _by_log(found).items() if offset >= 0}
+    return {
+        log: GroupOffset(offset, each.metadata == _signature(offset))
+        for each, (log, offset) in zip(found, _by_log(found).items(), strict=True)
+        if offset >= 0
+    }
+
+
+def signed(offsets: Mapping[Log, int]) -> list[TopicPartition]:
+    """To be committed for the group. Tools that reset a group's offsets leave no such metadata."""
+    return [TopicPartition(*log, offset, _signature(offset)) for log, offset in offsets.items()]
+
+
+def _signature(offset: int) -> str:
+    return f"ranlsh {offset}"
 
 
 def _by_log(answers: Iterable[TopicPartition]) -> dict[Log, int]:

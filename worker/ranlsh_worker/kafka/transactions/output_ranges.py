@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import OutputRange
@@ -38,10 +40,11 @@ def checksum(value: bytes | None) -> int:
     return zlib.crc32(value or b"")
 
 
-def log_of(outputs: OutputRange) -> Log:
-    return Log(outputs.topic, outputs.partition)
-
-
-def latest(ranges: Iterable[OutputRange]) -> tuple[OutputRange, ...]:
-    """The last of each log."""
-    return tuple({log_of(outputs): outputs for outputs in ranges}.values())
+def followed_by(
+    earlier: Iterable[OutputRange], later: Iterable[OutputRange]
+) -> tuple[OutputRange, ...]:
+    """The last on each log. Each of the later ones points back to the one that it replaces."""
+    last = {each.log: each for each in earlier}
+    for each in later:
+        last[each.log] = replace(each, previous=last[each.log].first) if each.log in last else each
+    return tuple(last.values())

@@ -5,6 +5,7 @@ open there until it is aborted, although the other partitions have committed it.
 names its task's last outputs on every log, and aborted records can still be read:
 
 - If the state topic committed, outputs that it names but that nobody can read are written again.
+  So are those of the commits before, if the log has lost several markers in a row.
 - If it did not, but some outputs did, the aborted progress that names them is the true one.
 - If only the group's offset did, nothing has happened.
 
@@ -13,43 +14,35 @@ Where the account may not read the outputs, the group's offset has to speak for 
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.offsets import UNCOMMITTED, Log
 from ranlsh_worker.kafka.client.range_reader import read_ranges
-from ranlsh_worker.kafka.client.source import chunk_of
-from ranlsh_worker.kafka.transactions.output_ranges import checksum, log_of
-from ranlsh_worker.kafka.transactions.records import Records
+from ranlsh_worker.kafka.transactions.missing_outputs import (
+    MissingOutputs,
+    OutputRecovery,
+    readable_among,
+)
 from ranlsh_worker.kafka.transactions.state import OutputRange, Progress, TaskState
 from ranlsh_worker.kafka.transactions.state_reader import StateReader
 
 log = logging.getLogger(__name__)
 
 
-class MissingOutputs(NamedTuple):
-    """The outputs of a commit that are missing from their logs."""
-
-    records: tuple[Records, ...] = ()
-    obstacle: str | None = None
-    """Why some cannot be had."""
-
-
-NONE_MISSING = MissingOutputs()
-
-
 class LastCommit(NamedTuple):
     progress: Progress | None
-    """To go on with. It names only outputs that are missing, and a checkpoint that is committed."""
+    """To go on with. It names no outputs: they have landed, or will be written again."""
     offset: int | None
     """Of the last transaction that committed on any log."""
     aborted_offsets: set[int]
     """Of those that came after."""
     missing_outputs: MissingOutputs
+    is_bare: bool
+    """Its head is of the first format and names no outputs, as those of release 0.1.0."""
 
 
 class Evidence(NamedTuple):
@@ -73,23 +66,28 @@ def last_commits(
     tasks = [
         task
         for task in tasks
-        if all(each.last < open_from.get(log_of(each), each.last + 1) for each in named[task])
+        if all(each.last < open_from.get(each.log, each.last + 1) for each in named[task])
     ]
-    landed, unreadable = _committed(settings, {each for task in tasks for each in named[task]})
+    ranges = {each for task in tasks for each in named[task]}
+    # One marker decides a whole range, so its first record tells.
+    found, denied = readable_among(settings, {(each.log, each.first) for each in ranges})
+    for topic in denied:
+        log.warning("may not read %s, so cannot complete a commit that Kafka tears", topic)
+    landed = {each for each in ranges if (each.log, each.first) in found}
+    unreadable = {each for each in ranges if each.topic in denied}
     for task in tasks:
         landed |= unreadable & _presumed_landed(task, heads[task], evidence)
         progress, at = heads[task][0], _last_landed(heads[task], landed)
         last = heads[task][at]
         landed |= {each for each in unreadable & set(_outputs(last)) if not _hung(each, evidence)}
-        missing = tuple(each for each in _outputs(last) if each in named[task] - landed)
-        missing_outputs = _recover(settings, task, missing, unreadable)
+        missing = [each for each in _outputs(last) if each in named[task] - landed]
+        missing_outputs = OutputRecovery(settings, task, held).recover(missing, denied)
         if last:
-            outputs = missing if any(missing_outputs) else ()
-            progress = replace(
-                progress or last, format=last.format, note=last.note, outputs=outputs
-            )
+            progress = replace(progress or last, format=last.format, note=last.note, outputs=())
         aborted = {head.offset for head in heads[task][at + 1 :] if head}
-        yield task, LastCommit(progress, last.offset if last else None, aborted, missing_outputs)
+        is_bare = last is not None and not (last.has_history or last.outputs)
+        offset = last.offset if last else None
+        yield task, LastCommit(progress, offset, aborted, missing_outputs, is_bare)
 
 
 def _presumed_landed(
@@ -101,7 +99,7 @@ def _presumed_landed(
 
 
 def _hung(each: OutputRange, evidence: Evidence) -> bool:
-    return evidence.was_open_from.get(log_of(each)) == each.first
+    return evidence.was_open_from.get(each.log) in (each.first, each.previous)
 
 
 def _last_landed(heads: list[Progress | None], landed: set[OutputRange]) -> int:
@@ -145,65 +143,5 @@ def _still_held(heads: list[Progress | None], held: Mapping[Log, range]) -> set[
         each
         for head in heads
         for each in _outputs(head)
-        if each.first in (offsets := held.get(log_of(each), ())) and each.last in offsets
+        if each.first in (offsets := held.get(each.log, ())) and each.last in offsets
     }
-
-
-def _committed(
-    settings: Application, ranges: set[OutputRange]
-) -> tuple[set[OutputRange], set[OutputRange]]:
-    """Also returns those that may not be read. One marker decides a range, so its first tells."""
-    landed, unreadable = set[OutputRange](), set[OutputRange]()
-    for topic in {each.topic for each in ranges}:
-        own = {each for each in ranges if each.topic == topic}
-        firsts = [(log_of(each), range(each.first, each.first + 1)) for each in own]
-        try:
-            found = {(where, message.offset()) for where, message in read_ranges(settings, firsts)}
-            landed |= {each for each in own if (log_of(each), each.first) in found}
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                raise
-            log.warning("may not read %s, so cannot complete a commit that Kafka tears", topic)
-            unreadable |= own
-    return landed, unreadable
-
-
-def _recover(
-    settings: Application,
-    task: Log,
-    missing: Iterable[OutputRange],
-    unreadable: set[OutputRange],
-) -> MissingOutputs:
-    records, obstacle = [], None
-    for each in missing:
-        aborted = [] if each in unreadable else _aborted(settings, each)
-        loss = (
-            f"Kafka lost the commit of {each.count} records at offsets {each.first} to "
-            f"{each.last} of {each.topic} partition {each.partition}"
-        )
-        if aborted is None:
-            continue
-        if len(aborted) == each.count:
-            log.warning("%s: %s; writing them again", settings.title(task), loss)
-            values, _, _, keys, headers = chunk_of(aborted)
-            records.append(Records(log_of(each), list(keys), values, list(headers)))
-        elif settings.skip_expired:
-            log.warning("%s: %s; going on without them", settings.title(task), loss)
-        elif each in unreadable:
-            obstacle = f"{loss}. Allow Read on that topic, so that they can be written again."
-        else:
-            obstacle = (
-                f"{loss}, and they are mixed with another worker's aborted ones. "
-                "Pass --skip-expired to go on without them."
-            )
-    return MissingOutputs(tuple(records), obstacle)
-
-
-def _aborted(settings: Application, each: OutputRange) -> list[Any] | None:
-    """The aborted records within a range. None if the topic was compacted, or made anew."""
-    stretch = [(log_of(each), range(each.first, each.last + 1))]
-    committed = {message.offset() for _, message in read_ranges(settings, stretch)}
-    written = (message for _, message in read_ranges(settings, stretch, UNCOMMITTED))
-    aborted = [message for message in written if message.offset() not in committed]
-    is_ours = len(aborted) >= each.count and checksum(aborted[-1].value()) == each.crc32
-    return aborted if is_ours else None

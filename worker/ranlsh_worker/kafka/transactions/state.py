@@ -18,6 +18,7 @@ from msgspec import UNSET, UnsetType
 
 from ranlsh_worker.compression import compress, decompress
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.client.offsets import Log
 
 FORMAT = 3
 """Of a progress. Format 1 is that of a partition with a model of its own."""
@@ -60,6 +61,12 @@ class OutputRange(msgspec.Struct, frozen=True, array_like=True):
     count: int
     crc32: int
     """Of the last one's value."""
+    previous: int = -1
+    """Where those of its transaction before begin, unless it was restored in between."""
+
+    @property
+    def log(self) -> Log:
+        return Log(self.topic, self.partition)
 
 
 Note = tuple[int | str, ...]
@@ -136,6 +143,10 @@ class TaskState(NamedTuple):
 
     def progress(self) -> Progress | None:
         return self._decode(Progress, "head")
+
+    @property
+    def has_damaged_head(self) -> bool:
+        return bool(self._value("head")) and self.progress() is None
 
     def checkpoint(self) -> StateCheckpoint | None:
         """The newest that is intact."""

@@ -8,11 +8,11 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException
 
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, flush, timed_out
-from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.client.offsets import Log, signed
 from ranlsh_worker.kafka.transactions.output_ranges import Deliveries
 from ranlsh_worker.kafka.transactions.records import Records
 
@@ -64,7 +64,7 @@ class Writer:
         """
         self.flush()
         producer, seconds = self._producer, self._time_left()
-        positions = [TopicPartition(*task, offset) for task, offset in offsets.items()]
+        positions = signed(offsets)
         decision = threading.Lock()  # whoever takes it first commits, or gives up
 
         def steps() -> None:
