@@ -88,6 +88,12 @@ def narrow_app(new_app, broker):
     return new_app(broker, partitions=1)
 
 
+@pytest.fixture
+def inline_app(new_app, broker):
+    """One partition, and labels that come with their records: each is learned at once."""
+    return new_app(broker, partitions=1, late=False)
+
+
 @pytest.fixture(scope="session")
 def embedding():
     """The settings of `--embed text`. Where the embedder cannot be had, skips; in CI, fails."""

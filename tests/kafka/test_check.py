@@ -52,7 +52,7 @@ def test_it_disturbs_no_worker_and_knows_what_the_checkpoint_refuses(app):
 
 
 @pytest.mark.slow
-def test_a_shared_model_with_its_topic_of_labels(narrow_app):
+def test_a_topic_of_labels(narrow_app):
     app = narrow_app
     app.send(encoded({"id": n, "x": n % 3} for n in range(50)))
     topic = app.add_label_topic(1)
@@ -72,17 +72,17 @@ def test_a_shared_model_with_its_topic_of_labels(narrow_app):
     assert not app.state_dir.exists()
 
     app.run(*labels)
-    assert "the shared model would go on" in check(app, *labels)["lines"]["ok"]
+    assert "the model would go on" in check(app, *labels)["lines"]["ok"]
     assert "contradicts the checkpoint" in check(app, *labels, "--model", "ran")["lines"]["error"]
-    assert "Pass --shared" in check(app)["lines"]["error"]
 
 
 def test_internal_topics_that_were_made_wrongly(narrow_app):
     app = narrow_app
     app.create(app.pending, 2)
     app.create(app.examples, 1, {"cleanup.policy": "compact"})
-    lines = check(app, "--shared")["lines"]
-    assert f"Kafka may delete from {app.pending}" in lines["warning"]
+    lines = check(app)["lines"]
+    assert f"Kafka would delete from {app.pending}" in lines["error"]
+    assert f"may delete from {app.pending}" in check(app, "--label-wait", "1h")["lines"]["warning"]
     assert f"{app.pending} has more partitions" in lines["error"]
     assert f"{app.examples} is compacted" in lines["error"]
 
@@ -98,9 +98,8 @@ def test_internal_topics_that_were_made_wrongly(narrow_app):
         (["--no-manage-topics"], "error", "cleanup.policy=compact"),
         (["--input", "no-such-topic"], "error", "check --input"),
         (["--labels", "no-such-topic"], "error", "check --labels"),
-        (["--shared", "--time-field", "at"], "warning", "See --time-field"),
-        (["--shared", "--state-dir", "/dev/null/stores"], "error", "another --state-dir"),
-        (["--follow", "nobody"], "error", "No learner named nobody"),
+        (["--time-field", "at"], "warning", "See --time-field"),
+        (["--state-dir", "/dev/null/stores"], "error", "another --state-dir"),
     ],
 )
 def test_a_mistake_is_named(narrow_app, options, level, advice):

@@ -1,5 +1,7 @@
 """Secured clusters, accounts with few rights, and a schema registry that goes away."""
 
+import re
+
 import pytest
 from confluent_kafka.admin import (
     AclBinding,
@@ -8,7 +10,8 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from ranlsh_worker.kafka.topics import retention as retention
+from ranlsh_worker.kafka.topics import retention
+from tests.support.application import SAME_MEMBER
 from tests.support.check import check
 from tests.support.checker import assert_exactly_once, violations
 from tests.support.faults import LostMarkers
@@ -63,24 +66,28 @@ def grant(app, rights):
 
 def least_rights(app):
     """Those of docs/operations.md without which no worker runs."""
+    read = (app.state, app.pending, app.examples, app.history, *app.label_topics)
     return [
         ("TOPIC", app.name, "READ"),
         ("TOPIC", f"{app.name}.", "WRITE"),
-        ("TOPIC", app.state, "READ"),
         ("GROUP", app.name, "READ"),
         ("TRANSACTIONAL_ID", f"{app.name}.", "WRITE"),
+        *(("TOPIC", topic, "READ") for topic in read),
     ]
 
 
 def make_topics(app):
     app.create(app.predictions, 1)
     app.create(app.rejected, 1)
-    app.create(app.state, 2, {"cleanup.policy": "compact"})
+    app.create(app.pending, 2, {"retention.ms": -1})
+    app.create(app.examples, 1, {"retention.ms": -1})
+    for topic in (app.state, app.history):
+        app.create(topic, 2, {"cleanup.policy": "compact"})
 
 
 def test_an_account_that_cannot_create_topics_runs_on_those_made_for_it(secured):
     grant(secured, least_rights(secured))
-    assert f"{secured.predictions} has no partitions" in secured.start().error()
+    assert f"{secured.predictions} cannot be created" in secured.start().error()
     assert "cannot be created" in check(secured)["lines"]["error"]
     make_topics(secured)
     secured.send(2000)
@@ -97,10 +104,9 @@ def test_an_account_that_cannot_create_topics_runs_on_those_made_for_it(secured)
 def test_without_read_on_the_outputs_the_groups_offset_tells_of_a_torn_commit(secured):
     grant(secured, least_rights(secured))
     make_topics(secured)
-    same_member = ("-X", "group.instance.id=one")
-    with secured.under_load(4000):
-        assert secured.start(*same_member, fault=LostMarkers(("state",))).wait() < 0
-    secured.start(*same_member)
+    with secured.under_load():
+        assert secured.start(*SAME_MEMBER, fault=LostMarkers(("state",))).wait() < 0
+    secured.start(*SAME_MEMBER)
     assert_exactly_once(secured)
 
 
@@ -113,35 +119,26 @@ def test_an_account_that_may_create_topics_needs_no_preparation(secured):
     assert_exactly_once(secured)
 
 
-@pytest.mark.parametrize("withheld", range(5))
+@pytest.mark.parametrize(
+    "withheld", [*range(5), *(pytest.param(n, marks=pytest.mark.slow) for n in range(5, 9))]
+)
 def test_each_listed_right_is_needed_and_its_lack_is_named(secured, withheld):
+    labels = ("--labels", secured.add_label_topic(1))
     rights = least_rights(secured)
     kind, name, operation = rights.pop(withheld)
     grant(secured, [*rights, (kind, name, "DESCRIBE")])
     make_topics(secured)
     secured.send(100)
-    assert f"needs {operation.title()} on" in check(secured)["lines"]["error"]
-    assert f"{kind}_AUTHORIZATION_FAILED" in secured.start().error()
-
-
-def shared_rights(app):
-    """What a shared model needs beside those."""
-    read = (*app.label_topics, app.pending, app.examples, f"{app.name}.history")
-    return [("TOPIC", topic, "READ") for topic in read]
-
-
-def make_shared_topics(app):
-    make_topics(app)
-    app.create(app.pending, 2, {"retention.ms": -1})
-    app.create(app.examples, 1, {"retention.ms": -1})
-    app.create(f"{app.name}.history", 2, {"cleanup.policy": "compact"})
+    error = check(secured, *labels)["lines"]["error"]
+    assert re.search(f"needs {operation.title()} on .*{name}", error)
+    assert f"{kind}_AUTHORIZATION_FAILED" in secured.start(*labels).error()
 
 
 @pytest.mark.slow
-def test_a_shared_model_runs_on_its_listed_rights_and_needs_delete_only_to_trim(secured):
+def test_delete_is_needed_only_to_trim(secured):
     app, labels = secured, ("--labels", secured.add_label_topic(1))
-    grant(app, least_rights(app) + shared_rights(app))
-    make_shared_topics(app)
+    grant(app, least_rights(app))
+    make_topics(app)
     app.send(500)
     report = check(app, *labels)
     assert report["ok"]
@@ -158,19 +155,6 @@ def test_a_shared_model_runs_on_its_listed_rights_and_needs_delete_only_to_trim(
     with app.under_load(100):
         app.start(*trimming, fault=QuickTrimming())
         wait_for(lambda: all(offset for offset, _ in examples(app)[:1]), "trimming")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("withheld", range(4))
-def test_each_right_of_a_shared_model_is_needed_and_its_lack_is_named(secured, withheld):
-    labels = ("--labels", secured.add_label_topic(1))
-    rights = shared_rights(secured)
-    _, topic, _ = rights.pop(withheld)
-    grant(secured, [*least_rights(secured), *rights, ("TOPIC", topic, "DESCRIBE")])
-    make_shared_topics(secured)
-    secured.send(100)
-    assert f"needs Read on the topic {topic}" in check(secured, *labels)["lines"]["error"]
-    assert "TOPIC_AUTHORIZATION_FAILED" in secured.start(*labels).error()
 
 
 def test_a_wrong_password(secured):

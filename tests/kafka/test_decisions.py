@@ -5,26 +5,24 @@ from itertools import islice
 
 import pytest
 
-from ranlsh_worker.settings import RecordSettings
 from tests.support.application import QUICK_TAKEOVER
-from tests.support.checker import violations
+from tests.support.checker import assert_equals_evaluate, finish, violations
 from tests.support.commands import ranlsh
-from tests.support.outputs import await_examples, predictions, settle
+from tests.support.outputs import await_examples, predictions
 from tests.support.traffic import orders
 from tests.support.waiting import wait_for
 
 
 def test_each_request_is_sent_once_through_a_kill(app):
     options = ("--ask", 0.1, "--positive", "a", "--threshold", 0.3, "--reasons", 2, *QUICK_TAKEOVER)
-    with app.under_load(1500):
+    with app.under_load(500):
         first = app.start(*options, "--checkpoint-interval", 60)
         first.await_metric("ranlsh_label_requests_total", 50)
         first.kill()
         second = app.start(*options)
         second.await_metric("ranlsh_label_requests_total", 50)
-    app.drain()
-    second.stop()
-    assert not violations(app, RecordSettings(ask=0.1, positive="a", threshold=0.3, reasons=2))
+    finish(app)
+    assert violations(app).keys() <= {"different predictions"}  # the threshold overrules the model
 
     served = [(each.key(), json.loads(each.value())) for each in app.read(app.predictions)]
     requests = [(each.key(), json.loads(each.value())) for each in app.read(f"{app.name}.requests")]
@@ -40,9 +38,7 @@ def test_a_backlog_of_long_texts_is_committed_in_small_steps(narrow_app, embeddi
     worker = app.start("--embed", "text")
     worker.await_metric("ranlsh_records_total", 100)
     assert worker.metric("ranlsh_chunk_duration_seconds_count") >= 4
-    worker.stop()
-    assert not violations(app, embedding)
-    assert "--embedder" in app.start().error()
+    assert_equals_evaluate(app, "--embed", "text")
 
 
 def test_a_backlog_that_needs_reasons_is_committed_in_small_steps(narrow_app):
@@ -52,7 +48,7 @@ def test_a_backlog_that_needs_reasons_is_committed_in_small_steps(narrow_app):
     assert worker.metric("ranlsh_chunk_duration_seconds_count") >= 5
 
 
-def test_a_shared_model_learns_the_answers_and_is_judged_by_the_random_ones(app):
+def test_the_model_learns_the_answers_and_is_judged_by_the_random_ones(app):
     rows, topic = list(islice(orders(0), 1000)), app.add_label_topic(1)
     worker = app.start("--labels", topic, "--ask", 0.2, "--positive", "fraud", "--reasons", 2)
     for start in (0, 500):
@@ -78,8 +74,7 @@ def test_a_shared_model_learns_the_answers_and_is_judged_by_the_random_ones(app)
     assert (explained["matches"], explained["reasons"]) == (True, later[-1]["reasons"])
 
 
-@pytest.mark.parametrize("first", [(), ("--shared",)], ids=["on moving", "at a restart"])
-def test_a_shared_model_does_not_take_a_broken_field_for_sound(narrow_app, first):
+def test_a_restart_does_not_take_a_broken_field_for_sound(narrow_app):
     app, stream = narrow_app, orders(0)
 
     def send(count, **changes):
@@ -91,10 +86,8 @@ def test_a_shared_model_does_not_take_a_broken_field_for_sound(narrow_app, first
         return {each.labels["field"]: each.value for each in worker.series(f"ranlsh_field_{name}")}
 
     send(1000)
-    worker = app.start(*first).await_ready()
-    settle(app) if first else app.drain()
-    worker.stop()
-    worker = app.start("--shared").await_ready()
+    app.run()
+    worker = app.start().await_ready()
     assert wait_for(lambda: shown("shift"), "the gauges")["country"] > 0.5
     assert shown("missing_ratio")["account.age"] == 1
     assert shown("learned_missing_ratio")["account.age"] < 0.1

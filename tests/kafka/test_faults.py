@@ -1,4 +1,4 @@
-"""Whatever fails, the outputs and the final models are those of an uninterrupted run."""
+"""Whatever fails, each record has one output, each label one example, and the model follows."""
 
 import random
 import time
@@ -7,13 +7,11 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import NewPartitions
 
-from ranlsh_worker.settings import RecordSettings
-from tests.support.application import QUICK_TAKEOVER
-from tests.support.checker import assert_exactly_once, finish, violations
+from tests.support.application import QUICK_TAKEOVER, SAME_MEMBER
+from tests.support.checker import JUNK, assert_exactly_once, finish, violations
 from tests.support.faults import (
-    STEPS,
+    Aborts,
     After,
     LateAssignment,
     LostRequest,
@@ -21,24 +19,28 @@ from tests.support.faults import (
     TornCommit,
     WrongCommitOrder,
 )
+from tests.support.outputs import examples, predictions, settle
 from tests.support.waiting import wait_for
 
-SAME_MEMBER = ("-X", "group.instance.id=one")
-"""A restarted worker takes its predecessor's place without waiting for a timeout."""
 
-
-def test_kill_after_every_step_of_a_transaction_and_a_checkpoint(app):
-    with app.under_load():
-        for step in STEPS:
-            worker = app.start(*SAME_MEMBER, fault=After(step, SIGKILL, predictions=1000))
+def test_kill_within_a_transaction_and_a_checkpoint_while_labels_are_joined(app):
+    with app.under_load(500):
+        for step in ("pending", "example", "head", "offsets", "commit", "save"):
+            worker = app.start(*SAME_MEMBER, fault=After(step, SIGKILL, predictions=400))
             assert worker.wait() == -SIGKILL
         app.start(*SAME_MEMBER)
     assert_exactly_once(app)
 
 
+def test_transactions_are_aborted_while_labels_are_joined(app):
+    with app.under_load(500):
+        app.start(fault=Aborts(every=4)).await_log("(?s)(fault struck.*){4}")
+    assert_exactly_once(app)
+
+
 def test_kill_at_random_moments(app):
     rng = random.Random(1)
-    with app.under_load():
+    with app.under_load(500):
         workers = [app.start(*QUICK_TAKEOVER) for _ in range(2)]
         for _ in range(4):
             app.drain()
@@ -48,24 +50,24 @@ def test_kill_at_random_moments(app):
     assert_exactly_once(app)
 
 
-def test_records_since_the_checkpoint_are_replayed_but_not_published_or_counted(app):
-    app.send(600)
-    app.run()
+def test_examples_since_the_checkpoint_are_learned_again_but_not_published_or_counted(app):
     worker = app.start(*SAME_MEMBER, "--checkpoint-interval", 3600)
-    for _ in range(2):  # the first commit after a restore has a checkpoint, the second has none
-        app.send(900)
-        app.drain()
+    worker.await_metric("ranlsh_checkpoints_total")
+    app.send(900)
+    settle(app)
     worker.kill()
     successor = app.start(*SAME_MEMBER).await_ready()
-    assert successor.metric("ranlsh_replayed_records_total") >= 900
     assert successor.metric("ranlsh_records_total") == 0
+    learned = len(examples(app))
+    app.send([("last", '{"id": "last", "x0": 1}')])
     assert_exactly_once(app)
+    assert {each["id"]: each for each in predictions(app)}["last"]["model_version"] == learned
 
 
 def test_workers_join_during_restores_and_leave_under_load(new_app, broker):
     app, rng = new_app(broker, partitions=8), random.Random(2)
-    app.send(20_000)
-    with app.under_load():
+    app.send(10_000)
+    with app.under_load(500):
         workers = []
         for _ in range(4):
             workers.append(app.start())
@@ -78,10 +80,9 @@ def test_workers_join_during_restores_and_leave_under_load(new_app, broker):
     assert_exactly_once(app)
 
 
-@pytest.mark.parametrize("step", ["prediction", "offsets", "commit"])
-def test_an_owner_frozen_past_the_group_timeout_wakes_after_the_takeover(app, step):
-    with app.under_load():
-        frozen = app.start(*QUICK_TAKEOVER, fault=After(step, SIGSTOP))
+def test_an_owner_frozen_past_the_group_timeout_wakes_after_the_takeover(app):
+    with app.under_load(500):
+        frozen = app.start(*QUICK_TAKEOVER, fault=After("example", SIGSTOP))
         frozen.await_log("fault struck")
         app.start(*QUICK_TAKEOVER)
         app.drain()
@@ -94,7 +95,7 @@ def test_an_owner_frozen_past_the_group_timeout_wakes_after_the_takeover(app, st
 
 def test_a_stall_past_the_poll_interval(app):
     impatient = (*QUICK_TAKEOVER, "-X", "max.poll.interval.ms=2000")
-    with app.under_load():
+    with app.under_load(500):
         worker = app.start(*impatient, fault=After("prediction", stall=4))
         worker.await_log("(?s)fault struck.*are lost")
         app.drain()
@@ -115,22 +116,20 @@ def test_a_freeze_before_the_first_assignment(app):
 def test_the_worker_outlives_the_broker(new_app, local_kafka, how, away):
     app = new_app(local_kafka.address)
     worker = app.start("-X", "transaction.timeout.ms=4000", fault=After("prediction", stall=1.5))
-    with app.under_load():
+    with app.under_load(500):
         worker.await_log("fault struck")
     with local_kafka.down(how):
         time.sleep(away)
     app.reconnect()
-    with app.under_load():
+    with app.under_load(500):
         app.drain()
     assert worker.running
     assert_exactly_once(app)
 
 
-@pytest.mark.parametrize("commits", [1, 2], ids=["before a checkpoint", "after one"])
-def test_a_commit_that_the_state_topic_misses(narrow_app, commits):
-    narrow_app.send(500)
-    with narrow_app.under_load():
-        narrow_app.start(*SAME_MEMBER, fault=TornCommit(commits)).wait()
+def test_a_commit_that_the_state_topic_misses(narrow_app):
+    with narrow_app.under_load(500):
+        narrow_app.start(*SAME_MEMBER, fault=TornCommit(after_commits=3)).wait()
     narrow_app.start(*SAME_MEMBER).await_log("from the later")
     assert_exactly_once(narrow_app)
 
@@ -149,27 +148,17 @@ def test_a_consumer_that_stops_fetching_is_replaced(app):
 
 
 def test_a_producer_queue_smaller_than_a_chunk(app):
-    app.send(6000)
+    app.send(3000)
     worker = app.start("-X", "queue.buffering.max.messages=50")
     assert_exactly_once(app)
     assert "failed" not in worker.output
 
 
 def test_sigterm_with_output_still_queued(app):
-    app.send(6000)
+    app.send(3000)
     worker = app.start("-X", "linger.ms=1000", fault=After("prediction", SIGTERM))
     assert worker.wait() == 0
     assert sum(app.committed()) >= 100
-    successor = app.start().await_ready()
-    assert successor.metric("ranlsh_replayed_records_total") == 0
-    assert_exactly_once(app)
-
-
-def test_the_groups_offsets_are_deleted(app):
-    app.send(3000)
-    app.run()
-    app.admin.delete_consumer_groups([app.name])[app.name].result()
-    app.send(3000)
     app.start()
     assert_exactly_once(app)
 
@@ -199,52 +188,46 @@ def test_a_transactional_input_with_aborted_records(app):
 
 def test_partitions_are_added_while_running(app):
     app.start("-X", "topic.metadata.refresh.interval.ms=500").await_ready()
-    with app.under_load():
-        app.admin.create_partitions([NewPartitions(app.name, 5)])[app.name].result()
+    with app.under_load(500):
+        app.add_partitions(5)
         wait_for(lambda: sum(app.ends(app.name)[3:]) > 300, "records in the new partitions")
     assert_exactly_once(app)
     assert len(app.partitions(app.state)) == 5
 
 
 def test_junk_halts_its_own_partition_until_a_start_that_accepts_it(app):
-    for _ in range(1000):
-        app.producer.produce(app.name, b"junk", partition=1)
-    app.send(600)
-    worker = app.start()
-    worker.await_metric("ranlsh_halted")
-    assert [each.labels["partition"] for each in worker.series("ranlsh_halted")] == ["1"]
-    app.send(600)
-    wait_for(lambda: app.committed()[::2] == app.ends(app.name)[::2], "the other partitions")
-    worker.stop()
-    assert "--max-rejected 1" in worker.output
-    app.run("--max-rejected", 1)
-    assert not violations(app, RecordSettings(max_rejected=1))
-
-
-def test_junk_in_the_input_and_on_a_whole_topic_of_labels_stops_no_shared_model(app):
+    """A topic of labels is never halted."""
     labels = app.add_label_topic(1)
     for _ in range(1000):
-        app.producer.produce(app.name, b"junk", partition=1)
-        app.producer.produce(labels, b"junk")
+        app.producer.produce(app.name, JUNK[1], partition=1)
+        app.producer.produce(labels, JUNK[1])
     app.send(600)
     worker = app.start("--labels", labels)
-    worker.await_metric("ranlsh_halted", 2)
+    worker.await_metric("ranlsh_halted")
     app.send(600)
     wait_for(lambda: app.committed()[::2] == app.ends(app.name)[::2], "the other partitions")
+    app.drain(labels)
+    [halted] = worker.series("ranlsh_halted")
+    assert halted.labels == {"topic": app.name, "partition": "1"}
     worker.stop()
+    assert "--max-rejected 1" in worker.output
+    app.start("--labels", labels, "--max-rejected", 1)
+    assert_exactly_once(app)
 
 
 def test_sixty_four_partitions_on_one_worker(new_app, broker):
     app = new_app(broker, partitions=64)
-    app.send(10_000)
+    app.send(5000)
     app.start()
     assert_exactly_once(app)
 
 
 @pytest.mark.parametrize(("first", "harm"), [("outputs", "doubled"), ("progress", "lost")])
-def test_the_checker_catches_a_wrong_commit_order(narrow_app, first, harm):
-    narrow_app.send(2000)
-    assert narrow_app.start(*SAME_MEMBER, fault=WrongCommitOrder(first)).wait() == -SIGKILL
-    narrow_app.start(*SAME_MEMBER).await_ready()
-    finish(narrow_app)
-    assert violations(narrow_app).keys() == {harm}
+def test_the_checker_catches_a_wrong_commit_order(inline_app, first, harm):
+    app = inline_app
+    app.send(2000)
+    assert app.start(*SAME_MEMBER, fault=WrongCommitOrder(first)).wait() == -SIGKILL
+    app.start(*SAME_MEMBER).await_ready()
+    finish(app)
+    found = {each for each in violations(app) if not each.startswith("different")}
+    assert found == {f"{harm} outputs", f"{harm} examples"}

@@ -1,4 +1,4 @@
-"""A shared model on wrapped records, with labels in a format of their own."""
+"""Wrapped records, with labels in a format of their own."""
 
 import json
 
@@ -25,7 +25,7 @@ def test_a_row_is_learned_once_as_it_last_was_without_its_label(narrow_app):
     send_changes(app, [change("c", after=row) for row in rows])
     send_changes(app, [change("u", None, row) for row in heavier[:2]])
     send_changes(app, [change("u", None, lost), change("u", None, lost), change("d", rows[3])])
-    app.start("--envelope", "debezium", "--shared", "--default-label", "fine", "--label-wait", "2s")
+    app.start("--envelope", "debezium", "--default-label", "fine", "--label-wait", "2s")
     await_examples(app, 4)
     send_changes(app, [change("u", rows[2], rows[2] | {"label": "lost"})])
     await_examples(app, 5)

@@ -1,18 +1,16 @@
 """When state or input is damaged or gone, the worker heals what it can and names the rest."""
 
 import json
-import random
-from contextlib import closing
+import shutil
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka import Producer, TopicPartition
 
-from tests.support import shared
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import assert_exactly_once, violations
 from tests.support.faults import NoTopicIds
-from tests.support.outputs import published, settle
+from tests.support.outputs import await_examples, predictions, published, settle
+from tests.support.traffic import wide_noise
 from tests.support.waiting import wait_for
 
 
@@ -20,84 +18,81 @@ from tests.support.waiting import wait_for
 def app(narrow_app):
     """Has run once, over 500 records."""
     narrow_app.send(500)
-    narrow_app.run()
+    worker = narrow_app.start().await_ready()
+    settle(narrow_app)
+    worker.stop()
     return narrow_app
 
 
-def overwrite_state(app, key, value):
-    app.producer.produce(app.state, value, key, partition=0)
+def overwrite(app, topic, key, value, partition=0):
+    app.producer.produce(topic, value, key, partition=partition)
     app.producer.flush()
 
 
-def expire_input(app, before):
-    [answer] = app.admin.delete_records([TopicPartition(app.name, 0, before)]).values()
+def expire(app, topic, before):
+    [answer] = app.admin.delete_records([TopicPartition(topic, 0, before)]).values()
     answer.result()
 
 
-def configure(app, topic, name, value):
-    entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource("topic", topic, incremental_configs=[entry])
-    app.admin.incremental_alter_configs([resource])[resource].result()
+def saved_models(app):
+    """The entries of those in the history, the newest last."""
+    entries = {message.key(): message.value() for message in app.read(app.history, 0)}
+    found = map(json.loads, filter(None, entries.values()))
+    return sorted((each for each in found if "crc32" in each), key=lambda each: each["timestamp"])
+
+
+def damage(app, entry):
+    overwrite(app, app.history, entry["id"], json.dumps(entry | {"crc32": entry["crc32"] ^ 1}))
 
 
 def offsets_published(app):
     return sorted(offset for offset, _ in published(app)[0])
 
 
-@pytest.mark.parametrize("piece", ["part/0", "manifest"])
-def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(app, piece):
+def test_damaged_checkpoints_give_way_to_the_one_before(app):
     app.send(500)
     app.run()
-    *_, newest = (m.key().decode() for m in app.read(app.state) if m.key().endswith(b"manifest"))
-    overwrite_state(app, newest.replace("manifest", piece), b"\xffdamage")
+    *_, older, newest = saved_models(app)
+    overwrite(app, app.history, newest["id"], b"\xffdamage")
+    damage(app, older)
     app.send(500)
     worker = app.start()
-    worker.await_log("newest checkpoint is damaged; falling back")
-    assert worker.metric("ranlsh_damaged_checkpoints_total") >= 1
-    assert_exactly_once(app)
-
-
-def test_the_groups_offset_stands_in_for_a_damaged_head(app):
-    overwrite_state(app, "0/head", b"damage")
-    app.send(500)
-    app.start()
+    worker.await_log("(?s)passing over a damaged entry.*cannot be used")
+    worker.await_metric("ranlsh_damaged_checkpoints_total")
     assert_exactly_once(app)
 
 
 def test_twenty_megabytes_are_restored_from_a_compacted_topic_of_bounded_size(narrow_app):
-    app, rng = narrow_app, random.Random(0)
+    app, narrow_app.traffic = narrow_app, wide_noise()
 
-    def send_wide_noise(records):
-        rows = ([rng.randrange(10) for _ in range(4000)] for _ in range(records))
-        app.send((None, json.dumps({"features": x, "label": rng.randrange(500)})) for x in rows)
+    def history_bytes():
+        for partition in (0, 1):  # compaction spares the segment being written
+            overwrite(app, app.history, "roll", None, partition)
+        return sum(len(message.value() or b"") for message in app.read(app.history))
 
-    def checkpoint_bytes():
-        return json.loads(app.checkpoint("show", "--json"))["bytes"]
-
-    def state_bytes():
-        return sum(len(message.value() or b"") for message in app.read(app.state))
-
-    send_wide_noise(900)
-    worker = app.start("--checkpoint-interval", 0)
-    for _ in range(6):
-        send_wide_noise(1)
-        app.drain()
+    app.send(900)
+    worker = app.start("--checkpoint-interval", 3600, "--history", "0s").await_ready()
+    app.drain()
     worker.stop()
-    size = checkpoint_bytes()
+    worker = app.start("--checkpoint-interval", 0, "--history", "0s")
+    for number in range(1, 6):
+        app.send(1)
+        worker.await_metric("ranlsh_checkpoints_total", number)
+    app.drain()
+    worker.stop()
+    size = saved_models(app)[-1]["size"]
     assert size > 20e6
-    configure(app, app.state, "min.cleanable.dirty.ratio", "0.01")
-    configure(app, app.state, "segment.ms", "1")
-    for _ in range(2):  # compaction spares the segment being written
-        overwrite_state(app, "roll", b"over")
-    wait_for(lambda: state_bytes() < 3 * size, "compaction")
-    send_wide_noise(5)
-    app.start()
-    assert_exactly_once(app)
+    app.configure(app.history, "min.cleanable.dirty.ratio", 0.01)
+    app.configure(app.history, "segment.ms", 1)
+    wait_for(lambda: history_bytes() < 3 * size, "compaction")
+    app.send(1)
+    app.run()
+    assert [each["model_version"] for each in predictions(app)] == list(range(906))
 
 
 def test_input_that_expired_unprocessed_stops_the_worker_until_told_to_go_on(app):
     app.send(500)
-    expire_input(app, before=700)
+    expire(app, app.name, before=700)
     error = app.start().error()
     assert "Offsets 500 to 699" in error
     assert "--skip-expired" in error
@@ -108,7 +103,7 @@ def test_input_that_expired_unprocessed_stops_the_worker_until_told_to_go_on(app
 
 def test_a_loss_that_was_accepted_on_an_idle_partition_stays_accepted(app):
     app.send(200)
-    expire_input(app, before=700)
+    expire(app, app.name, before=700)
     app.run("--skip-expired")
     successor = app.start().await_ready()
     assert "expired" not in successor.output
@@ -120,25 +115,27 @@ def test_input_that_expires_under_a_running_worker_stops_it(app):
     with worker.frozen():
         for _ in range(2):  # a fetch that is under way takes the first batch
             app.send(500)
-        expire_input(app, before=1500)
+        expire(app, app.name, before=1500)
     assert "expired before they were processed" in worker.error()
 
 
-def test_an_expired_replay_is_a_warning_and_a_metric(app):
-    worker = app.start(*QUICK_TAKEOVER, "--checkpoint-interval", 3600)
-    for _ in range(2):
-        app.send(500)
-        app.drain()
-    worker.kill()
+def test_input_that_expired_once_it_was_served_is_not_missed(app):
     before = offsets_published(app)
-    expire_input(app, before=1500)
-    successor = app.start().await_ready()
-    assert "cannot be replayed" in successor.output
-    assert successor.metric("ranlsh_replay_gaps_total") == 1
-    assert successor.metric("ranlsh_units") > 0
+    expire(app, app.name, before=500)
     app.send([(None, '{"x0": 1}')])
-    app.drain()
-    assert offsets_published(app) == [*before, 1500]
+    assert "WARNING" not in app.run().output
+    assert offsets_published(app) == [*before, 500]
+
+
+def test_waiting_records_that_expired_are_a_warning_and_a_metric(app):
+    learned = len(list(app.read(app.examples)))
+    shutil.rmtree(app.state_dir)
+    expire(app, app.pending, before=app.ends(app.pending)[0])
+    worker = app.start().await_ready()
+    assert "labels will not find their records" in worker.output
+    assert worker.metric("ranlsh_replay_gaps_total") == 1
+    app.send([(None, '{"id": "new", "x0": 1}'), (None, '{"id": "new", "label": "a"}')])
+    assert await_examples(app, learned + 1)[-1]["id"] == "new"
 
 
 def test_an_input_made_anew_is_not_taken_for_the_old_one(app):
@@ -161,7 +158,7 @@ def test_an_input_made_anew_under_a_running_worker_is_neither_skipped_nor_double
 
 
 @pytest.mark.parametrize("which", ["labels", "pending", "examples"])
-def test_a_shared_models_topic_made_anew_under_a_running_worker(narrow_app, which):
+def test_another_topic_made_anew_under_a_running_worker(narrow_app, which):
     app, labels = narrow_app, narrow_app.add_label_topic(1)
     topic = labels if which == "labels" else getattr(app, which)
     app.send(300)
@@ -189,34 +186,51 @@ def test_a_state_topic_made_anew_under_a_running_worker(app):
 
 
 def test_a_history_that_is_deleted_under_a_running_worker_is_written_anew(narrow_app):
-    app, options = narrow_app, ("--shared", "--checkpoint-interval", 3600, *QUICK_TAKEOVER)
+    app, options = narrow_app, ("--checkpoint-interval", 3600, *QUICK_TAKEOVER)
     worker = app.start(*options).await_ready()
     app.send(300)
     settle(app)
     worker.await_metric("ranlsh_checkpoints_total")
     saved = worker.metric("ranlsh_checkpoints_total")
-    app.delete(f"{app.name}.history")
+    app.delete(app.history)
     worker.await_log("(?s)history has been made anew.*is ready")
     worker.await_metric("ranlsh_checkpoints_total", saved + 1)
     worker.kill()
     app.send(300)
     app.start(*options).await_ready()
-    settle(app)
-    assert not shared.violations(app)
+    assert_exactly_once(app)
 
 
 def test_a_broker_that_loses_its_topic_ids_has_not_lost_its_topics(app):
     for fault in (NoTopicIds(), None):
         app.send(100)
         worker = app.start("--skip-expired", fault=fault).await_ready()
-        app.drain()
+        settle(app)
         worker.stop()
     assert not violations(app)
 
 
-def test_a_state_topic_that_is_not_compacted(narrow_app):
-    narrow_app.create(narrow_app.state, 1)
-    assert f"{narrow_app.state} is not compacted" in narrow_app.start().error()
+@pytest.mark.parametrize(
+    ("which", "setting", "cure"),
+    [
+        ("state", {}, "cleanup.policy=compact"),
+        ("pending", {"retention.ms": 14 * 86_400_000}, "retention.ms=-1"),
+        ("examples", {"retention.ms": 86_400_000}, "retention.ms=-1"),
+        ("examples", {"retention.ms": -1, "retention.bytes": 1 << 30}, "retention.bytes=-1"),
+        ("examples", {"retention.ms": -1, "cleanup.policy": "compact"}, "cleanup.policy=delete"),
+    ],
+)
+def test_a_topic_from_which_kafka_would_delete_too_much(narrow_app, which, setting, cure):
+    narrow_app.create(topic := getattr(narrow_app, which), 1, setting)
+    error = narrow_app.start().error()
+    assert topic in error
+    assert f"Set {cure}" in error
+
+
+def test_a_retention_that_outlasts_the_wait_and_the_history_is_accepted(narrow_app):
+    for topic in (narrow_app.pending, narrow_app.examples):
+        narrow_app.create(topic, 1, {"retention.ms": 86_400_000})
+    narrow_app.run("--label-wait", "1h", "--history", "12h")
 
 
 @pytest.mark.parametrize("offsets_too", [False, True])
@@ -227,14 +241,14 @@ def test_a_state_topic_that_was_deleted(app, offsets_too):
     assert f"{app.state} has lost the state of partition 0" in app.start().error()
 
 
-def test_both_checkpoints_damaged(app):
-    for slot in (0, 1):
-        overwrite_state(app, f"0/{slot}/part/0", b"damage")
+def test_all_checkpoints_damaged(app):
+    for entry in saved_models(app):
+        damage(app, entry)
     assert "no checkpoint is intact" in app.start().error()
 
 
 def test_state_from_a_newer_release(app):
-    overwrite_state(app, "0/head", b'{"format": 3}')
+    overwrite(app, app.state, "0/head", b'{"format": 4}')
     assert "newer release" in app.start().error()
 
 
@@ -246,18 +260,10 @@ def test_the_state_of_another_input(app):
     assert len(app.partitions(app.state)) == 1
 
 
-def test_a_consumer_group_that_is_another_programs(narrow_app):
-    narrow_app.send(10)
-    narrow_app.committed()  # waits for the group's coordinator
-    with closing(Consumer(narrow_app.config | {"group.id": narrow_app.name})) as other:
-        other.list_topics(narrow_app.name)
-        other.commit(offsets=[TopicPartition(narrow_app.name, 0, 5)], asynchronous=False)
-    assert "If the group is another program's" in narrow_app.start().error()
-
-
-@pytest.mark.parametrize("option", ["--label-field", "--id-field"])
-def test_a_restart_with_another_field_is_remarked_on(app, option):
-    assert f"last ran with {option}" in app.run(option, "other").output
+def test_a_restart_with_other_fields_is_remarked_on(app):
+    output = app.run("--label-field", "verdict", "--id-field", "order").output
+    assert "--label-field" in output
+    assert "--id-field" in output
 
 
 def test_settings_that_contradict_the_checkpoint(app):

@@ -48,21 +48,14 @@ def test_the_workers_topics_stay_inside_the_limits(new_app, kafka):
     with pytest.raises(KafkaException, match="is not allowed"):
         app.create("small", 1, {"segment.bytes": 16 << 20})
     app.name = f"{app.name}-large"
+    app.inputs = [app.name]
     app.create(app.name, 1, {"max.message.bytes": 8_388_608, "min.insync.replicas": 1})
     app.send(100)
-    app.run("--ask", 0.1, "--shared")
-    for suffix in (
-        "predictions",
-        "rejected",
-        "requests",
-        "state",
-        "pending",
-        "examples",
-        "history",
-    ):
-        [answer] = app.admin.describe_configs(
-            [ConfigResource("topic", f"{app.name}.{suffix}")]
-        ).values()
+    app.run("--ask", 0.1)
+    made = [topic for topic in app.admin.list_topics().topics if topic.startswith(f"{app.name}.")]
+    assert len(made) >= 7
+    for topic in made:
+        [answer] = app.admin.describe_configs([ConfigResource("topic", topic)]).values()
         assert not answer.result()["min.insync.replicas"].is_default
 
 
@@ -78,11 +71,12 @@ def test_the_worker_goes_without_the_tuning_that_a_cluster_refuses(new_app, kafk
 
 
 def test_a_worker_outlives_its_tokens(iam_app):
-    with iam_app.under_load(200):
-        worker = iam_app.start("--msk-region", "eu-north-1", fault=Credentials(token_seconds=8))
-        worker.await_ready()
-        time.sleep(6)
-    iam_app.drain()
+    credentials = Credentials(token_seconds=8)
+    with iam_app.under_load(100):
+        worker = iam_app.start("--msk-region", "eu-north-1", fault=credentials)
+        worker.await_metric("ranlsh_records_total")  # so every lasting client has logged in
+        time.sleep(credentials.token_seconds + 1)
+        iam_app.drain()
     assert worker.metric("ranlsh_recoveries_total") == 0
     assert "authentication error" not in worker.output
     assert_exactly_once(iam_app)

@@ -9,7 +9,8 @@ import msgpack
 import pytest
 from confluent_kafka import Producer
 
-from tests.support.offline import PENDIGITS
+from tests.support.offline import PENDIGITS, pendigits, write_csv
+from tests.support.outputs import predictions
 from tests.support.process import Process
 from tests.support.waiting import wait_for
 
@@ -27,11 +28,7 @@ def evaluate(folder, file, *options):
     out = folder / "offline.jsonl"
     arguments = ["evaluate", file, "--predictions", out, *options]
     assert Process(arguments, folder / "evaluate.log").wait() == 0
-    return [json.loads(line) for line in out.read_text().splitlines()]
-
-
-def predictions(app):
-    return [json.loads(message.value()) for message in app.read(app.predictions)]
+    return out.read_bytes().splitlines()
 
 
 @pytest.mark.skipif(not shutil.which("kcat"), reason="kcat is not installed")
@@ -56,12 +53,16 @@ def test_pendigits_goes_through_and_a_restart_keeps_the_model(app):
     assert kcat()[-1]["status"] == "ready"
 
 
-@pytest.mark.parametrize("chunk_size", [1, 7, 1000])
-@pytest.mark.parametrize("model", ["adaptive", "paper"])
+@pytest.mark.parametrize(
+    ("model", "chunk_size"),
+    [("adaptive", 1), ("adaptive", 1000), ("paper", 7), ("ran", 1000), ("ran-mrg", 100)],
+)
 def test_predictions_equal_those_of_evaluate(app, tmp_path, model, chunk_size):
-    produce(app, PENDIGITS)
+    produce(app, file := write_csv(tmp_path / "digits.csv", pendigits(4000)))
     app.run("--model", model, "--chunk-size", chunk_size)
-    assert predictions(app) == evaluate(tmp_path, PENDIGITS, "--model", model)
+    served = [message.value() for message in app.read(app.predictions)]
+    assert served == evaluate(tmp_path, file, "--model", model)
+    assert json.loads(served[-1])["status"] == "ready"
 
 
 def test_messagepack_in_and_out_after_the_wrong_format_was_refused(app):
@@ -111,7 +112,7 @@ def test_properties_that_would_break_the_guarantee_are_ignored(app, tmp_path):
         (["-X", "hunter2"], "-X option 1 has no '='"),
         (["-X", "sasl.password: c2VjcmV0=="], "-X option 1 has no '='"),
         (["-X", "oauth_cb=x"], "cannot be text"),
-        (["--no-manage-topics"], "Have it made with 1 partitions"),
+        (["--no-manage-topics"], "Have it made with 1 partition."),
     ],
 )
 def test_a_mistake_gets_one_line(app, options, cause):

@@ -18,7 +18,7 @@ def cluster(start_kafka):
 
 
 def test_first_starts_on_topics_that_were_just_made(new_app, cluster):
-    workers = [new_app(cluster.address).start(*shape) for shape in [(), ("--shared",)] * 2]
+    workers = [new_app(cluster.address).start() for _ in range(4)]
     for worker in workers:
         worker.await_ready()
 
@@ -30,10 +30,12 @@ def test_topics_are_replicated_as_the_input_although_no_controller_is_named(new_
     assert len(state.partitions[0].replicas) == 3
 
 
-def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster):
+@pytest.mark.parametrize("which", ["predictions", "examples"])
+def test_a_partition_really_has_no_leader_at_the_commit(new_app, cluster, which):
     """The worker is told that the commit has succeeded, and no later one makes up for it."""
-    app, broker = new_app(cluster.address, partitions=1), cluster.brokers[3]
-    app.create(app.predictions, 1, {"min.insync.replicas": 1}, only_on=broker.number)
+    app, broker = new_app(cluster.address, partitions=1, late=False), cluster.brokers[3]
+    config = {"min.insync.replicas": 1, "retention.ms": -1}
+    app.create(getattr(app, which), 1, config, only_on=broker.number)
     app.send(500)
     patient = ("-X", "transaction.timeout.ms=60000", "-X", "session.timeout.ms=60000")
     worker = app.start(*patient, "--chunk-wait", 2, fault=After("offsets", SIGSTOP))

@@ -159,7 +159,7 @@ class Application:
                 self.producer.produce(self.label_topics[-1], value)
             else:
                 self.producer.produce(self.inputs[len(value or b"") % len(self.inputs)], value, key)
-        if self.producer.flush(PATIENCE):
+        if self.producer.flush(30 if may_drop else PATIENCE):
             assert may_drop, "the brokers did not take the input"
             self.producer.purge(blocking=False)
             self.reconnect()

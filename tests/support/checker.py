@@ -9,6 +9,7 @@ from tests.support.commands import ranlsh
 from tests.support.entities import check_events, served_pasts
 from tests.support.oracle import OfflinePass
 from tests.support.outputs import examples, published, settle
+from tests.support.process import Process
 
 JUNK = (None, b"{not json")
 
@@ -37,7 +38,7 @@ def read_input(app):
                 if label is not None:
                     sent.labels[record_id].append(label)
                 if fields:
-                    sent.records[place] = record_id, fields
+                    sent.records[place] = record_id, fields.get("features", fields)
             elif topic in app.inputs:
                 sent.junk[place] = message.value()
     return sent
@@ -116,6 +117,21 @@ def exported_model(app):
     return Model.load(file)
 
 
+def evaluated(app, *options):
+    """The lines that `evaluate --predictions` writes for partition 0 of the input."""
+    file, out, log = (app.folder / f"{app.name}.{end}" for end in ("jsonl", "out.jsonl", "log"))
+    file.write_bytes(b"".join((m.value() or JUNK[1]) + b"\n" for m in app.read(app.name, 0)))
+    command = Process(["evaluate", file, "--predictions", out, *options], log)
+    assert command.wait() == 0, command.output
+    return out.read_bytes().splitlines()
+
+
+def assert_equals_evaluate(app, *options):
+    """For one partition, with labels that come with their records."""
+    finish(app)
+    assert [message.value() for message in app.read(app.predictions)] == evaluated(app, *options)
+
+
 def finish(app):
     """Let the workers catch up, and stop them."""
     settle(app)
@@ -125,6 +141,7 @@ def finish(app):
 
 def assert_exactly_once(app, first=None):
     finish(app)
-    assert not violations(app, first=first)
+    found = violations(app, first=first)
+    assert not found, found
     offline = OfflinePass(examples(app), first).model_at(app.ends(app.examples)[0])
     assert exported_model(app).to_bytes() == offline.to_bytes()

@@ -7,8 +7,11 @@ import threading
 import time
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 
 import confluent_kafka
+import lmdb
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import ClusterMetadata, TopicDescription
 
 from ranlsh_worker.kafka.client import cluster
@@ -182,6 +185,99 @@ class LostMarkers:
         cluster.Producer = Split
 
 
+@dataclass
+class DroppedMarkers:
+    """On the topic with this `ending`, some `commits` in a row stay open, and the next is aborted.
+
+    The abort undoes them all there. The worker dies of it, or else takes it for a rebalance.
+    """
+
+    ending: str
+    commits: int = 2
+    dies: bool = True
+
+    def install(self):
+        fault = self
+
+        class Dropping(confluent_kafka.Producer):
+            def __init__(self, config):
+                super().__init__(config)
+                self.config, self.other, self.has_written = config, None, False
+                self.intact = 3 if "transactional.id" in config else -1
+
+            def produce(self, topic, *more, **named):
+                if self.intact or fault.commits < 0 or not topic.endswith(fault.ending):
+                    return super().produce(topic, *more, **named)
+                if self.other is None:
+                    name = f"{self.config['transactional.id']}.lost"
+                    self.other = confluent_kafka.Producer(self.config | {"transactional.id": name})
+                    self.other.init_transactions()
+                    self.other.begin_transaction()
+                self.has_written = True
+                self.other.produce(topic, *more, **named)
+
+            def flush(self, seconds):
+                return super().flush(seconds) + (self.other is not None and self.other.flush())
+
+            def send_offsets_to_transaction(self, *arguments):
+                fault.commits -= self.has_written
+                if not (self.has_written and fault.commits < 0):
+                    self.has_written, self.intact = False, self.intact - (self.intact > 0)
+                    return super().send_offsets_to_transaction(*arguments)
+                self.has_written = False
+                self.other.abort_transaction()
+                print("fault struck", flush=True)
+                if fault.dies:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                raise _rebalance()
+
+        cluster.Producer = Dropping
+
+
+@dataclass
+class Aborts:
+    """Every so many transactions, one is refused as during a rebalance, or else `fails`."""
+
+    every: int = 3
+    fails: bool = False
+
+    def install(self):
+        fault, calls = self, count(1)
+
+        class Aborting(confluent_kafka.Producer):
+            def send_offsets_to_transaction(self, *arguments):
+                if next(calls) % fault.every:
+                    return super().send_offsets_to_transaction(*arguments)
+                print("fault struck", flush=True)
+                raise cluster.timed_out("as planted") if fault.fails else _rebalance()
+
+        cluster.Producer = Aborting
+
+
+def _rebalance():
+    error = KafkaError(KafkaError.ILLEGAL_GENERATION, txn_requires_abort=True)
+    return confluent_kafka.KafkaException(error)
+
+
+@dataclass
+class LittleAddressSpace:
+    """As under `ulimit -v`: it may map so many more bytes than it has when it opens a store."""
+
+    room: int
+
+    def install(self):
+        open_store = lmdb.open
+
+        def limited(*arguments, **named):
+            pages = int(Path("/proc/self/statm").read_text().split()[0])
+            most = pages * resource.getpagesize() + self.room
+            resource.setrlimit(resource.RLIMIT_AS, (most, most))
+            lmdb.open = open_store
+            return open_store(*arguments, **named)
+
+        lmdb.open = limited
+
+
 class NoTopicIds:
     """The brokers report the zero id for every topic."""
 
@@ -248,7 +344,7 @@ class WrongCommitOrder:
 
             def produce(self, topic, value, key, *more, **named):
                 is_output = not topic.endswith(".state")
-                self.has_news |= not key.endswith(b"/head")
+                self.has_news |= is_output and topic.endswith(".predictions")
                 if not self.has_news or is_output == (first == "outputs"):
                     super().produce(topic, value, key, *more, **named)
 

@@ -67,3 +67,11 @@ def send(app, records, topic=None, partition=-1):
     for record in records:
         app.producer.produce(topic or app.name, json.dumps(record), partition=partition)
     assert app.producer.flush() == 0
+
+
+def wide_noise():
+    """Endless labelled records, each of which adds about 25 kB to the model."""
+    rng = random.Random(0)
+    for number in count():
+        features = [rng.randrange(10) for _ in range(4000)]
+        yield _encoded(f"r{number}", rng.randrange(500), {"features": features})

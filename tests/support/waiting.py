@@ -1,8 +1,10 @@
 """Tests wait for conditions, never for fixed times."""
 
+import os
 import time
 
-PATIENCE = 60
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))
+"""In seconds. A busy machine needs more."""
 
 
 def wait_for(condition, what, seconds=PATIENCE):

@@ -1,0 +1,55 @@
+"""The store under --state-dir is a cache: whatever happens to it, no waiting record is lost."""
+
+import json
+import os
+
+import pytest
+
+from tests.support.application import SAME_MEMBER
+from tests.support.checker import assert_exactly_once
+from tests.support.faults import LittleAddressSpace
+from tests.support.outputs import settle
+
+RECORDS = 3000
+
+
+def send(app, **fields):
+    app.send(
+        (None, json.dumps({"id": n} | {f: n % m for f, m in fields.items()}))
+        for n in range(RECORDS)
+    )
+
+
+def cut(file):
+    os.truncate(file, file.stat().st_size * 9 // 10)
+
+
+def zero(file):
+    size = file.stat().st_size
+    with file.open("r+b") as opened:
+        opened.seek(size // 2)
+        opened.write(bytes(size // 4))
+
+
+@pytest.mark.parametrize("damage", [cut, zero])
+def test_a_damaged_store_is_rebuilt(narrow_app, damage):
+    app = narrow_app
+    send(app, x=7)
+    worker = app.start(*SAME_MEMBER)
+    settle(app)
+    worker.kill()
+    [file] = app.state_dir.rglob("data.mdb")
+    damage(file)
+    send(app, label=2)
+    app.start(*SAME_MEMBER).await_metric("ranlsh_replayed_records_total")
+    assert_exactly_once(app)
+
+
+def test_a_store_takes_little_address_space_and_names_the_limit_that_denies_it(narrow_app):
+    app = narrow_app
+    send(app, x=7)
+    error = app.start(fault=LittleAddressSpace(room=16 << 20)).error()
+    assert "Nothing is lost. Allow the worker more virtual memory (ulimit -v)" in error
+    send(app, label=2)
+    app.start(fault=LittleAddressSpace(room=4 << 30))
+    assert_exactly_once(app)
