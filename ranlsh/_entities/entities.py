@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -88,8 +89,7 @@ class Entities:
 
     def describe(self, field: str, value: Any) -> str | None:
         """What a field of a past says, in words. None for any other field."""
-        classes = {number: name for name, number in self._timeline.classes.items()}
-        return names.sentence(field, value, classes.get(self._timeline.positive))
+        return names.sentence(field, value, self.positive)
 
     def read(
         self,
@@ -188,6 +188,20 @@ class Entities:
     @property
     def kinds(self) -> tuple[str, ...]:
         return self._timeline.kinds
+
+    @property
+    def positive(self) -> str | None:
+        """The class whose rates are kept. Unless it was named, it is the second that came."""
+        return next(islice(self._timeline.classes, self._timeline.positive - 1, None), None)
+
+    @property
+    def types(self) -> dict[str, str]:
+        """As for `Model`. They may be set anew."""
+        return dict(self._settings["types"])
+
+    @types.setter
+    def types(self, types: Mapping[str, str]) -> None:
+        self._settings = self._settings | {"types": dict(check_types(types))}
 
     @property
     def max_entities(self) -> int:

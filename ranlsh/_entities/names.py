@@ -26,6 +26,8 @@ def sentence(field: str, value: Any, positive: str | None) -> str | None:
     kind, _, rest = field.partition(MARK)
     this = "this " + kind.replace("@key", "key").replace("+", " and ")
     compared, _, way = rest.rpartition(":")
+    if value is None and rest:
+        return _of_nothing(this, compared, way, positive or "positive")
     if not compared and way in ("last_label", "usual_label"):
         return f"{this}'s {way.replace('_', ' ')} is {value}"
     if not isinstance(value, int | float) or not math.isfinite(value):
@@ -33,6 +35,17 @@ def sentence(field: str, value: Any, positive: str | None) -> str | None:
     if compared:
         return _of_comparison(this, compared, way, value)
     return _of_activity(this, way, value) or _of_outcomes(this, way, value, positive or "positive")
+
+
+def _of_nothing(this: str, field: str, way: str, positive: str) -> str | None:
+    """Why a field of a past has no value."""
+    if field:
+        return f"{field} cannot be compared with {this}'s usual"
+    if way in ("gap", *OF_ALL_NUMBERS) or way.startswith("count_"):
+        return f"{this} has little or no past"
+    if way == "since_positive":
+        return f"{this} has no record labelled {positive}"
+    return f"{this} has no labels yet" if way in (*OF_HISTORY, *OF_MANY_CLASSES) else None
 
 
 def _of_comparison(this: str, field: str, way: str, value: float) -> str | None:
@@ -57,7 +70,7 @@ def _of_activity(this: str, way: str, value: float) -> str | None:
     if way == "gap":
         return f"{this}'s last record was {_duration(value)} before"
     if way in OF_HISTORY and way.startswith("count_"):
-        return f"{this} had about {_count(value, 'record')} in the last {_SPANS[way[6:]]}"
+        return f"{this} had {_count(value, 'record')} in the last {_SPANS[way[6:]]}"
     if way == "largest_z":
         return f"a number is {_deviations(value)} from {this}'s usual"
     if way == "mean_z":
@@ -67,7 +80,7 @@ def _of_activity(this: str, way: str, value: float) -> str | None:
 
 def _of_outcomes(this: str, way: str, value: float, positive: str) -> str | None:
     if way == "labels":
-        return f"{this} has about {_count(value, 'label')} from the last month"
+        return f"{this} has {_count(value, 'label')} from the last month"
     if way == "last":
         return f"{this}'s last label was {'' if value else 'not '}{positive}"
     if way == "recent":
@@ -92,7 +105,7 @@ def _rounded(number: float) -> str:
 
 def _count(logarithm: float, what: str) -> str:
     count = round(_from_logarithm(logarithm))
-    return f"{count:,} {what}{'' if count == 1 else 's'}"
+    return f"about {count:,} {what}{'' if count == 1 else 's'}" if count else f"no {what}s"
 
 
 def _deviations(value: float) -> str:

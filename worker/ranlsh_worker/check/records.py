@@ -6,6 +6,8 @@ from typing import Any
 
 from ranlsh import class_key, class_name
 from ranlsh_worker.check.findings import Findings
+from ranlsh_worker.entities.enricher import entity_values
+from ranlsh_worker.entities.hints import EntityFinder, suggestion
 from ranlsh_worker.join.disk import DiskEstimate
 from ranlsh_worker.join.pending import scatter
 from ranlsh_worker.join.settings import JoinSettings
@@ -127,6 +129,27 @@ def judge_times(topic: str, sample: Sample, findings: Findings) -> None:
             findings.add(
                 "warning", "time", f"{message}. See {sample.settings.option('time_field')}"
             )
+
+
+def judge_entities(
+    topic: str, chunks: list[Chunk], settings: RecordSettings, findings: Findings
+) -> None:
+    """How well the records name their entities, or else which fields may be some."""
+    finder, reader, rows = EntityFinder(settings), RecordReader(settings), list[tuple[Any, ...]]()
+    for chunk in chunks:
+        finder.see(chunk)
+        if settings.entity:
+            batch, _ = reader.read(chunk)
+            own = zip(entity_values(settings, chunk, batch), batch.features, strict=True)
+            rows += [each for each, features in own if features or any(each)]
+    if likely := finder.found():
+        findings.samples[topic]["likely_entities"] = likely
+        findings.add("ok", "entities", f"{topic}: {suggestion(likely)}")
+    for part, values in zip(settings.entity_parts, zip(*rows, strict=True), strict=False):
+        named = [repr(value) for value in values if value not in (None, "")]
+        share, distinct = len(named) / len(rows), len(set(named))
+        message = f"{topic}: {share:.0%} of the records have a {part!r}, {distinct:,} different"
+        findings.add("ok" if distinct > 1 else "warning", "entities", message)
 
 
 def judge_ids(sample: Sample, findings: Findings) -> dict[str, Any]:

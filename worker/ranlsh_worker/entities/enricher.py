@@ -35,9 +35,10 @@ class Enricher:
 
     def __init__(self, settings: RecordSettings, tables: Callable[[], Entities]) -> None:
         self.tables = tables
-        self._parts = settings.entity_parts
+        self.heeds_labels = True
+        """Whether the labels that come with records join the past."""
+        self._settings, self._parts = settings, settings.entity_parts
         self._of_labels_too = {KEY_ENTITY, *settings.id_parts}
-        self._decode = codec_for(settings.format).decode
         name, is_default_model = settings.time_field, settings.model in (None, MODELS[0])
         self._has_clock = bool(name and settings.is_feature(name) and is_default_model)
         self._has_ids = settings.id_field not in self._parts
@@ -48,9 +49,7 @@ class Enricher:
             batch.clocks = _clocks(batch.times)
         if not self._parts:
             return
-        records, keys = list(map(self._decoded, batch.values)), _keys(chunk, batch)
-        columns = [_column(records, part, keys) for part in self._parts]
-        batch.entities = list(zip(*columns, strict=True))
+        batch.entities = entity_values(self._settings, chunk, batch)
         for at in [at for at, features in enumerate(batch.features) if features is None]:
             own = zip(self._parts, batch.entities[at], strict=True)
             named = [value for part, value in own if part not in self._of_labels_too]
@@ -78,7 +77,8 @@ class Enricher:
             apart=dict(zip(self._parts, zip(*batch.entities or (), strict=True), strict=True)),
         )
         batch.traces = traces_of(activity)
-        rows = [at for at, counted in enumerate(counts) if counted and batch.truths[at]]
+        heeded = enumerate(counts if self.heeds_labels else ())
+        rows = [at for at, counted in heeded if counted and batch.truths[at]]
         own = activity[rows].outcomes([batch.truths[at] for at in rows])
         past = tables.observe(activity, [*earlier, (own, np.add(rows, 1))])
         return Enriched([activity, own] if own else [activity], past)
@@ -95,12 +95,20 @@ class Enricher:
     def describe(self, field: str, value: Any) -> str | None:
         return self.tables().describe(field, value) if self._parts else None
 
-    def _decoded(self, value: bytes) -> Fields:
-        """Again, since an entity need be no feature."""
-        try:
-            return self._decode(value)
-        except Unusable:  # nested to within a call or two of the recursion limit
-            return {}
+
+def entity_values(settings: RecordSettings, chunk: Chunk, batch: Batch) -> list[tuple[Any, ...]]:
+    """Each record's, for `entity_parts`. It is decoded again, since those need be no features."""
+    decode, keys = codec_for(settings.format).decode, _keys(chunk, batch)
+    records = [_decoded(decode, value) for value in batch.values]
+    columns = [_column(records, part, keys) for part in settings.entity_parts]
+    return list(zip(*columns, strict=True))
+
+
+def _decoded(decode: Callable[[bytes], Fields], value: bytes) -> Fields:
+    try:
+        return decode(value)
+    except Unusable:  # nested to within a call or two of the recursion limit
+        return {}
 
 
 def _keys(chunk: Chunk, batch: Batch) -> list[bytes | None]:

@@ -122,6 +122,7 @@ class EntityFollower:
     def _load(self, manifest: Manifest) -> bool:
         if tables := snapshots.load(self._application, manifest):
             tables.resize(self.base.kinds, self.base.max_entities)
+            tables.types = self.base.types
             self._adopt(tables, manifest.size)
         return tables is not None
 

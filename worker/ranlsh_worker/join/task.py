@@ -122,11 +122,11 @@ class JoinProcessor(Processor):
         settings, replica = self._context.settings, self._context.replica
         keys, examples, outcome = join.output.take(replica.expected_version)
         outbox.outcomes.append(outcome)
+        if self._entities:  # a model that does not learn needs a fresh past all the same
+            self._entities.labelled(outcome.traced, outbox)
         if settings.records.learn:
             outbox.add(Records(Log(settings.examples, 0), keys, examples))
             replica.expect(len(examples))
-            if self._entities:
-                self._entities.labelled(outcome.traced, outbox)
         else:
             outcome.sources.clear()
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import BinaryIO
 
+from ranlsh_worker.entities.hints import EntityFinder
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.files import DataFile, Row
 from ranlsh_worker.offline.log import chunks, with_late_labels
@@ -25,6 +26,7 @@ class Pass:
     """The fields of the first row. A holdout starts with those of the file that was learned."""
     rows: int = 0
     has_label_files: bool = False
+    likely_entities: list[str] = field(default_factory=list)
 
     def run(
         self, chunk_size: int, predictions: BinaryIO | None, report_rows: Callable[[int], None]
@@ -37,8 +39,10 @@ class Pass:
         rows = self._counted(self.file.rows(settings.id_field, names))
         apart = settings.id_field, settings.label_field, settings.only_asked
         records = with_late_labels(rows, self.label_delay, *apart)
+        finder = EntityFinder(settings)
         with self.simulation as simulation:
-            served = map(simulation.process, chunks(records, simulation.chunk_size(chunk_size)))
+            read = finder.passing(chunks(records, simulation.chunk_size(chunk_size)))
+            served = map(simulation.process, read)
             for outcome in chain(chain.from_iterable(served), simulation.finish()):
                 score.add(outcome, simulation.model.units)
                 self._refuse_quantities()
@@ -46,6 +50,7 @@ class Pass:
                     predictions.writelines(value + b"\n" for value in outcome.predictions.values)
                 report_rows(self.rows)
         self._review(score)
+        self.likely_entities = finder.found()
         return score
 
     def _refuse_quantities(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from ranlsh import PAST_MARK
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.settings import EMBEDDED_NAME
 
@@ -47,6 +48,8 @@ def readings(fields: Mapping[str, str]) -> list[str]:
     for name, reading in fields.items():
         if EMBEDDED_NAME.fullmatch(vector := _POSITION.sub("", name)):
             name, reading = vector, "embedding"
+        elif PAST_MARK in name:
+            name, reading = name.partition(PAST_MARK)[0], "an entity's past"
         alike[reading][_printable(_POSITION.sub(".*", name), None)] = None
     lines = []
     for reading, names in alike.items():

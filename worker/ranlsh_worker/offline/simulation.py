@@ -45,6 +45,7 @@ class Simulation:
         self.is_stepwise = not self._routing.is_straight
         given = (lambda: tables) if tables else None
         self.server = Server(settings, join, self._routing, tables=given)
+        self.server.enricher.heeds_labels = settings.learn
         self.tables = self.server.enricher.tables() if settings.entity else None
         self._peeker = RecordReader(settings)
         self._resources = ExitStack()

@@ -174,7 +174,7 @@ class Server:
     def _enrich(self, passage: Passage) -> list[Any]:
         """Returns the features as they were. Labels that go through the join count from there."""
         batch = passage.records
-        counts = [self.settings.learn and not passage.is_joined] * len(batch)
+        counts = [not passage.is_joined] * len(batch)
         passage.enriched = passage.enriched or self.enricher.observe(batch, counts)
         features = batch.features
         self.enricher.add(batch, passage.enriched and passage.enriched.past)

@@ -97,6 +97,7 @@ def _check_records(
         if (sample := samples[topic]).ids:
             findings.samples[topic] |= records.judge_ids(sample, findings)
             findings.samples[topic] |= records.judge_labels(sample, late, join, findings)
+            records.judge_entities(topic, chunks[topic], options, findings)
             disk = records.judge_disk(chunks[topic], options, join, now)
             findings.add(
                 "ok", "disk", f"{topic}: {disk or 'no record would wait, so none is needed'}"

@@ -15,6 +15,7 @@ from ranlsh_worker.cli.options.files import check_outputs, check_plot, file_opti
 from ranlsh_worker.cli.options.help import HelpByJob
 from ranlsh_worker.cli.options.labels import label_options
 from ranlsh_worker.cli.options.records import log_options, partition_options
+from ranlsh_worker.entities.hints import suggestion
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.offline.evaluation import Pass
@@ -70,6 +71,8 @@ def evaluate(
     settings = replace(settings, only_asked=settings.ask is not None)
     if label_delay and not join.wait:
         raise UserError("Under --label-wait 0s no late label finds its record. Leave one out.")
+    if settings.entity and not settings.time_field:
+        log.warning("without --time-field, an entity's past takes the rows as a second apart")
     warm_up(settings.model or MODELS[0])
 
     data = DataFile(file, encoding, decimal_separator, separator, settings.categorical)
@@ -85,7 +88,7 @@ def evaluate(
         Pass(data, simulation, label_delay, has_label_files=bool(labels)),
     )
     learned = scored = _run(last, chunk_size, None if holdout else predictions)
-    seconds = learned.model_seconds
+    seconds, likely = learned.model_seconds, last.likely_entities
     if holdout:
         seconds += _seconds_to_flush(model)
         frozen = replace(settings, learn=False, ask=None, only_asked=False)
@@ -112,7 +115,11 @@ def evaluate(
         "units": model.units,
         "model_seconds": seconds,
     }
-    click.echo(json.dumps(report) if as_json else as_text(report, scored, model.fields))
+    if as_json:
+        click.echo(json.dumps(report | ({"likely_entities": likely} if likely else {})))
+    else:
+        hint = f"\n\n{suggestion(likely)}" if likely else ""
+        click.echo(as_text(report, scored, model.fields) + hint)
 
 
 def _run(over: Pass, chunk_size: int, predictions: Path | None) -> Score:
