@@ -127,8 +127,9 @@ def test_damaged_and_newer_checkpoints_are_told_apart():
 
 
 def test_a_partition_s_checkpoint_of_the_first_format_still_gives_what_waits():
-    saved = partition_snapshot(StateCheckpoint(1, 0, 0, FIXTURE.read_bytes()))
-    records, labels = FormerPartition(saved, DEFAULTS).waiting(now=10**13)
+    stored = StateCheckpoint(1, 0, 0, FIXTURE.read_bytes()).records(input_place(0))
+    former = FormerPartition(TaskState(input_place(0), dict(stored)), DEFAULTS)
+    records, labels = former.waiting(now=10**13)
     assert (records.keys, records.features, records.classes) == ([b"waits"], [b'{"x":2}'], ["a"])
     assert (labels.keys, labels.labels) == ([b"early"], [b'"c"'])
 

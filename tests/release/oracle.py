@@ -1,69 +1,61 @@
-"""What the outputs must be, by the input alone and whatever the model has learned."""
+"""What an upgraded application must hold, by its input alone."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 
-from tests.support.outputs import predictions
-
-
-def record_of(message):
-    """None for the traffic's junk."""
-    try:
-        return json.loads(message.value())
-    except (TypeError, ValueError):
-        return None
+from tests.release.recording import TIMESTAMP
+from tests.support.checker import check_outputs, exported_model, finish, read_input
+from tests.support.oracle import OfflinePass
+from tests.support.outputs import examples
 
 
-def is_late_label(record):
-    return record.keys() == {"id", "label"}
+def send(app, records, topic=None):
+    for record in records:
+        key, value = str(record["id"]), json.dumps(record)
+        app.producer.produce(topic or app.name, value, key, timestamp=TIMESTAMP)
+    assert app.producer.flush() == 0
 
 
-def assert_answered_once(app):
-    """Each input record has one output under its key, and a late label none."""
-    expected, found = Counter(), Counter()
-    for message in app.read(app.name):
-        record, place = record_of(message), (message.partition(), message.offset(), message.key())
-        if record is None:
-            expected["rejection", *place] += 1
-        elif not is_late_label(record):
-            expected["prediction", *place] += 1
-    for message in app.read(app.predictions):
-        fields = json.loads(message.value())
-        found["prediction", fields["partition"], fields["offset"], message.key()] += 1
-    for message in app.read(app.rejected):
-        headers = dict(message.headers())
-        found["rejection", int(headers["partition"]), int(headers["offset"]), message.key()] += 1
-    assert expected
-    assert not expected - found, "outputs were lost"
-    assert not found - expected, "outputs were repeated"
+def send_other_halves(app):
+    """A label for each record that waits, and a record for each label that was early.
 
-
-def assert_learned_once(app):
-    """Each model counts every label of its partition, as predictions and checkpoints show.
-
-    A late label counts only if it found its record, and the traffic's all follow theirs.
+    Returns the id and the label of each.
     """
-    seen, version_at = defaultdict(int), {}
+    sent = read_input(app)
+    ids = {record_id for record_id, _ in sent.records.values()}
+    labels = [{"id": each, "label": "late"} for each in sorted(ids - sent.labels.keys())]
+    records = [{"id": each, "x0": 1, "x1": 2} for each in sorted(sent.labels.keys() - ids)]
+    assert len(labels) > 100
+    send(app, [*labels, *records])
+    late = {(each["id"], "late") for each in labels}
+    return late | {(each["id"], sent.labels[each["id"]][0]) for each in records}
+
+
+def labelled_by(app, offsets):
+    """The id and the label of each record that had both halves before these input offsets."""
+    records, labels = set(), {}
     for message in app.read(app.name):
-        version_at[message.partition(), message.offset()] = seen[message.partition()]
-        seen[message.partition()] += bool((record_of(message) or {}).get("label"))
-    answers = predictions(app)
-    assert not [a for a in answers if a["model_version"] != version_at[a["partition"], a["offset"]]]
-    saved = map(json.loads, app.checkpoint("show", "--json").splitlines())
-    assert {each["partition"]: each["model_version"] for each in saved} == seen
+        value = message.value()
+        if message.offset() < offsets[message.partition()] and value and b'"id"' in value:
+            fields = json.loads(value)
+            record_id, label = fields.pop("id"), fields.pop("label", None)
+            records |= {record_id} if fields else set()
+            labels |= {record_id: label} if label else {}
+    return {(each, label) for each, label in labels.items() if each in records}
 
 
-def assert_forwarded_once(follower, learner):
-    """The learner gets each label once, with its record's features."""
-    features, expected = {}, Counter()
-    for message in follower.read(follower.name):
-        if record := record_of(message):
-            key, label = record.pop("id"), record.pop("label")
-            features.setdefault(key, record)
-            if label:
-                expected[key.encode(), label, *features[key].items()] += 1
-    found = Counter()
-    for message in learner.read(learner.name):
-        record = record_of(message)
-        found[message.key(), record["label"], *record["features"].items()] += 1
-    assert found == expected
+def assert_taken_over(app, expected):
+    """Each record has one output, and the examples are these ids and labels, once each."""
+    finish(app)
+    sent = read_input(app)
+    assert not check_outputs(app, sent)[0]
+    learned = [each for _, each in examples(app) if "label" in each]
+    assert Counter((each["id"], each["label"]) for each in learned) == Counter(expected)
+    features = dict(sent.records.values())
+    assert [each["features"] for each in learned] == [features[each["id"]] for each in learned]
+
+
+def assert_is_one_pass(app, first=None):
+    """The model is what the `first` one learns from the examples."""
+    offline = OfflinePass(examples(app), first).model_at(app.ends(app.examples)[0])
+    assert exported_model(app).to_bytes() == offline.to_bytes()

@@ -1,118 +1,117 @@
-"""An application's topics and progress as a file, and back into a broker."""
+"""Putting an application that an earlier release left behind back into a broker.
+
+Each file in tests/fixtures/applications-v1 (release 0.1.0) and applications-v2 (0.2.0) was read
+from the topics of that release's own workers, and never changes. By the end of each topic's name,
+it has the topic's `id`, its `messages` as partition, offset, key, value and headers, the `ends` of
+its partitions, and the offsets that the group had `committed` there.
+"""
 
 import lzma
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import msgpack
 from confluent_kafka import Consumer, Producer, TopicCollection, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import OffsetSpec
+
+from tests.support.waiting import wait_for
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TIMESTAMP = 1_700_000_000_000
-"""Of every input record, then and now, so that none gets too old to await its label."""
+"""Of every input record, then and now, so that no label is too late for its record."""
 
 
-def save(name, recording, version=1):
-    _file(name, version).write_bytes(lzma.compress(msgpack.packb(recording)))
+def load(name):
+    """With the `app`, perhaps its `learner`, and perhaps `probes`: what it went on to answer."""
+    file = FIXTURES / f"applications-{name}.msgpack.xz"
+    found = msgpack.unpackb(lzma.decompress(file.read_bytes()))
+    if "topics" in found:
+        return {"app": found, "probes": found["probes"]}
+    return found | {role: _by_topic(found[role]) for role in {"app", "learner"} & found.keys()}
 
 
-def load(name, version=1):
-    return msgpack.unpackb(lzma.decompress(_file(name, version).read_bytes()))
+def _by_topic(app):
+    """Those of 0.1.0 have less, since it cited no offset of any topic but the input."""
+    if "topics" in app:
+        return app
+    ends = app["progress"]
+    topics = {"": {"id": app["input_id"], "messages": app["input"], "committed": ends}}
+    topics |= {f".{kind}": {"messages": app[kind]} for kind in ("predictions", "rejected", "state")}
+    return {"name": app["name"], "topics": {end: {"ends": ends} | t for end, t in topics.items()}}
 
 
-def _file(name, version):
-    return FIXTURES / f"applications-v{version}" / f"{name}.msgpack.xz"
+def restore(app, recorded, renamed):
+    """All is as recorded but the topics' names and ids, which are added to `renamed`."""
+    app.configure(app.name, "retention.ms", -1)
+    renamed[recorded["name"]] = app.name
+    topics = {app.name + end: topic for end, topic in recorded["topics"].items()}
+    for name, topic in topics.items():
+        if name != app.name:
+            policy = "compact" if name in (app.state, app.history) else "delete"
+            app.create(name, len(topic["ends"]), {"cleanup.policy": policy, "retention.ms": "-1"})
+        if "id" in topic:
+            [found] = app.admin.describe_topics(TopicCollection([name])).values()
+            renamed[topic["id"]] = str(found.result().topic_id)
+    logs = [
+        (name, number) for name, topic in topics.items() for number in range(len(topic["ends"]))
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda log: _restore_log(app, *log, topics[log[0]], renamed), logs))
+    for name, topic in topics.items():
+        if topic.get("committed"):
+            _commit(app, name, topic["committed"])
+    app.label_topics += [name for name in topics if "-labels" in name]
 
 
-def record(app):
-    def messages(topic):
-        return sorted(
-            [m.partition(), m.offset(), m.key(), m.value(), m.headers()] for m in app.read(topic)
-        )
+def _restore_log(app, name, partition, topic, renamed):
+    """Each record gets its own offset again. A transaction's marker fills a gap of one."""
+    own = [message[1:] for message in topic["messages"] if message[0] == partition]
+    how = {"transactional.id": f"{name}-{partition}-restorer", "retry.backoff.ms": 10}
+    plain, filler = Producer(app.config), Producer(app.config | how)
+    filler.list_topics(name)
+    filler.init_transactions()
 
-    return {
-        "name": app.name,
-        "input_id": topic_id(app, app.name),
-        "progress": app.committed(),
-        "input": messages(app.name),
-        **{kind: messages(getattr(app, kind)) for kind in ("predictions", "rejected", "state")},
-    }
+    def send(producer, key, value, headers):
+        key, value = (_renamed(each, renamed) for each in (key, value))
+        headers = {header: _renamed(each, renamed) for header, each in headers or ()}
+        producer.produce(name, value, key, partition, headers=headers, timestamp=TIMESTAMP)
 
-
-def restore(app, recording):
-    """Everything is as recorded, except for the input's name and id, which progress cites."""
-    keep_input(app)
-    restore_log(app, app.name, recording["input"], recording["progress"])
-    for kind in ("predictions", "rejected", "state"):
-        topic, policy = getattr(app, kind), "compact" if kind == "state" else "delete"
-        app.create(topic, len(recording["progress"]), {"cleanup.policy": policy})
-        renamed = {recording["name"]: app.name, recording["input_id"]: topic_id(app, app.name)}
-        for partition, _, key, value, headers in recording[kind]:
-            if kind == "state" and key.endswith(b"/head"):
-                for old, new in renamed.items():
-                    value = value.replace(old.encode(), new.encode())
-            app.producer.produce(topic, value, key, partition, headers=dict(headers or ()))
-    assert app.producer.flush() == 0
-    commit(app, app.name, recording["progress"])
+    for (offset, *message), (following, *_) in pairwise([*own, [topic["ends"][partition]]]):
+        gap = following - offset - 1 if "id" in topic else 0
+        if gap != 1:
+            send(plain, *message)
+        if gap:
+            assert plain.flush() == 0
+            filler.begin_transaction()
+            for each in [message] if gap == 1 else [(b"filler", b"", None)] * (gap - 1):
+                send(filler, *each)
+            assert filler.flush() == 0
+            filler.commit_transaction() if gap == 1 else filler.abort_transaction()
+            _await_end(app, TopicPartition(name, partition), following)
+    assert plain.flush() == 0
 
 
-def commit(app, topic, offsets):
+def _await_end(app, log, end):
+    """A transaction's last call returns before its marker is written."""
+
+    def is_there():
+        return app.admin.list_offsets({log: OffsetSpec.latest()})[log].result().offset == end
+
+    wait_for(is_there, "the marker")
+
+
+def _renamed(data, renamed):
+    """Old and new are of one length, so nothing else in a message has to change."""
+    for old, new in renamed.items():
+        data = data and data.replace(old.encode(), new.encode())
+    return data
+
+
+def _commit(app, topic, offsets):
     app.committed()  # waits for the group's coordinator
     with closing(Consumer(app.config | {"group.id": app.name})) as consumer:
         consumer.list_topics(topic)
         places = [TopicPartition(topic, *place) for place in enumerate(offsets)]
         consumer.commit(offsets=places, asynchronous=False)
-
-
-def keep_input(app):
-    """Or the broker would delete records as old as `TIMESTAMP`."""
-    forever = ConfigEntry("retention.ms", "-1", incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource("topic", app.name, incremental_configs=[forever])
-    app.admin.incremental_alter_configs([topic])[topic].result()
-
-
-def send(app, records):
-    for key, value in records:
-        app.producer.produce(app.name, value, key, timestamp=TIMESTAMP)
-    assert app.producer.flush() == 0
-
-
-def restore_log(app, topic, messages, ends):
-    """Each record gets its own offset again, where markers have left gaps too."""
-    filler = Producer(app.config | {"transactional.id": f"{app.name}-filler"})
-    filler.list_topics(topic)
-    filler.init_transactions()
-    for partition, end in enumerate(ends):
-        own = [message for message in messages if message[0] == partition]
-        for (_, offset, key, value, headers), after in zip(own, [*own[1:], [0, end]], strict=False):
-            message = {"value": value, "key": key, "headers": dict(headers or ())}
-            _send(app, filler, topic, partition, message, gap=after[1] - offset - 1)
-    assert app.producer.flush() == 0
-    found = sorted([m.partition(), m.offset(), m.key()] for m in app.read(topic))
-    assert found == [message[:3] for message in messages]
-
-
-def _send(app, filler, topic, partition, message, gap):
-    """A gap of one is the record's own commit marker. A longer one is an aborted transaction."""
-    message |= {"partition": partition, "timestamp": TIMESTAMP}
-    if gap != 1:
-        app.producer.produce(topic, **message)
-    if gap == 0:
-        return
-    app.producer.flush()
-    filler.begin_transaction()
-    if gap == 1:
-        filler.produce(topic, **message)
-        filler.commit_transaction()
-    else:
-        for _ in range(gap - 1):
-            filler.produce(topic, b"", b"filler", partition)
-        filler.flush()
-        filler.abort_transaction()
-    # The call returns before the marker is written.
-    list(app.read(topic, partition))
-
-
-def topic_id(app, topic):
-    return str(app.admin.describe_topics(TopicCollection([topic]))[topic].result().topic_id)

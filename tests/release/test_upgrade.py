@@ -1,104 +1,153 @@
-"""Upgrading a running group, as docs/operations.md says to, with the release's real workers."""
+"""A worker takes over from a release that had a model for each partition."""
 
-import re
-from signal import SIGCONT, SIGTERM, SIGUSR1
+import json
+from contextlib import closing
+from signal import SIGKILL
 
 import pytest
+from confluent_kafka import Consumer
 
+from ranlsh import Model
+from tests.release import recording
 from tests.release.oracle import (
-    assert_answered_once,
-    assert_forwarded_once,
-    assert_learned_once,
+    assert_is_one_pass,
+    assert_taken_over,
+    labelled_by,
+    send,
+    send_other_halves,
 )
 from tests.support.application import QUICK_TAKEOVER
+from tests.support.check import check
+from tests.support.checker import read_input
+from tests.support.commands import ranlsh
+from tests.support.faults import After
 from tests.support.outputs import predictions
 from tests.support.waiting import wait_for
 
-RECORDS = "ranlsh_records_total"
-LOAD = 300
+
+def checkpoints(app, *options):
+    lines = app.checkpoint("show", "--json", *options).splitlines()
+    return [json.loads(line) for line in lines]
 
 
-def stop_together(old_workers):
-    for worker in old_workers:
-        if worker.running:
-            worker.signal(SIGTERM)
-    for worker in old_workers:
-        assert_ended_well(worker)
+def own_models(app):
+    files = [app.folder / f"{number}.model" for number in range(len(app.partitions(app.name)))]
+    for number, file in enumerate(files):
+        ranlsh(app, "checkpoint", "export", file, "--partition", number)
+    return [file.read_bytes() for file in files]
 
 
-def assert_ended_well(old):
-    """An old worker that is handed a newer checkpoint gives up, and says why."""
-    if old.wait() != 0:
-        assert re.search("(?i)format.*upgrade", old.error())
+def not_in_checkpoints(app):
+    """The labels that came since each partition's model was saved."""
+    saved = [each["offset"] for each in checkpoints(app)]
+    return labelled_by(app, app.ends(app.name)) - labelled_by(app, saved)
 
 
-def finish(app, workers):
-    app.drain()
-    for worker in workers:
-        worker.await_ready()
-    for worker in workers:
-        worker.stop()
-    app.run()  # a stop that meets another's rebalance leaves no last checkpoint
-    assert_answered_once(app)
+@pytest.mark.parametrize("name", ["v1/awaiting-labels", "v1/killed", "v2/partitions"])
+def test_halves_still_meet_and_the_model_that_learned_most_goes_on(restored, name):
+    app = restored(recording.load(name)["app"])
+    models, unsaved = own_models(app), not_in_checkpoints(app)
+    assert bool(unsaved) == (name != "v1/awaiting-labels"), "the others were killed"
+    expected = unsaved | send_other_halves(app)
+    app.start().await_ready()
+    assert_taken_over(app, expected)
+    assert_is_one_pass(app, max(map(Model.from_bytes, models), key=lambda each: each.version))
+    assert own_models(app) == models
 
 
-def test_new_workers_join_and_then_the_old_ones_stop(new_app, broker, release):
-    app = new_app(broker, partitions=4)
-    with app.under_load(LOAD):
-        old = [release.start(app) for _ in range(2)]
-        for worker in old:
-            worker.await_metric(RECORDS, 100)
-        new = [app.start() for _ in range(2)]
-        for worker in new:
-            worker.await_metric(RECORDS, 100)
-        stop_together(old)
-        app.drain()
-    finish(app, new)
-    assert_learned_once(app)
+def test_the_model_answers_as_it_did_and_check_says_which_it_is(restored):
+    recorded = recording.load("v1/own-model")
+    app = restored(recorded["app"])
+    best = max(checkpoints(app), key=lambda each: each["model_version"])
+    report = check(app)
+    assert report["ok"]
+    assert "is of an earlier release" in report["lines"]["warning"]
+    assert f"partition {best['partition']}, which has learned most" in report["lines"]["ok"]
+    assert not app.partitions(app.history)
+
+    send(app, [record for record, _ in recorded["probes"]])
+    app.run()
+    answers = {answer["id"]: answer for answer in predictions(app)}
+    probes = [then for _, then in recorded["probes"] if then["partition"] == best["partition"]]
+    assert probes
+    for then in probes:
+        now = answers[then["id"]]
+        for field in ("offset", "prediction", "status", "model_version"):
+            assert now[field] == then[field]
+        assert now["confidence"] == pytest.approx(then["confidence"], abs=1e-3)
+    assert "earlier release" not in check(app)["lines"]["warning"]
 
 
-@pytest.mark.parametrize("call", ["send_offsets_to_transaction", "commit_transaction"])
-def test_an_old_worker_that_froze_in_a_transaction_wakes_after_the_takeover(app, release, call):
-    with app.under_load(LOAD):
-        old = release.start(app, *QUICK_TAKEOVER, freeze_before=call)
-        old.await_metric(RECORDS, 200)
-        old.signal(SIGUSR1)
-        old.await_log("freezing")
-        new = app.start(*QUICK_TAKEOVER)
-        app.drain()
-        new.await_metric("ranlsh_checkpoints_total", 3)
-        old.signal(SIGCONT)
-        # It joins again and is handed a partition, whose checkpoint it either reads or refuses.
-        rejoined = "(?s)are lost.*is ready"
-        wait_for(lambda: not old.running or re.search(rejoined, old.output), "the old worker")
-        stop_together([old])
-        app.drain()
-    finish(app, [new])
-    assert_learned_once(app)
+@pytest.mark.parametrize("options", [(), ("--label-wait", "0s")], ids=["default", "no wait"])
+def test_one_partition_with_inline_labels_goes_on_learning_each_at_once(restored, options):
+    app = restored(recording.load("v2/inline")["app"])
+    [first], unsaved, before = own_models(app), not_in_checkpoints(app), len(predictions(app))
+    news = [{"id": f"new{n}", "x0": n % 2, "x1": n / 50, "label": "ab"[n % 2]} for n in range(50)]
+    send(app, news)
+    app.start(*options).await_ready()
+    assert len(unsaved) > 100
+    assert_taken_over(app, unsaved | {(each["id"], each["label"]) for each in news})
+    versions = [answer["model_version"] for answer in predictions(app)]
+    assert versions == list(range(before + len(news)))
+    assert_is_one_pass(app, Model.from_bytes(first))
+    assert not (app.partitions(app.pending) and any(app.ends(app.pending)))
 
 
-def test_followers_and_then_their_learner(new_app, broker, release):
-    app, learner = new_app(broker, partitions=2), new_app(broker, partitions=1)
-    following = ("--follow", learner.name)
+@pytest.mark.parametrize("step", ["pending", "offsets", "commit"])
+def test_an_upgrade_that_is_killed_goes_on(restored, step):
+    app = restored(recording.load("v2/partitions")["app"])
+    models, expected = own_models(app), not_in_checkpoints(app)
+    worker = app.start(*QUICK_TAKEOVER, fault=After(step, SIGKILL, writes=1))
+    assert worker.wait() == -SIGKILL
+    expected |= send_other_halves(app)
+    app.start().await_ready()
+    assert_taken_over(app, expected)
+    assert own_models(app) == models
 
-    def await_serving(version):
-        wait_for(lambda: predictions(app)[-1]["model_version"] > version, "a newer model")
 
-    with app.under_load(LOAD):
-        old_learner = release.start(learner, "--checkpoint-interval", 0.5)
-        old_follower = release.start(app, *following)
-        old_follower.await_metric(RECORDS, 100)
-        follower = app.start(*following)
-        follower.await_metric(RECORDS, 100)
-        stop_together([old_follower])
-        await_serving(old_learner.metric(RECORDS))
+def test_a_worker_stands_by_while_the_old_ones_run(restored):
+    app = restored(recording.load("v2/partitions")["app"])
+    expected = not_in_checkpoints(app) | send_other_halves(app)
+    settings = {"group.id": app.name, "enable.auto.commit": False}
+    settings["partition.assignment.strategy"] = "cooperative-sticky"
+    with closing(Consumer(app.config | settings)) as old:
+        old.subscribe([app.name])
+        wait_for(lambda: [old.poll(0.1), old.assignment()][1], "the old worker to join")
+        workers = [app.start(), app.start()]
+        for worker in workers:
+            worker.await_ready().await_log("stands by")
+        assert "would stand by" in check(app)["lines"]["warning"]
+        assert len(old.assignment()) == 3
+        assert not any(app.ends(app.history))
+    assert_taken_over(app, expected)
 
-        successor = learner.start().await_ready()
-        stop_together([old_learner])
-        await_serving(sum(learner.ends(learner.name)))
-    app.drain()
-    follower.stop()
-    assert_answered_once(app)
-    assert_forwarded_once(app, learner)
-    finish(learner, [successor])
-    assert_learned_once(learner)
+
+@pytest.mark.parametrize("name", ["v1/follower", "v2/follower"])
+def test_a_follower_goes_on_with_all_that_its_learner_was_sent(restored, name):
+    recorded = recording.load(name)
+    learner, app = restored(recorded["learner"]), restored(recorded["app"])
+    assert f"that of its learner {learner.name}" in check(app)["lines"]["ok"]
+    [saved], [file] = checkpoints(learner), own_models(learner)
+    first = Model.from_bytes(file)
+    for message in learner.read(learner.name):
+        if message.offset() >= saved["offset"]:
+            forward = json.loads(message.value())
+            first.learn([forward["features"]], [forward["label"]])
+    assert first.version == len(labelled_by(app, app.ends(app.name)))
+    expected = send_other_halves(app)
+    app.start().await_ready()
+    assert_taken_over(app, expected)
+    assert_is_one_pass(app, first)
+
+
+def test_a_follower_whose_learner_is_gone_is_given_a_model(restored, tmp_path):
+    app = restored(recording.load("v2/follower")["app"])
+    assert "its learner is not found" in app.start().error()
+    model = Model()
+    model.learn([fields for _, fields in read_input(app).records.values()][:2], ["a", "b"])
+    model.save(tmp_path / "given.model")
+    ranlsh(app, "checkpoint", "import", tmp_path / "given.model")
+    expected = send_other_halves(app)
+    app.start().await_ready()
+    assert_taken_over(app, expected)
+    assert_is_one_pass(app, model)

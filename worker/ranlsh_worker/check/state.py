@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from shutil import disk_usage
 
+from ranlsh_worker.audit.commanding import running_workers
 from ranlsh_worker.check.findings import Findings
 from ranlsh_worker.check.topics import Descriptions
 from ranlsh_worker.errors import UserError
@@ -17,6 +18,7 @@ from ranlsh_worker.learning.model_store import ModelStore
 from ranlsh_worker.learning.models import check_model
 from ranlsh_worker.learning.snapshot import saved_settings
 from ranlsh_worker.migrate.models import former_model
+from ranlsh_worker.migrate.standby import is_of_an_earlier_release
 from ranlsh_worker.runtime.restore import StoredTask
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.runtime.start import start_of
@@ -40,6 +42,8 @@ def check_state(settings: WorkerSettings, topics: Descriptions, findings: Findin
     width = sum(counts[topic] for topic in settings.inputs)
     outlook = f"{restored} of {width} partitions would go on, {behind:,} offsets behind"
     findings.add("ok", "state", outlook if restored else f"{settings.name} is a new application")
+    if is_of_an_earlier_release(first):
+        findings.add("warning", "state", _of_the_upgrade(settings))
     if words := _model(settings, layout, first):
         findings.add("ok", "state", words)
 
@@ -85,10 +89,17 @@ def _model(settings: WorkerSettings, layout: TopicLayout, first: Progress | None
             return f"the model would go on from offset {copy.offset} of {settings.examples}"
     if first and first.has_history:
         raise lost_history(settings)
-    if first and (model := former_model(settings, settings.cluster.connect(), first)):
-        check_model(settings.records, model)
-        return f"the model would begin as the one that has learned most, of version {model.version}"
+    if first and (former := former_model(settings, first)):
+        check_model(settings.records, former.model)
+        return f"the model would begin as {former}"
     return None
+
+
+def _of_the_upgrade(settings: WorkerSettings) -> str:
+    words = f"{settings.name} is of an earlier release, which cannot run it again once this one has"
+    if running_workers(settings.cluster.connect(), settings.name):
+        return f"{words}. A worker would stand by until the earlier release's have all stopped"
+    return words
 
 
 def _state(settings: WorkerSettings, task: Log, partitions: int) -> TaskState:

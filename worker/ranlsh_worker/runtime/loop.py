@@ -14,6 +14,7 @@ from ranlsh_worker.kafka.client.cluster import describe, explained, stop_if_hope
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.client.source import Reading, Source
 from ranlsh_worker.kafka.transactions.writer import Outdated
+from ranlsh_worker.migrate.standby import is_of_an_earlier_release, stand_by
 from ranlsh_worker.monitoring.health import Health
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.monitoring.status.reporter import Reporter
@@ -61,6 +62,8 @@ class Worker:
             self._status = TaskStatus(settings, metrics)
             self._restoring = restore = Restore(settings)
             warm_up(settings.records.model or MODELS[0])  # so that no task waits for it
+            if is_of_an_earlier_release(restore.first):
+                stand_by(settings, restore.admin, self._health)
             maker = settings.cluster.while_unknown(
                 lambda: Tasks(settings, restore, metrics, stopping)
             )

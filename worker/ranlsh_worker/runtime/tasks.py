@@ -23,7 +23,7 @@ from ranlsh_worker.learning.models import check_model, new_model
 from ranlsh_worker.learning.replica import Replica
 from ranlsh_worker.learning.snapshot import saved_settings, snapshot
 from ranlsh_worker.migrate.models import former_model
-from ranlsh_worker.migrate.partitions import FormerPartition, partition_snapshot
+from ranlsh_worker.migrate.partitions import FormerPartition
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.runtime.context import TaskContext
 from ranlsh_worker.runtime.restore import Restore, StoredTask
@@ -133,9 +133,8 @@ class Tasks:
             raise foreign_group(settings)
         start, former, replay_from = start_of(stored, settings), None, None
         if progress and not progress.has_history:
-            checkpoint = stored.state.checkpoint()
-            former = FormerPartition(partition_snapshot(checkpoint), settings.records)
-            saved_at = checkpoint.offset if checkpoint else progress.offset
+            former = FormerPartition(stored.state, settings.records)
+            saved_at = (former.checkpoint or progress).offset
             replay_from = min(max(saved_at, stored.held.start), start.progress.offset)
         if stored.log == (settings.input, 0):
             self._checkpoints.distrust()
@@ -148,10 +147,9 @@ def _begin_history(settings: WorkerSettings, models: ModelStore, restore: Restor
         return
     if restore.first and restore.first.has_history:
         raise lost_history(settings)
-    model = restore.first and former_model(settings, restore.admin, restore.first)
-    if model:
-        log.info("the model begins as the one that had learned most, of version %d", model.version)
-    model = model or new_model(settings.records)
+    if former := restore.first and former_model(settings, restore.first):
+        log.info("the model begins as %s", former)
+    model = former.model if former else new_model(settings.records)
     check_model(settings.records, model)
     models.history.save(Origin, models.held().start, (), snapshot(settings.records, model))
 

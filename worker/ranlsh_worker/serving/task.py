@@ -98,11 +98,8 @@ class ServeProcessor(SourceProcessor):
         self._context.metrics.replayed.inc(len(chunk.offsets))
 
     def resume(self, outbox: Outbox) -> None:
-        if self._former and self._joins:
-            messages = self._former.waiting(self._context.clock.now())
-            self._send(messages, (), outbox)
-            if (latest := self._former.latest_waiting) is not None:
-                self._context.routing.expect_labels_until(latest + self._context.settings.join.wait)
+        if self._former:
+            self._inherit(self._former, outbox)
         self._former, self._waits_until = None, self._context.routing.waits_until
 
     def punctuate(self, task: Task) -> None:
@@ -138,6 +135,17 @@ class ServeProcessor(SourceProcessor):
         if self._entities:
             self._entities.close()
         super().close()
+
+    def _inherit(self, former: FormerPartition, outbox: Outbox) -> None:
+        """What an earlier release kept for this partition moves with this task's first commit."""
+        settings, kept = self._context.settings, dict(former.only_the_model())
+        outbox.add(Records(Log(settings.state, self._log.partition), [*kept], [*kept.values()]))
+        outbox.add(Records(self._examples, *former.examples))
+        self._has_unlearned |= bool(former.examples.values)
+        if self._joins and (waiting := former.waiting(self._context.clock.now())):
+            self._send(waiting, (), outbox)
+            latest = max(max(message.times) for message in waiting)
+            self._context.routing.expect_labels_until(latest + settings.join.wait)
 
     def _learns_at_once(self) -> bool:
         """An example must give back the very record that was learned, so it keeps its format."""
