@@ -144,6 +144,12 @@ groups:
         annotations:
           summary: Accuracy is more than 10 points under that of the hour before.
 
+      - alert: RanlshLabelsContradict
+        expr: max by (job) (increase(ranlsh_contradictions_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Labels abruptly contradict the model. `ranlsh history` shows the stretch.
+
       - alert: RanlshSelectionRatioJumped
         expr: >-
           job:ranlsh_selection:ratio_rate5m

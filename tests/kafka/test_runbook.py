@@ -1,41 +1,46 @@
-"""The commands of "Repairing the model" in docs/operations.md, in the order given there."""
+"""What an operator does about wrong labels, on a plain application with 12 partitions."""
 
-import re
 import shlex
-from datetime import UTC, datetime
-from pathlib import Path
-from string import Template
 
-from tests.kafka.test_audit import lie, live_model, probe, teach
+from tests.support.checker import exported_model, violations
 from tests.support.commands import ranlsh
-from tests.support.outputs import predictions
+from tests.support.teaching import learned_from, lessons, lie, probe, teach_inline
 
-RUNBOOK = Path(__file__).parents[2] / "docs/operations.md"
+BAD = range(1000, 2000)
 
 
-def test_the_runbook_does_what_it_says(narrow_app, tmp_path, monkeypatch):
-    app = narrow_app
-    worker = app.start("--shared").await_ready()
-    teach(app, range(300))
-    given = {"BAD_FROM": datetime.now(UTC).isoformat(), "FIELD": "noise"}
-    teach(app, range(300, 400), lie)
-    given["BAD_UNTIL"] = datetime.now(UTC).isoformat()
-    teach(app, range(400, 500))
-    given |= {"PARTITION": 0, "OFFSET": predictions(app)[450]["offset"], "ID": 600}
-    monkeypatch.chdir(tmp_path)
+def test_a_bad_stretch_is_told_found_and_forgotten(new_app, broker, tmp_path):
+    app = new_app(broker, partitions=12)
+    worker = app.start().await_ready()
+    teach_inline(app, range(BAD.start), step=200)
+    assert not ranlsh(app, "history", "--json")["contradictions"]
+    assert worker.metric("ranlsh_contradictions_total") == 0
+    teach_inline(app, BAD, lie, step=200)
+    worker.await_log("labels began to contradict the model .* --dry-run")
+    worker.await_metric("ranlsh_contradictions_total")
+    teach_inline(app, range(BAD.stop, 2600), step=200)
 
-    versions, said = [], ""
-    for line in re.findall("^ranlsh (.*)", RUNBOOK.read_text(), re.MULTILINE):
-        if "$ID" in line:
-            teach(app, [given["ID"]])
-        said += ranlsh(app, *shlex.split(Template(line).substitute(given)))
-        if offset := re.search(r"--undo (\d+)", said):
-            given["COMMAND_OFFSET"] = offset[1]
-        if re.match("forget|checkpoint", line):
-            versions.append(live_model(app, tmp_path).version)
+    [stretch] = ranlsh(app, "history", "--json")["contradictions"]
+    assert stretch["settled"]
+    assert stretch["command"] in ranlsh(app, "history")
+    *_, option, offsets, dry_run = shlex.split(stretch["command"])
+    assert "Nothing was changed" in ranlsh(app, "forget", option, offsets, dry_run)
+    span = range(*map(int, offsets.split(":")))
+    marked = {each["id"] for offset, each in lessons(app) if offset in span}
+    assert len(marked ^ set(BAD)) < 20
 
-    assert versions == [500, 400, 500, 500, 500, 500]
-    assert "it matches" in said
-    assert live_model(app, tmp_path).settings["max_units"] == 512
-    assert probe(app, 702)["prediction"] == "a"
+    said = ranlsh(app, "forget", option, offsets, "--json")
+    assert (said["examples"], said["workers"]) == (len(marked), 1)
+    assert exported_model(app).to_bytes() == learned_from(lessons(app, but=marked))
+    assert "That stretch is forgotten" in ranlsh(app, "history")
+    teach_inline(app, range(2600, 2700))
+    assert not violations(app)
+
+    assert "it matches" in ranlsh(app, "explain", "--id", 1500)
+    candidate = tmp_path / "candidate"
+    ranlsh(app, "backtest", "--max-units", 512, "--save", candidate)
+    ranlsh(app, "checkpoint", "import", candidate)
+    assert exported_model(app).settings["max_units"] == 512
+    served = probe(app, 3)
+    assert (served["prediction"], served["model_version"]) == ("a", 2700 - len(marked))
     assert worker.running

@@ -1,14 +1,15 @@
 """Giving the workers a command, and waiting until they have carried it out."""
 
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Sequence
 
 from confluent_kafka.admin import AdminClient
 from msgspec.structs import replace
 
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
-from ranlsh_worker.kafka.client.sender import send
+from ranlsh_worker.kafka.client.sender import LogRecords, send
 from ranlsh_worker.learning.commands import Command, Forget, Install, after
 from ranlsh_worker.learning.history import Rebuilding, Saved, Serving, leading_to
 from ranlsh_worker.serde.formats.codecs import Codec
@@ -22,11 +23,11 @@ def starting_point(past: Past, command: Command, *more: Saved) -> Saved | None:
     return next(reversed(leading_to([*past.saved, *more], in_force)), None)
 
 
-def give(past: Past, command: Command, codec: Codec) -> int:
-    """Returns its offset. It is one record, so it is given whole or not at all."""
-    record = b"command", codec.encode(command)
-    [offset] = send(past.worker.cluster, [(past.models.examples, [record])])
-    return offset
+def give(past: Past, command: Command, codec: Codec, words: Sequence[LogRecords] = ()) -> int:
+    """Returns its offset. It and the `words` to the joins are written all or not at all."""
+    own = past.models.examples, [(b"command", codec.encode(command))]
+    transactional_id = f"{past.worker.name}.command.{uuid.uuid4().hex}"
+    return send(past.worker.cluster, [*words, own], transactional_id)[-1]
 
 
 def await_workers(past: Past, offset: int, on_progress: Callable[[int], None]) -> int:
@@ -56,6 +57,8 @@ def in_words(command: Command) -> str:
         return f"install the model {command.candidate[:8]}"
     if not isinstance(command, Forget):
         return f"take back the command at {command.of}"
+    if command.is_erasure:
+        return f"forget the id {command.of_id!r}, for good"
     conditions = (("label", command.of_class), ("id", command.of_id))
     which = "".join(f", {name} {value!r}" for name, value in conditions if value is not None)
     return f"forget offsets {command.start}:{command.stop}{which}"

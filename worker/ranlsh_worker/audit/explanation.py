@@ -1,133 +1,151 @@
-"""Finding the prediction that a record got, and making it again."""
+"""Making a record's prediction again, with the model as it then was."""
 
-import sys
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+from ranlsh_worker.audit import lookup
+from ranlsh_worker.audit.lookup import InputPlace, Published
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.build import this_build
-from ranlsh_worker.errors import Unusable, UserError
+from ranlsh_worker.errors import UserError
 from ranlsh_worker.join.settings import JoinSettings
-from ranlsh_worker.kafka.client.offsets import Log, held_offsets, stable_end
-from ranlsh_worker.kafka.client.scan import scan
-from ranlsh_worker.kafka.topics.admin import partition_count
-from ranlsh_worker.learning.commands import name_of
-from ranlsh_worker.learning.history import Candidate, Saved
+from ranlsh_worker.learning.commands import after, name_of
+from ranlsh_worker.learning.history import Candidate, Saved, leading_to, newest
 from ranlsh_worker.learning.model_store import ModelAtOffset
 from ranlsh_worker.learning.snapshot import saved_settings
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serde.output.typed import read_output
+from ranlsh_worker.serde.input.features import plain
 from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.serving.server import Server
-from ranlsh_worker.settings import RecordSettings, RegistryAccess
+from ranlsh_worker.settings import EMBEDDED_NAME, RecordSettings, RegistryAccess
 
 _COMPARED = ("confidence", "probabilities", "similarity", "status", "model_version", "score")
-_STRIDE = 2000
-"""The predictions are searched by halves, down to this many offsets."""
+_MOST_MODELS = 8
+"""How many commands a worker may have had yet to carry out."""
+_SLACK_MS = 1000
+"""For clocks that differ."""
 
 
 class Recomputed(NamedTuple):
     matches: bool
+    record: Any
+    """Its features."""
     served: Fields
     recomputed: Fields
     reasons: list[Any]
+    label: Fields | None
     notes: list[str]
 
 
-def explain(
-    past: Past, partition: int, offset: int, reasons: int, registry: RegistryAccess | None
+class _Answer(NamedTuple):
+    output: Fields
+    features: Any
+    refusal: str = ""
+
+
+def explain_id(
+    past: Past,
+    record_id: str,
+    reasons: int = 5,
+    registry: RegistryAccess | None = None,
+    most: int | None = None,
 ) -> Recomputed:
-    record = _input_record(past, Log(past.worker.input, partition), offset)
-    served, time = _prediction(past, partition, offset)
-    if served.get("model_offset") is None:
-        raise UserError("That prediction was made before the model was shared.")
-    copy = past.models.model_at(served["model_offset"])
-    neighbours = _checkpoints_around(past, time)
+    """Its latest prediction, among the `most` newest of each partition."""
+    served = lookup.prediction_for(past, record_id, most)
+    return _explain(past, lookup.input_record(past, served.place), served, reasons, registry)
+
+
+def explain_place(
+    past: Past, place: InputPlace, reasons: int = 5, registry: RegistryAccess | None = None
+) -> Recomputed:
+    record = lookup.input_record(past, place)
+    return _explain(past, record, lookup.prediction_at(past, place), reasons, registry)
+
+
+def _explain(
+    past: Past, record: Chunk, served: Published, reasons: int, registry: RegistryAccess | None
+) -> Recomputed:
+    neighbours, sequel = _checkpoints_around(past, served.time), lookup.sequel_of(past, served)
     attempts = []
-    for saved in neighbours:  # the workers may have been given other options in between
-        data = past.models.load([saved, copy.source]).data
-        settings = saved_settings(data, registry)
-        again = _serve(record, partition, copy, replace(settings, reasons=0))
-        attempts.append((_agree(served, again), again, settings))
+    for model, settings in _possibilities(past, served, neighbours, registry):
+        again = _serve(record, served, model, replace(settings, reasons=0))
+        attempts.append((_agree(served.fields, again.output), again, model, settings))
         if attempts[-1][0]:
             break
-    matches, again, settings = max(attempts, key=lambda attempt: attempt[0])
-    why = _serve(record, partition, copy, replace(settings, reasons=reasons, threshold=None))
-    builds = sorted({each.build for each in (*neighbours, copy.source)} - {this_build()})
+    if not attempts:
+        raise past.too_old("The model that made this prediction")
+    matches, again, model, settings = max(attempts, key=lambda each: (each[0], not each[1].refusal))
+    if again.refusal:
+        raise UserError(f"The record cannot be read again: {again.refusal}")
+    why = _serve(record, served, model, replace(settings, reasons=reasons, threshold=None))
     notes = [
         f"It may have been served by {build}, and this is {this_build()}. Only the same release "
         "on the same kind of CPU is sure to give the same result."
-        for build in builds
+        for build in sorted({each.build for each in (*neighbours, model.source)} - {this_build()})
     ]
-    return Recomputed(matches, served, again, why.get("reasons", []), notes)
+    features, found = _without_vectors(again.features), why.output.get("reasons", [])
+    return Recomputed(matches, features, served.fields, again.output, found, sequel.label, notes)
 
 
-def _input_record(past: Past, log: Log, offset: int) -> Chunk:
-    cluster, name = past.worker.cluster, past.worker.name
-    if log.partition >= (count := partition_count(cluster.connect(), log.topic)):
-        raise UserError(f"{log.topic} has {count} partitions, so none is {log.partition}.")
-    held = held_offsets(cluster, name, [log])[log]
-    if offset < held.start:
-        raise UserError(
-            f"That record has expired: partition {log.partition} of {log.topic} now begins at "
-            f"offset {held.start}."
-        )
-    for chunk in scan(past.worker, log, range(offset, min(offset + 1, held.stop)), size=1):
-        return chunk
-    raise UserError(f"Partition {log.partition} of {log.topic} has no record at offset {offset}.")
+def _possibilities(
+    past: Past, served: Published, neighbours: list[Saved], registry: RegistryAccess | None
+) -> Iterator[tuple[ModelAtOffset, RecordSettings]]:
+    """The workers may have been given other options between two checkpoints."""
+    if "model_offset" not in served.fields:
+        raise UserError("That prediction was made by a partition's own model, before 0.3.0.")
+    offset = served.fields["model_offset"]
+    models = _of_version(past, served) if offset is None else [past.models.model_at(offset)]
+    for model in models:
+        for saved in neighbours:
+            yield model, saved_settings(past.models.load([saved, model.source]).data, registry)
 
 
-def _prediction(past: Past, partition: int, offset: int) -> tuple[Fields, float]:
-    """With its time. A partition's predictions are in the order of their records."""
-    worker = past.worker
-    width = max(partition_count(worker.cluster.connect(), worker.predictions), 1)
-    log = Log(worker.predictions, partition % width)
-    first = held_offsets(worker.cluster, worker.name, [log])[log].start
-    end = stable_end(worker.cluster, worker.name, log)
+def _of_version(past: Past, served: Published) -> Iterator[ModelAtOffset]:
+    """A forget takes versions back, so there is one such model for each set of commands in force.
 
-    def predictions(start: int) -> Iterator[tuple[Fields, float]]:
-        for chunk in scan(worker, log, range(start, end), size=100):
-            for value, stamp in zip(chunk.values, chunk.timestamps, strict=True):
-                with suppress(Unusable):
-                    fields = read_output(value or b"", past.settings)
-                    if fields.get("partition") == partition:
-                        yield fields, stamp / 1000
-
-    def next_offset(start: int) -> int:
-        return next((int(fields["offset"]) for fields, _ in predictions(start)), sys.maxsize)
-
-    starts = range(first, max(end, first + 1), _STRIDE)
-    for fields, time in predictions(starts[bisect_right(starts, offset, 1, key=next_offset) - 1]):
-        if fields["offset"] == offset:
-            return fields, time
-        if fields["offset"] > offset:
-            break
-    raise UserError(
-        f"{worker.predictions} has no prediction for that record. It is a label, was rejected, "
-        "has not been served yet, or its prediction has expired."
-    )
+    The latest set comes first. An earlier one serves on until the workers have rebuilt the model.
+    """
+    models, time = past.models, served.time
+    end = models.offset_at(time + _SLACK_MS, past.held.stop)
+    settled = [each for each in past.saved if each.timestamp * 1000 <= time - _SLACK_MS]
+    if not (start := newest(settled) or newest(past.saved, min(e.offset for e in past.saved))):
+        return
+    given = models.commands(range(start.offset, end))
+    for in_force in list(accumulate(given, after, initial=start.commands))[::-1][:_MOST_MODELS]:
+        points = [each for each in leading_to(past.saved, in_force) if each.offset <= end]
+        if found := models.model_of_version(served.fields["model_version"], in_force, points):
+            yield found
 
 
-def _checkpoints_around(past: Past, time: float) -> list[Saved]:
+def _checkpoints_around(past: Past, time: int) -> list[Saved]:
     saved = [each for each in past.saved if not isinstance(each, Candidate)]
     saved.sort(key=lambda each: each.timestamp)
-    after = bisect_right(saved, time, key=lambda each: each.timestamp)
-    return saved[max(after - 1, 0) : after + 1]
+    later = bisect_right(saved, time / 1000, key=lambda each: each.timestamp)
+    return saved[max(later - 1, 0) : later + 1]
 
 
-def _serve(record: Chunk, partition: int, copy: ModelAtOffset, settings: RecordSettings) -> Fields:
-    settings, join = replace(settings, output_format="json", ask=None, copy=()), JoinSettings()
-    server = Server(settings, join, Routing(join), partition)
-    passage = server.read(record, copy.model, 0)
-    server.answer(passage, copy.model, copy.offset, server.predict)
-    outcome = passage.outcome
-    for rejection in outcome.rejections:
-        raise UserError(f"The record cannot be read again: {rejection.message}")
-    return JSON.decode(outcome.predictions.values[0]) if outcome.predictions.values else {}
+def _serve(
+    record: Chunk, served: Published, model: ModelAtOffset, settings: RecordSettings
+) -> _Answer:
+    settings = replace(settings, output_format="json", ask=None, copy=())
+    join, (topic, partition, _) = JoinSettings(wait=0), served.place
+    server = Server(settings, join, Routing(join), partition, topic)
+    passage = server.read(record, model.model, served.time)
+    server.answer(passage, model.model, served.fields["model_offset"], server.predict)
+    outputs, rejections = passage.outcome.predictions.values, passage.outcome.rejections
+    if not outputs:
+        return _Answer({}, None, rejections[0].message if rejections else "it has no features")
+    return _Answer(JSON.decode(outputs[0]), plain(passage.records.features[0] or {}))
+
+
+def _without_vectors(features: Any) -> Any:
+    if not isinstance(features, dict):
+        return features
+    return {name: each for name, each in features.items() if not EMBEDDED_NAME.fullmatch(name)}
 
 
 def _agree(served: Fields, again: Fields) -> bool:

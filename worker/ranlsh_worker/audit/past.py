@@ -10,8 +10,10 @@ from ranlsh_worker.kafka.topics.admin import Topics, partition_count, topic_id
 from ranlsh_worker.kafka.transactions.state_reader import first_progress
 from ranlsh_worker.learning.commands import InForce
 from ranlsh_worker.learning.history import Saved, leading_to
+from ranlsh_worker.learning.lost_history import ExamplesAlone
 from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
-from ranlsh_worker.learning.snapshot import saved_settings
+from ranlsh_worker.learning.models import new_model
+from ranlsh_worker.learning.snapshot import saved_settings, snapshot
 from ranlsh_worker.settings import RecordSettings
 
 
@@ -19,17 +21,14 @@ class Past:
     def __init__(self, models: ModelStore) -> None:
         self.models = models
         self.worker = models.settings
-        self.entries, saved = models.history.read()
+        self.is_lost = isinstance(models, ExamplesAlone)
+        """Whether the history is, so that the model is one that knows only the examples held."""
+        self.entries, saved = ([], models.saved()) if self.is_lost else models.history.read()
         self.held = models.held()
         self.saved = [each for each in saved if self.held.start <= each.offset <= self.held.stop]
 
     @cached_property
     def in_force(self) -> InForce:
-        if not self.saved:
-            raise UserError(
-                f"{self.worker.history} has lost the model. Install one with "
-                "`ranlsh checkpoint import`."
-            )
         return self.models.in_force(self.saved, self.held.stop)
 
     @cached_property
@@ -49,6 +48,12 @@ class Past:
         """Those that the workers had last."""
         return saved_settings(self.latest.data)
 
+    @property
+    def notes(self) -> list[str]:
+        """For whoever takes its model."""
+        held = f"{self.worker.examples} still holds, from offset {self.held.start} on"
+        return [f"The history is lost, so this model knows only what {held}."] * self.is_lost
+
     def too_old(self, what: str) -> UserError:
         earliest = self.points[0]
         return UserError(
@@ -57,31 +62,40 @@ class Past:
         )
 
 
-def has_history(cluster: Cluster, name: str) -> bool:
+def has_examples(cluster: Cluster, name: str) -> bool:
     """Not before the first start, nor where only a release with a model for each partition ran."""
-    return f"{name}.history" in cluster.connect().list_topics(timeout=REQUEST_SECONDS).topics
+    return f"{name}.examples" in cluster.connect().list_topics(timeout=REQUEST_SECONDS).topics
 
 
-def past_of(cluster: Cluster, name: str) -> Past:
+def past_of(cluster: Cluster, name: str, *, may_be_lost: bool = False) -> Past:
     admin = cluster.connect()
     progress = first_progress(cluster, admin, name)
     application = Application(cluster, name, (progress.input if progress else name,))
-    for topic in (application.examples, application.history):
-        if partition_count(admin, topic):
-            continue
-        if not progress:
-            raise UserError(f"There is no topic {topic}. Check --name.")
-        raise UserError(f"There is no topic {topic} yet. Start a worker, which makes it.")
-    return Past(ModelStore(application, topic_id(admin, application.examples)))
+    if not partition_count(admin, topic := application.examples):
+        cure = "Start a worker, which makes it" if progress else "Check --name"
+        raise UserError(f"There is no topic {topic}. {cure}.")
+    examples_id = topic_id(admin, topic)
+    if partition_count(admin, application.history):
+        past = Past(ModelStore(application, examples_id))
+        if past.saved:
+            return past
+    if not may_be_lost:
+        raise UserError(
+            f"{application.history} holds no model. Start a worker, which makes one from the "
+            "examples if it can, or install one with `ranlsh checkpoint import`."
+        )
+    settings = RecordSettings()
+    return Past(ExamplesAlone(application, examples_id, snapshot(settings, new_model(settings))))
 
 
-def prepare_history(cluster: Cluster, name: str, input: str | None) -> None:
-    """Make the topics that a model needs, for an application that may never have run."""
+def prepare_history(cluster: Cluster, name: str, input: str | None) -> bool:
+    """Make the topics that a model needs. Returns whether a worker has ever used them."""
     admin = cluster.connect()
     progress = first_progress(cluster, admin, name)
     application = Application(cluster, name, (progress.input if progress else input or name,))
     if not all(partition_count(admin, topic) for topic in application.lasting):
         cluster.while_unknown(Topics(admin, application).prepare)
+    return bool(progress and progress.has_history)
 
 
 def as_time(seconds: float) -> str:

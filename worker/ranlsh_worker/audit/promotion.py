@@ -1,7 +1,6 @@
 """Choosing a candidate, and making it the model that serves."""
 
 import hashlib
-import time
 from dataclasses import replace
 
 from msgspec import structs
@@ -11,7 +10,7 @@ from ranlsh_worker.audit.commanding import starting_point
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.audit.replay import Newcomer
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.learning.commands import Install, installed
+from ranlsh_worker.learning.commands import Install, forgets, installed
 from ranlsh_worker.learning.history import Candidate, Origin, Tried
 from ranlsh_worker.learning.models import new_model
 from ranlsh_worker.learning.snapshot import with_model
@@ -39,10 +38,12 @@ def newcomer_for(past: Past, given: RecordSettings, afresh: bool) -> Newcomer | 
 
 def remember(past: Past, file: bytes, fields: Install) -> None:
     """So that, once imported, the model in this file learns on from where the backtest ended."""
+    if past.is_lost:
+        return
     tried = Tried(
         id=_hash(file),
         offset=past.held.stop,
-        timestamp=time.time(),
+        timestamp=past.worker.cluster.clock.now() / 1000,
         commands=past.in_force,
         ignore=fields.ignore,
         features=fields.features,
@@ -73,9 +74,10 @@ def nominate(past: Past, model: Model, file: bytes, live: bytes | None) -> tuple
 
 
 def begin_anew(past: Past, model: Model) -> None:
-    """Where the history is lost, there is no model to command. The workers start from this one."""
-    past.models.history.delete(past.entries)
-    past.models.history.save(Origin, past.held.stop, (), with_model(None, model))
+    """Where there is no model to command, the workers start from this one. Forgets stay."""
+    history = past.models.history
+    history.delete(history.read().entries)
+    history.save(Origin, past.held.stop, tuple(forgets(past.in_force)), with_model(None, model))
 
 
 def _hash(file: bytes) -> str:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ranlsh import Model
@@ -10,7 +10,7 @@ from ranlsh_worker.audit.past import Past
 from ranlsh_worker.learning.commands import InForce, Install, forgets, installed
 from ranlsh_worker.learning.examples import Example, read_examples
 from ranlsh_worker.learning.history import Candidate
-from ranlsh_worker.learning.learn import learn
+from ranlsh_worker.learning.learn import Lessons, lessons, teach
 
 
 class Newcomer(NamedTuple):
@@ -23,10 +23,11 @@ class Newcomer(NamedTuple):
 class Replay:
     """Without a newcomer it replays the model that served, from the earliest checkpoint.
 
-    A command takes effect where it stands in the log, as it did for the workers.
+    Offsets must not go back.
     """
 
     def __init__(self, past: Past, newcomer: Newcomer | None, commands: Sequence[int]) -> None:
+        """`commands` has the offset past which each served."""
         self._past, self._newcomer, self._commands = past, newcomer, deque(commands)
         self.in_force: InForce = ()
         self._model: Model | None = None
@@ -35,22 +36,29 @@ class Replay:
         """Read, but not learned yet."""
 
     def model_at(self, offset: int) -> Model:
-        """Offsets must not go back."""
         while self._commands and self._commands[0] < offset:
             self._commands.popleft()
             self._model = None
         model = self._model = self._model or self._begin(offset)
-        while self._offsets or self._read():
-            count = bisect_left(self._offsets, offset)
-            learn(model, self._offsets[:count], self._examples[:count], self.in_force)
-            self._offsets, self._examples = self._offsets[count:], self._examples[count:]
-            if self._offsets:
-                break
+        for some in self.lessons_before(offset):
+            teach(model, some)
         return model
+
+    def lessons_before(self, offset: int) -> Iterator[Lessons]:
+        """The next ones, which the caller must teach the model."""
+        while (self._offsets or self._read()) and (count := bisect_left(self._offsets, offset)):
+            kept = lessons(self._offsets[:count], self._examples[:count], self.in_force)
+            self._offsets, self._examples = self._offsets[count:], self._examples[count:]
+            if kept:
+                yield kept
 
     def narrowed(self, records: list[Any]) -> list[Any]:
         fields = self._newcomer.fields if self._newcomer else Install("")
         return [each or {} for each in fields.narrowed(records)]
+
+    @property
+    def fields(self) -> Install:
+        return installed(self.in_force)
 
     def _begin(self, offset: int) -> Model:
         past = self._past
@@ -60,8 +68,8 @@ class Replay:
             in_force = past.models.in_force(past.saved, known)
             self.in_force = (*forgets(in_force), self._newcomer.fields)
         else:
-            copy = past.models.model_at(offset)
-            model, start, self.in_force = copy.model, offset, copy.commands
+            served = past.models.model_at(offset)
+            model, start, self.in_force = served.model, offset, served.commands
         self._chunks = past.models.read(range(start, past.held.stop))
         self._offsets, self._examples = (), []
         return model
@@ -70,10 +78,6 @@ class Replay:
         if chunk := next(self._chunks, None):
             self._offsets, self._examples = chunk.offsets, read_examples(chunk, Example)
         return chunk is not None
-
-    @property
-    def fields(self) -> Install:
-        return installed(self.in_force)
 
 
 def earliest_offset(past: Past) -> int:

@@ -1,11 +1,12 @@
 """The examples over time, and how good the predictions were that their records had been served."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ranlsh_worker.audit.past import Past, as_time
-from ranlsh_worker.learning.commands import Command, Forget, commands_in, forgets, name_of
+from ranlsh_worker.learning.commands import Command, commands_in, forgets, forgotten, name_of
+from ranlsh_worker.learning.contradictions import ContradictionDetector, SuspectStretch
 from ranlsh_worker.learning.examples import Audited, read_examples
 
 _MOST_PERIODS = 48
@@ -18,7 +19,8 @@ class Period:
         self.start = self.stop = start
         """Offsets."""
         self._counts: Counter[str] = Counter()
-        self._checks: Counter[tuple[str | None, str | None]] = Counter()
+        self._checks: defaultdict[tuple[str | None, str | None], float] = defaultdict(float)
+        """By true and served class, how many records the examples stand for."""
 
     def add(self, offset: int, example: Audited, is_forgotten: bool) -> None:
         self.stop = offset + 1
@@ -26,17 +28,20 @@ class Period:
         self._counts["forgotten"] += is_forgotten
         if example.source == "correction":  # its record has been counted where it was first
             self._counts["corrections"] += 1
-        elif not example.served.is_picked:
-            self._checks[name_of(example.label), name_of(example.served.prediction)] += 1
+        elif example.served.model_version >= 0 and not example.served.is_picked:
+            self._checks[name_of(example.label), name_of(example.served.prediction)] += (
+                example.weight
+            )
 
     def merge(self, other: "Period") -> None:
         self.start, self.stop = min(self.start, other.start), max(self.stop, other.stop)
         self._counts += other._counts
-        self._checks += other._checks
+        for pair, weight in other._checks.items():
+            self._checks[pair] += weight
 
     def figures(self, positive: str | None) -> dict[str, Any]:
         def share(of: Callable[[str | None, str | None], bool]) -> float | None:
-            pairs = [(pair, count) for pair, count in self._checks.items() if of(*pair)]
+            pairs = [(pair, count) for pair, count in self._checks.items() if count and of(*pair)]
             right = sum(count for (truth, served), count in pairs if truth == served)
             return right / sum(count for _, count in pairs) if pairs else None
 
@@ -44,7 +49,9 @@ class Period:
         figures |= {name: self._counts[name] for name in ("examples", "corrections", "forgotten")}
         figures["accuracy"] = share(lambda *_: True)
         if positive is not None:
-            figures["positives"] = sum(n for (c, _), n in self._checks.items() if c == positive)
+            figures["positives"] = round(
+                sum(n for (c, _), n in self._checks.items() if c == positive)
+            )
             figures["precision"] = share(lambda _, served: served == positive)
             figures["recall"] = share(lambda truth, _: truth == positive)
         return figures
@@ -56,21 +63,24 @@ class Timeline(NamedTuple):
     periods: list[dict[str, Any]]
     commands: list[tuple[Command, str]]
     """Each with the time at which it was given."""
+    stretches: list[dict[str, Any]]
+    """Those whose labels abruptly contradicted the model."""
 
 
 def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> Timeline:
     """An example counts at the time when it was written, which is when it was learned."""
     lengths, periods, commands = iter(_LENGTHS), dict[int, Period](), []
-    length, in_force = next(lengths), forgets(past.in_force)
+    length, detector = next(lengths), ContradictionDetector()
     for chunk in past.models.read(offsets):
         seconds = [stamp // 1000 for stamp in chunk.timestamps]
-        near = [f for f in in_force if f.start <= chunk.offsets[-1] and chunk.offsets[0] < f.stop]
         examples = read_examples(chunk, Audited)
+        gone = forgotten(past.in_force).among(chunk.offsets, examples)
+        detector.see(chunk.offsets, examples)
         for offset, second, each in zip(chunk.offsets, seconds, examples, strict=True):
             if each.label is not None:
                 start = second - second % length
                 period = periods.get(start) or periods.setdefault(start, Period(offset))
-                period.add(offset, each, bool(near) and _is_forgotten(near, offset, each))
+                period.add(offset, each, offset in gone)
         for command in commands_in(chunk):
             commands.append((command, as_time(seconds[chunk.offsets.index(command.offset)])))
         while len(periods) > _MOST_PERIODS:
@@ -79,11 +89,27 @@ def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> 
         on_progress(chunk.offsets[-1])
     positive = past.settings.positive
     rows = [{"time": as_time(at), **periods[at].figures(positive)} for at in sorted(periods)]
-    return Timeline(length, rows, commands)
+    return Timeline(length, rows, commands, [_facts(past, each) for each in detector.stretches])
 
 
-def _is_forgotten(commands: Sequence[Forget], offset: int, example: Audited) -> bool:
-    return any(command.drops(offset, example.id, example.label) for command in commands)
+def _facts(past: Past, stretch: SuspectStretch) -> dict[str, Any]:
+    start, stop, is_settled = stretch
+    # Its ends are known only to within a few examples, so its middle decides.
+    middle = (start + (past.held.stop if stop is None else stop)) // 2
+    is_gone = any(e.start <= middle < e.stop and e.of_id is None for e in forgets(past.in_force))
+    return {
+        "offsets": stretch.offsets,
+        "since": _time_of(past, start),
+        "until": None if stop is None else _time_of(past, stop),
+        "settled": is_settled,
+        "forgotten": is_gone,
+        "command": None if is_gone else stretch.forget_command(past.worker.name),
+    }
+
+
+def _time_of(past: Past, offset: int) -> str:
+    [chunk] = past.models.read(range(offset, offset + 1))
+    return as_time(next(iter(chunk.timestamps)) / 1000)
 
 
 def _merged(periods: dict[int, Period], length: int) -> dict[int, Period]:

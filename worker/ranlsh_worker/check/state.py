@@ -14,6 +14,7 @@ from ranlsh_worker.kafka.topics.admin import TopicLayout, id_of
 from ranlsh_worker.kafka.transactions.state import Progress, TaskState
 from ranlsh_worker.kafka.transactions.state_reader import read_state
 from ranlsh_worker.learning.history import leading_to, newest
+from ranlsh_worker.learning.lost_history import check_rebuildable
 from ranlsh_worker.learning.model_store import ModelStore
 from ranlsh_worker.learning.models import check_model
 from ranlsh_worker.learning.snapshot import saved_settings
@@ -22,7 +23,7 @@ from ranlsh_worker.migrate.standby import is_of_an_earlier_release
 from ranlsh_worker.runtime.restore import StoredTask
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.runtime.start import start_of
-from ranlsh_worker.runtime.tasks import foreign_group, lost_history
+from ranlsh_worker.runtime.tasks import foreign_group
 from ranlsh_worker.serving.hints import warn_of_other_fields
 
 
@@ -88,7 +89,10 @@ def _model(settings: WorkerSettings, layout: TopicLayout, first: Progress | None
             warn_of_other_fields(saved_settings(copy.data), settings.records)
             return f"the model would go on from offset {copy.offset} of {settings.examples}"
     if first and first.has_history:
-        raise lost_history(settings)
+        if settings.examples not in layout.ids:
+            raise UserError(f"{settings.examples} is gone. Use `ranlsh checkpoint import`.")
+        check_rebuildable(ModelStore(settings, layout.ids[settings.examples]))
+        return f"the history is lost, and the model would be rebuilt from {settings.examples}"
     if first and (former := former_model(settings, first)):
         check_model(settings.records, former.model)
         return f"the model would begin as {former}"

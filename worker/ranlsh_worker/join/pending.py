@@ -136,6 +136,11 @@ def _key(text: bytes) -> bytes:
     return text if 0 < len(text) <= _LONGEST_KEY else hashlib.sha256(text).digest()
 
 
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where `scatter` puts a row with this key."""
+    return zlib.crc32(key) % partitions
+
+
 def scatter(whole: Rows, partitions: int, fallback: int = 0) -> Iterator[tuple[int, bytes]]:
     """Messages of bounded size, each with its partition. Rows without an id go to `fallback`."""
     rows: list[list[int]] = [[] for _ in range(partitions)]

@@ -83,7 +83,7 @@ class Resolver:
             is_copy = values in earlier
             waits = not known.label and time <= self._deadline(known)
             if not (waits or is_copy) and is_another_record(earlier[0], values):
-                known.versions, known.label, known.is_forgotten = [], b"", False
+                known.versions, known.label = [], b""
                 self._begin(known, seq, time, label)
             elif label:  # its other fields may give the outcome away
                 self._settle(seq, _NO_EXAMPLE)
@@ -94,6 +94,7 @@ class Resolver:
 
     def _begin(self, known: IdState, seq: int, time: int, label: bytes | None) -> None:
         """For the first record of an id, whose label may have come with it or before it."""
+        known.is_forgotten = False
         known.versions, skew = [seq], time - (time if known.time is None else known.time)
         if label:
             known.label, known.time, known.source = label, time, None
@@ -123,7 +124,7 @@ class Resolver:
         is_dated = time is not None and known.time is not None and source == known.source
         if known.is_erased:
             return
-        if known.label and is_dated and (time or 0) < (known.time or 0):
+        if known.label and not known.is_forgotten and is_dated and (time or 0) < (known.time or 0):
             events["outdated"] += 1
             return
         is_first = not known.label

@@ -1,15 +1,18 @@
 """Checkpoints of the model. One worker writes them, in the background, and thins them."""
 
 import logging
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from copy import copy
+from functools import partial
 
 from confluent_kafka import KafkaException
 
 from ranlsh_worker.kafka.client.cluster import describe, stop_if_hopeless
 from ranlsh_worker.kafka.topics.retention import Retention
-from ranlsh_worker.learning.commands import InForce
-from ranlsh_worker.learning.history import Checkpoint, HistoryEntry, Tried, surplus
+from ranlsh_worker.learning.commands import InForce, forgotten
+from ranlsh_worker.learning.erasure import Compactor
+from ranlsh_worker.learning.history import Checkpoint, HistoryEntry, Saved, Tried, newest, surplus
 from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
 from ranlsh_worker.learning.snapshot import snapshot
 from ranlsh_worker.monitoring.metrics import Metrics
@@ -26,6 +29,11 @@ _SCRAP_SECONDS = 3600
 """After this long, half-written checkpoints and workers' notes are deleted."""
 
 
+def upkeep_seconds(settings: WorkerSettings) -> float:
+    """How often what has outlived --history is looked for."""
+    return min(max(settings.history_seconds / 10, 1), 60)
+
+
 class CheckpointWriter:
     def __init__(
         self, settings: WorkerSettings, models: ModelStore, retention: Retention, metrics: Metrics
@@ -40,6 +48,8 @@ class CheckpointWriter:
         self._committed: int | None = None
         self._due_at = self._due_after = 0.0
         """By the clock, and by the seconds spent on learning."""
+        self._thin_at = 0.0
+        self._compactor = Compactor(settings)
 
     def distrust(self) -> None:
         """What was saved may be gone, so the next checkpoint is due now."""
@@ -60,7 +70,11 @@ class CheckpointWriter:
         self._metrics.learning.unsaved(current.offset - max(offset, current.source.offset))
         is_time = final or seconds_learning >= self._due_after or started >= self._due_at
         is_due = is_time or current.commands != commands
-        if self._saving or current.offset == offset or not is_due:
+        if self._saving:
+            return
+        if current.offset == offset or not is_due:
+            if started >= self._thin_at and not final:
+                self._submit(self._thin)
             return
         data = snapshot(self._settings.records, current.model)
         seconds = self._clock.monotonic() - started
@@ -68,10 +82,14 @@ class CheckpointWriter:
         self._saved = current.offset, current.commands
         self._due_at = started + self._settings.checkpoint_interval
         self._due_after = seconds_learning + max(_REPLAY_SECONDS, _WORK_PER_CHECKPOINT * seconds)
-        self._saving = self._thread.submit(self._save, copy(current), data)
+        self._submit(partial(self._save, copy(current), data))
 
     def close(self) -> None:
         self._thread.shutdown()
+
+    def _submit(self, work: Callable[[], None]) -> None:
+        self._thin_at = self._clock.monotonic() + upkeep_seconds(self._settings)
+        self._saving = self._thread.submit(work)
 
     def _save(self, current: ModelAtOffset, data: bytes) -> None:
         offset, commands = current.offset, current.commands
@@ -79,13 +97,14 @@ class CheckpointWriter:
             if not self._is_committed(current.unread):
                 return
             saved = self._models.history.save(Checkpoint, offset, commands, data)
-            self._metrics.checkpoints.inc()
-            self._metrics.learning.checkpointed(saved.timestamp, saved.size)
-            self._thin()
         except KafkaException as error:
             stop_if_hopeless(error.args[0])
             log.warning("the model was not checkpointed: %s", describe(error))
             self._saved = -1, commands
+            return
+        self._metrics.checkpoints.inc()
+        self._metrics.learning.checkpointed(saved.timestamp, saved.size)
+        self._thin()
 
     def _is_committed(self, offset: int | None) -> bool:
         """An example whose commit has lost its marker is aborted, and then written again."""
@@ -96,9 +115,19 @@ class CheckpointWriter:
         return True
 
     def _thin(self) -> None:
+        try:
+            self._delete_surplus()
+            self._compactor.roll_if_due()
+        except KafkaException as error:
+            stop_if_hopeless(error.args[0])
+            log.warning("old checkpoints were not deleted: %s", describe(error))
+
+    def _delete_surplus(self) -> None:
         models, now = self._models, self._clock.now() / 1000
         entries, saved = models.history.read()
-        gone: list[HistoryEntry] = list(surplus(saved, now - self._settings.history_seconds))
+        horizon = now - self._settings.history_seconds
+        erased_before = self._erased_before(saved, horizon)
+        gone: list[HistoryEntry] = list(surplus(saved, horizon, erased_before))
         kept = [each for each in saved if each not in gone]
         oldest = min((each.offset for each in kept), default=0)
         for each in entries:
@@ -107,3 +136,17 @@ class CheckpointWriter:
                 gone.append(each)
         models.history.delete(gone)
         self._retention.trim(models.examples, oldest)
+        if gone and len(kept) == 1:  # a second is kept, in case one is damaged
+            self.distrust()
+        # The last worker may have stopped between the tombstones and their compaction.
+        is_unsure = erased_before and not self._compactor.has_begun
+        if is_unsure or any(each.offset < erased_before for each in gone):
+            self._compactor.deleted()
+
+    def _erased_before(self, saved: Sequence[Saved], horizon: float) -> int:
+        """The offset after the last command that erased an id before the time `horizon`."""
+        last = newest(saved)
+        if not (last and (erasures := forgotten(last.commands).erased.values())):
+            return 0
+        expired = self._models.offset_at(round(horizon * 1000), last.offset)
+        return max((each.offset + 1 for each in erasures if each.offset < expired), default=0)

@@ -1,21 +1,31 @@
 """Commands in NAME.examples, and which of them are in force."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
 
 from ranlsh import PAST_MARK, RecordError, class_name
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.learning.examples import read_whole
-from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serde.input.ids import id_text
+from ranlsh_worker.learning.examples import Audited, Example, read_whole
+from ranlsh_worker.serde.input.batch import Batch, Chunk
+from ranlsh_worker.serde.input.ids import id_text, id_texts
 from ranlsh_worker.serde.input.selection import Selection
 from ranlsh_worker.settings import TIME_FEATURE, RecordSettings
 
+FOR_GOOD = 2**53 - 1
+"""The `stop` of a forget that also drops examples yet to come. Any reader of JSON can hold it."""
 
-class _Command(msgspec.Struct, tag_field="command", frozen=True, kw_only=True, omit_defaults=True):
+
+class _Command(
+    msgspec.Struct,
+    tag_field="command",
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    cache_hash=True,
+):
     offset: int = -1
     """Its own, once it has been read back."""
 
@@ -28,6 +38,11 @@ class Forget(_Command, tag="forget", frozen=True):
     stop: int
     of_class: str | None = None
     of_id: str | None = None
+
+    @property
+    def is_erasure(self) -> bool:
+        """Whether it keeps an id out of the model for good."""
+        return self.stop == FOR_GOOD and self.of_id is not None and self.of_class is None
 
     def drops(self, offset: int, record_id: Any, label: Any) -> bool:
         return (
@@ -48,9 +63,17 @@ class Install(_Command, tag="install", frozen=True):
     features: tuple[str, ...] = ()
     """Like `ignore`, it narrows what the candidate sees of an example."""
 
+    @property
+    def narrows(self) -> bool:
+        return bool(self.ignore or self.features)
+
+    def takes_whole(self, settings: RecordSettings) -> bool:
+        """Whether the model learns records just as these settings read them."""
+        return not self.features and set(self.ignore) <= set(settings.ignore)
+
     def narrowed(self, records: list[Any]) -> list[Any]:
         """Changes the records. One of which nothing is left becomes None."""
-        if not (self.ignore or self.features):
+        if not self.narrows:
             return records
         settings = RecordSettings(ignore=self.ignore, features=self.features)
         selection, keeps = Selection(settings), cache(settings.keeps_added)
@@ -82,6 +105,7 @@ def after(in_force: InForce, command: Command) -> InForce:
     return (*in_force, command)
 
 
+@lru_cache(8)
 def installed(in_force: InForce) -> Install:
     """Names the candidate from which the model descends: none for the application's first."""
     return next((each for each in reversed(in_force) if isinstance(each, Install)), Install(""))
@@ -89,6 +113,36 @@ def installed(in_force: InForce) -> Install:
 
 def forgets(in_force: InForce) -> list[Forget]:
     return [each for each in in_force if isinstance(each, Forget)]
+
+
+class Forgotten:
+    """What some commands drop. Erasures are looked up by id, since there may be thousands."""
+
+    def __init__(self, in_force: InForce) -> None:
+        commands = forgets(in_force)
+        self.erased = {each.of_id: each for each in reversed(commands) if each.is_erasure}
+        self._others = [each for each in commands if not each.is_erasure]
+
+    def among(self, offsets: Sequence[int], examples: Sequence[Example | Audited]) -> set[int]:
+        """The offsets of those that are dropped."""
+        found: set[int] = set()
+        for forget in self._others:
+            if offsets and forget.start <= offsets[-1] and offsets[0] < forget.stop:
+                pairs = zip(offsets, examples, strict=True)
+                found.update(at for at, each in pairs if forget.drops(at, each.id, each.label))
+        if erased := self.erased:
+            texts = zip(offsets, id_texts([each.id for each in examples]), strict=True)
+            found.update(at for at, text in texts if text in erased and erased[text].start <= at)
+        return found
+
+    def unlabel(self, batch: Batch) -> None:
+        """A record with an erased id is still answered, but it makes no example."""
+        for row, text in enumerate(id_texts(batch.ids) if self.erased else ()):
+            if text in self.erased:
+                batch.labels[row] = batch.truths[row] = None
+
+
+forgotten = lru_cache(8)(Forgotten)
 
 
 def commands_in(chunk: Chunk) -> Iterator[Command]:

@@ -1,6 +1,7 @@
 """The records of NAME.examples: examples, and the commands that travel among them."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
@@ -35,6 +36,8 @@ class ServedPoint(msgspec.Struct, gc=False):
 
     model_version: int = -1
     model_offset: int | None = None
+    prediction: Any = None
+    confidence: float = 0.0
     ask: bool = False
     random: bool = False
 
@@ -52,7 +55,7 @@ class Example(msgspec.Struct, gc=False):
     label: Any = None
     served: ServedPoint = msgspec.field(default_factory=ServedPoint)
     delay: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] | None = None
-    weight: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 1.0
+    weight: Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)] = 1.0
     source: str | None = None
     command: str | None = None
 
@@ -66,11 +69,9 @@ class Example(msgspec.Struct, gc=False):
 class ServedAnswer(ServedPoint, gc=False):
     """What an audit needs of a prediction."""
 
-    topic: str = ""
+    topic: str | None = None
     partition: int = -1
     offset: int = -1
-    prediction: Any = None
-    confidence: float = 0.0
     score: float | None = None
 
 
@@ -80,9 +81,16 @@ class Audited(msgspec.Struct, gc=False):
     id: Any = None
     label: Any = None
     source: str | None = None
+    delay: int | None = None
     weight: float = 1.0
     entities: bytes | None = None
     served: ServedAnswer = msgspec.field(default_factory=ServedAnswer)
+
+    @property
+    def is_learned_ahead(self) -> bool:
+        """Whether it was learned as soon as its record was served, and before it was written."""
+        is_late = self.delay != 0 or self.source not in ("inline", "default")
+        return self.served.model_offset is None and not is_late
 
 
 Kind = TypeVar("Kind", Example, Audited)

@@ -89,14 +89,19 @@ def leading_to(saved: Sequence[Saved], in_force: InForce) -> list[Saved]:
     return sorted((each for each in saved if each.leads_to(in_force)), key=lambda each: each.offset)
 
 
-def surplus(saved: Sequence[Saved], horizon: float) -> list[Saved]:
-    """Checkpoints thin out with age. One from before the time `horizon` stays, to go back to."""
+def surplus(saved: Sequence[Saved], horizon: float, erased_before: int = 0) -> list[Saved]:
+    """Checkpoints thin out with age. One from before the time `horizon` stays, to go back to.
+
+    It does not if nothing has been learned since, or if it lies before the offset `erased_before`.
+    """
     if not (last := newest(saved)):
         return []
     usable = leading_to(saved, last.commands)
     kept = sorted(saved, key=lambda each: each.offset)
     anchors = [[e for e in some if e.timestamp <= horizon][-1:] for some in (kept, usable)]
     needed = [*anchors[0], *anchors[1], *usable[-2:], last]
+    is_idle = any(each.offset == last.offset and each.timestamp <= horizon for each in usable)
+    needed = [each for each in needed if each.offset >= (last.offset if is_idle else erased_before)]
     kept = [each for each in kept if each.timestamp > horizon or each in needed]
     needed += [each for each in usable if each in kept][:1]
     while len(kept) > MOST_CHECKPOINTS or (

@@ -67,9 +67,8 @@ class HistoryTopic:
             raise ValueError("its parts are missing or damaged")
         return data
 
-    def save(self, kind: type[Kind], offset: int, commands: InForce, data: bytes) -> Kind:
-        """The entry goes first, so that the parts of a failed attempt can be found and deleted."""
-        saved = kind(
+    def describe(self, kind: type[Kind], offset: int, commands: InForce, data: bytes) -> Kind:
+        return kind(
             id=uuid.uuid4().hex,
             offset=offset,
             timestamp=self._settings.cluster.clock.now() / 1000,
@@ -79,6 +78,10 @@ class HistoryTopic:
             size=len(data),
             crc32=zlib.crc32(data),
         )
+
+    def save(self, kind: type[Kind], offset: int, commands: InForce, data: bytes) -> Kind:
+        """The entry goes first, so that the parts of a failed attempt can be found and deleted."""
+        saved = self.describe(kind, offset, commands, data)
         parts = (data[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES))
         batches = [
             (self._entries, [_record(saved)]),

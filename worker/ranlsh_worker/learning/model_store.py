@@ -1,22 +1,21 @@
-"""The shared model as it was at any offset: a checkpoint, and the examples from there on."""
+"""The model as it was at any offset: a checkpoint, and the examples from there on."""
 
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
-from ranlsh_worker.kafka.client.offsets import Log, held_offsets, offsets_at, stable_end
+from ranlsh_worker.kafka.client.offsets import Log, held_offsets, offset_since, stable_end
 from ranlsh_worker.kafka.client.scan import scan
 from ranlsh_worker.learning.commands import Command, InForce, after, commands_in
 from ranlsh_worker.learning.examples import Example, read_examples
 from ranlsh_worker.learning.history import Saved, leading_to, newest
 from ranlsh_worker.learning.history_topic import HistoryTopic
-from ranlsh_worker.learning.learn import learn
+from ranlsh_worker.learning.learn import learn, lessons, teach
 from ranlsh_worker.learning.snapshot import saved_model
 from ranlsh_worker.serde.input.batch import Chunk
 
@@ -58,11 +57,12 @@ class ModelStore:
         start = held_offsets(cluster, group, [self.examples])[self.examples].start
         return range(start, stable_end(cluster, group, self.examples))
 
+    def saved(self) -> list[Saved]:
+        return self.history.read().saved
+
     def offset_at(self, time: int, end: int) -> int:
         """Of the first example written at that time or later, or else `end`."""
-        with closing(self.settings.cluster.consumer(self.settings.name)) as consumer:
-            found = offsets_at(consumer, [self.examples], max(time, 0))[self.examples]
-        return end if found < 0 else min(found, end)
+        return offset_since(self.settings.cluster, self.settings.name, self.examples, time, end)
 
     def read(self, offsets: range) -> Iterator[Chunk]:
         return scan(self.settings, self.examples, offsets, _EXAMPLES_AT_ONCE, self.stopping)
@@ -82,15 +82,33 @@ class ModelStore:
     def model_at(
         self, offset: int, on_progress: Callable[[int], None] = lambda _: None
     ) -> ModelAtOffset:
-        saved = self.history.read().saved
+        saved = self.saved()
         commands = self.in_force(saved, offset)
-        copy = self.load([e for e in leading_to(saved, commands) if e.offset <= offset][::-1])
-        copy.commands = commands
-        for chunk in self.read(range(copy.offset, offset)):
-            learn(copy.model, chunk.offsets, read_examples(chunk, Example), commands)
+        found = self.load([e for e in leading_to(saved, commands) if e.offset <= offset][::-1])
+        found.commands = commands
+        for chunk in self.read(range(found.offset, offset)):
+            learn(found.model, chunk.offsets, read_examples(chunk, Example), commands)
             on_progress(chunk.offsets[-1])
-        copy.offset = offset
-        return copy
+        found.offset = offset
+        return found
+
+    def model_of_version(
+        self, version: int, commands: InForce, points: Sequence[Saved]
+    ) -> ModelAtOffset | None:
+        """The model under these commands, if it follows from one of these checkpoints."""
+        while points and (found := self.load(points[::-1])).model.version > version:
+            points = points[: points.index(found.source)]
+        if not points:
+            return None
+        found.commands, model = commands, found.model
+        for chunk in self.read(range(found.offset, self.held().stop)):
+            kept = lessons(chunk.offsets, read_examples(chunk, Example), commands)
+            while kept and (missing := version - model.version):
+                teach(model, some := kept[:missing])
+                found.offset, kept = some[-1][0] + 1, kept[missing:]
+            if model.version == version:
+                break
+        return found if model.version == version else None
 
     def load(self, choices: Sequence[Saved]) -> ModelAtOffset:
         """The first that is intact."""

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from ranlsh import Model
 from ranlsh_worker.kafka.client.source import Source
 from ranlsh_worker.kafka.transactions.state import OutputRange
+from ranlsh_worker.learning.contradiction_alarm import ContradictionAlarm
 from ranlsh_worker.learning.examples import Example, read_examples
 from ranlsh_worker.learning.learn import learn
 from ranlsh_worker.learning.model_store import ModelStore
 from ranlsh_worker.learning.rebuilder import Rebuilder
 from ranlsh_worker.serde.input.batch import Chunk, cut
+from ranlsh_worker.serving.checks import Checks
 from ranlsh_worker.serving.outcome import Outcome
 
 log = logging.getLogger(__name__)
@@ -30,7 +32,14 @@ class Replica:
     there. If anything else turns out to lie before them, or they are aborted, it is rebuilt.
     """
 
-    def __init__(self, models: ModelStore, stopping: threading.Event, *, is_awaited: bool) -> None:
+    def __init__(
+        self,
+        models: ModelStore,
+        stopping: threading.Event,
+        *,
+        is_awaited: bool,
+        alarm: ContradictionAlarm | None = None,
+    ) -> None:
         """`is_awaited` says whether commands wait until this one has carried them out."""
         self.current = models.model_at(models.held().stop)
         self.is_sound = True
@@ -39,6 +48,7 @@ class Replica:
         self._clock, self._stopping = models.settings.cluster.clock, stopping
         self._source = Source(models.settings, models.examples.topic, _EXAMPLES_AT_ONCE, stopping)
         self._rebuilder = Rebuilder(models, self.offset, is_awaited)
+        self._alarm, self._checks = alarm, list[Checks]()
         self._expected = 0
         self._unwritten = 0
         self._written: deque[range] = deque()
@@ -81,12 +91,14 @@ class Replica:
     def expect(self, examples: int) -> None:
         self._expected += examples
 
-    def learned_ahead(self, examples: int, seconds: float) -> None:
+    def learned_ahead(self, examples: int, outcome: Outcome) -> None:
         self._unwritten += examples
-        self.seconds_learning += seconds
+        self._checks.append(outcome.checks)
+        self.seconds_learning += outcome.seconds["model"]
 
     def written(self, where: Sequence[OutputRange], examples: int) -> None:
         """So many of those that it learned ahead have been committed there."""
+        checks, self._checks = self._checks, []
         if self.is_rebuilding or not self._unwritten:
             return
         offsets = range(where[0].first, where[0].last + 1) if where else range(0)
@@ -94,12 +106,14 @@ class Replica:
             self._unwritten = 0
             self._written.append(offsets)
             self._skip_written()
+            if self._alarm:
+                self._alarm.see_checks(offsets, checks)
         else:
             self._rebuilder.start()
 
     def discard(self) -> None:
         """What it learned ahead may or may not have been committed."""
-        self.is_sound = False
+        self.is_sound, self._checks = False, []
         if not self._stopping.is_set():
             self._rebuilder.start()
 
@@ -161,6 +175,8 @@ class Replica:
         commands = [at for at, each in enumerate(examples) if each.command is not None]
         count = commands[0] if commands else len(examples)
         outcome = learn(current.model, chunk.offsets[:count], examples[:count], current.commands)
+        if self._alarm:
+            self._alarm.see(chunk.offsets[:count], examples[:count])
         current.offset = chunk.offsets[count] if commands else chunk.offsets[-1] + 1
         self._expected = max(self._expected - count, 0)
         self.seconds_learning += outcome.seconds["model"]

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
-from ranlsh_worker.kafka.application import state_topic
+from ranlsh_worker.kafka.application import Application, state_topic
 from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.kafka.client.offsets import Log
+from ranlsh_worker.kafka.client.sender import send
 from ranlsh_worker.kafka.topics.admin import partition_count
 from ranlsh_worker.kafka.transactions.state import Progress, StateCheckpoint, input_place
 from ranlsh_worker.kafka.transactions.state_reader import read_state
@@ -27,6 +29,19 @@ class FormerModel(NamedTuple):
 def former_checkpoints(cluster: Cluster, name: str) -> dict[int, StateCheckpoint]:
     """By partition. Their models stay in the state topic after an upgrade."""
     return dict(_checkpoints(cluster, name))
+
+
+def delete_former_checkpoints(application: Application) -> list[Log]:
+    """Those of the partitions that no longer need theirs. Returns the logs that ever held any."""
+    cluster, topic, logs = application.cluster, application.state, []
+    for number in range(partition_count(cluster.connect(), topic)):
+        state = read_state(cluster, application.name, place := input_place(number))
+        slots, progress = (place.key(0, ""), place.key(1, "")), state.progress()
+        keys = [key for key in state.values if key and key.startswith(slots)]
+        if keys and progress and progress.has_history:
+            logs.append(Log(topic, number))
+            send(cluster, [(logs[-1], [(key, None) for key in keys if state.values[key]])])
+    return logs
 
 
 def former_model(settings: WorkerSettings, first: Progress) -> FormerModel | None:

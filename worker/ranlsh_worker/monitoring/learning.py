@@ -24,6 +24,11 @@ class LearningMetrics:
         self.examples = Counter(
             "ranlsh_examples_total", "Examples committed", ["source"], registry=registry
         )
+        self.contradictions = Counter(
+            "ranlsh_contradictions_total",
+            "Points at which labels abruptly began to contradict the model, or turned back",
+            registry=registry,
+        )
         for source in SOURCES:
             self.examples.labels(source)
         self._joins: dict[int, tuple[int, bool]] = {}

@@ -87,7 +87,7 @@ class Pass:
             raise self.file.has_no_rows()
         if score.rejected >= self.rows:
             raise UserError(f"Every row of {path} was rejected: {score.first_rejection}")
-        labelled = score.total.scored + score.unscored
+        labelled = score.scored + score.unscored
         if not labelled and self.has_label_files:
             raise UserError(
                 f"No label met a row of {path} in time. Check --id-field, --labels-id-field and "

@@ -1,6 +1,6 @@
 """How good stated probabilities were, tallied in bins so that memory does not grow.
 
-Whatever is added with a `sign` of -1 is taken back, as after a corrected label.
+Whatever is added with a negative weight is taken back, as after a corrected label.
 """
 
 from collections import OrderedDict
@@ -29,10 +29,11 @@ class Reliability:
     def __init__(self) -> None:
         self.counts, self.stated, self.hits = np.zeros((3, _RELIABILITY_BINS))
 
-    def add(self, stated: Floats, hits: NDArray[np.bool_], sign: int = 1) -> None:
+    def add(self, stated: Floats, hits: NDArray[np.bool_], weights: int | Floats = 1) -> None:
         bins = np.minimum(stated * _RELIABILITY_BINS, _RELIABILITY_BINS - 1).astype(int)
-        for total, weights in ((self.counts, None), (self.stated, stated), (self.hits, hits)):
-            total += sign * np.bincount(bins, weights, _RELIABILITY_BINS)
+        columns = (self.counts, np.ones(len(bins))), (self.stated, stated), (self.hits, hits)
+        for total, values in columns:
+            total += np.bincount(bins, weights * values, _RELIABILITY_BINS)
 
     def error(self) -> float | None:
         count = self.counts.sum()
@@ -68,12 +69,12 @@ class Ranking:
     def __init__(self) -> None:
         self._counts = np.zeros((2, _RANKING_BINS))
 
-    def add(self, scores: Floats, positive: NDArray[np.bool_], sign: int = 1) -> None:
+    def add(self, scores: Floats, positive: NDArray[np.bool_], weights: int | Floats = 1) -> None:
         low, high = _LOGITS
         with np.errstate(divide="ignore"):
             logits = np.clip(np.log(scores) - np.log1p(-scores), low, high)
         bins = ((high - logits) / (high - low) * (_RANKING_BINS - 1)).astype(int)
-        np.add.at(self._counts, (positive.astype(int), bins), sign)
+        np.add.at(self._counts, (positive.astype(int), bins), weights)
 
     def curve(self) -> Curve | None:
         """None unless there were records of both kinds."""
@@ -94,7 +95,7 @@ class LogLoss:
         self._corrections, self._spellings = corrections, spellings
         self._waiting: OrderedDict[int, NDArray[np.float32]] = OrderedDict()
         self._positions: dict[str | None, int] = {}
-        self._total, self._count = 0.0, 0
+        self._total = self._count = 0.0
 
     def remember(self, answered: Answered) -> None:
         classes = answered.predictions.classes
@@ -107,20 +108,20 @@ class LogLoss:
         rows = map(np.copy, answered.predictions.probabilities[published])
         self._waiting.update(zip(answered.stated["offset"][published].tolist(), rows, strict=True))
 
-    def add(self, checks: Checks, sign: int = 1) -> None:
+    def add(self, checks: Checks, weights: Floats) -> None:
+        """For records that had a prediction."""
         numbers = checks.stated[["offset", "confidence"]].tolist()
         likelihoods = [
             self._likelihood(truth, served, *stated)
             for truth, served, stated in zip(checks.truths, checks.served, numbers, strict=True)
-            if served is not None
         ]
-        self._total -= sign * np.log(np.maximum(likelihoods, LEAST_LIKELIHOOD)).sum()
-        self._count += sign * len(likelihoods)
+        self._total -= weights @ np.log(np.maximum(likelihoods, LEAST_LIKELIHOOD))
+        self._count += weights.sum()
 
     def mean(self) -> float | None:
         return float(self._total / self._count) if self._count else None
 
-    def _likelihood(self, truth: str, served: str, offset: int, confidence: float) -> float:
+    def _likelihood(self, truth: str, served: str | None, offset: int, confidence: float) -> float:
         row = self._waiting.get(offset) if self._corrections else self._waiting.pop(offset, None)
         if row is None:
             others = max(len(self._positions) - 1, 1)

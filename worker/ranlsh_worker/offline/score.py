@@ -1,7 +1,10 @@
-"""The tally of one pass over a file, in memory that does not grow with it."""
+"""The tally of one pass over a file, in memory that does not grow with it.
+
+A row counts for as many records as its weight says.
+"""
 
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import compress
 from operator import eq, iadd, isub
 from typing import Any, NamedTuple
@@ -21,8 +24,8 @@ _THRESHOLDS = (0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9)
 class Point(NamedTuple):
     """Running totals at one place in the stream."""
 
-    scored: int
-    correct: int
+    scored: float
+    correct: float
     considered: int
     selected: int
     units: int
@@ -40,25 +43,25 @@ class PositiveScore:
 
     def __init__(self, name: str, threshold: float | None) -> None:
         self.name = name
-        self._positives = 0
+        self._positives = 0.0
         self.ranking, self.reliability = Ranking(), Reliability()
         self._thresholds = np.array(sorted({*_THRESHOLDS, threshold or 0.5}))
-        self._flagged, self._found = np.zeros((2, len(self._thresholds)), int)
+        self._flagged, self._found = np.zeros((2, len(self._thresholds)))
 
-    def add(self, truths: list[str], scores: Floats, sign: int) -> None:
-        self._positives += sign * truths.count(self.name)
+    def add(self, truths: list[str], scores: Floats, weights: Floats) -> None:
         positive = np.array([truth == self.name for truth in truths])
-        self.ranking.add(scores, positive, sign)
-        self.reliability.add(scores, positive, sign)
+        self._positives += weights[positive].sum()
+        self.ranking.add(scores, positive, weights)
+        self.reliability.add(scores, positive, weights)
         flagged = scores[:, None] >= self._thresholds
-        self._flagged += sign * flagged.sum(axis=0)
-        self._found += sign * flagged[positive].sum(axis=0)
+        self._flagged += weights @ flagged
+        self._found += weights[positive] @ flagged[positive]
 
     def by_threshold(self) -> list[tuple[float, int, float | None, float | None]]:
         """Each threshold, how many records it flags, and the precision and recall."""
         columns = (self._thresholds.tolist(), self._flagged.tolist(), self._found.tolist())
         return [
-            (threshold, flagged, _share(found, flagged), _share(found, self._positives))
+            (threshold, round(flagged), _share(found, flagged), _share(found, self._positives))
             for threshold, flagged, found in zip(*columns, strict=True)
         ]
 
@@ -77,7 +80,8 @@ class Score:
         self.reliability = Reliability()
         self._log_loss = LogLoss(corrections, self._spellings)
         self._served_by_class: Counter[str | None] = Counter()
-        self.rejected = self.unscored = 0
+        self.rejected = self.scored = self.unscored = 0
+        """Rows, whatever their weights."""
         self.classes: set[str] = set()
         self.first_rejection = ""
         self.label_events: Counter[str] = Counter()
@@ -88,7 +92,7 @@ class Score:
         self._correct_by_class: Counter[str] = Counter()
         self._repeats: Counter[bool] = Counter()
         self._recent: deque[str | None] = deque([None] * (label_delay + 1), label_delay + 1)
-        self._spacing = 1
+        self._spacing = 1.0
 
     def add(self, outcome: Outcome, units: int) -> None:
         if outcome.rejections and not self.rejected:
@@ -121,39 +125,44 @@ class Score:
             self.history = self.history[::2]
             self._spacing = 2 * self.total.scored // _MAX_POINTS
 
-    def _check(self, checks: Checks, sign: int) -> list[bool]:
-        """Every figure leaves out the rows without a prediction or a score. Says which are in."""
+    def _check(self, checks: Checks, sign: int) -> list[Any]:
+        """Every figure leaves out the rows without a prediction or a score.
+
+        Returns what each row counts for.
+        """
         if not checks.truths:
             return []
         scored = np.array([name is not None for name in checks.served])
         if self.positive:
             scored &= ~np.isnan(checks.stated["score"])
+        self.scored += sign * int(np.count_nonzero(scored))
         self.unscored += sign * int(np.count_nonzero(~scored & (checks.stated["offset"] >= 0)))
         if scored.any():
             self._tally(checks.where(scored), sign)
-        counts: list[bool] = scored.tolist()
+        counts: list[Any] = (scored if checks.weights is None else scored * checks.weights).tolist()
         return counts
 
     def _tally(self, checks: Checks, sign: int) -> None:
-        truths, served, stated, _ = checks
+        truths, served, stated, weights = checks
         hits = list(map(eq, truths, served))
         count: Callable[[Counter[Any], Counter[Any]], object] = iadd if sign > 0 else isub
-        count(self._by_class, Counter(truths))
-        count(self._correct_by_class, Counter(compress(truths, hits)))
-        count(self._served_by_class, Counter(served))
+        count(self._by_class, _totals(truths, weights))
+        count(self._correct_by_class, _totals(truths, weights, hits))
+        count(self._served_by_class, _totals(served, weights))
         if self._settings.ask is not None:
-            count(self._fair, Counter(compress(hits, stated["fair"])))
+            count(self._fair, _totals(hits, weights, stated["fair"]))
         if (least := self._settings.min_confidence) is not None:
-            count(self._sure, Counter(compress(hits, stated["confidence"] >= least)))
-        self._log_loss.add(checks, sign)
-        self.reliability.add(stated["confidence"], np.array(hits), sign)
+            count(self._sure, _totals(hits, weights, stated["confidence"] >= least))
+        signed = sign * (np.ones(len(hits)) if weights is None else weights)
+        self._log_loss.add(checks, signed)
+        self.reliability.add(stated["confidence"], np.array(hits), signed)
         if self.positive:
-            self.positive.add(truths, stated["score"], sign)
+            self.positive.add(truths, stated["score"], signed)
 
     def by_class(self) -> list[ClassScore]:
         correct, served = self._correct_by_class, self._served_by_class
         return [
-            ClassScore(name, rows, _share(correct[name], served[name]), correct[name] / rows)
+            ClassScore(name, round(rows), _share(correct[name], served[name]), correct[name] / rows)
             for name, rows in self._by_class.items()
         ]
 
@@ -195,6 +204,17 @@ class Score:
             "majority_accuracy": _share(max(self._by_class.values(), default=0), scored),
             "last_label_accuracy": _share(self._repeats[True], self._repeats.total()),
         }
+
+
+def _totals(names: Iterable[Any], weights: Floats | None, among: Any = None) -> Counter[Any]:
+    if among is not None:
+        names, weights = compress(names, among), None if weights is None else weights[among]
+    if weights is None:
+        return Counter(names)
+    totals: Counter[Any] = Counter()
+    for name, weight in zip(names, weights.tolist(), strict=True):
+        totals[name] += weight
+    return totals
 
 
 def _share(part: float, whole: float) -> float | None:

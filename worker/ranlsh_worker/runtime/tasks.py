@@ -16,8 +16,10 @@ from ranlsh_worker.join.watermark_sender import WatermarkSender
 from ranlsh_worker.kafka.client.log_ends import LogEnds
 from ranlsh_worker.kafka.topics.retention import Retention
 from ranlsh_worker.kafka.transactions.state import FORMAT
-from ranlsh_worker.learning.checkpoint_writer import CheckpointWriter
+from ranlsh_worker.learning.checkpoint_writer import CheckpointWriter, upkeep_seconds
+from ranlsh_worker.learning.contradiction_alarm import ContradictionAlarm
 from ranlsh_worker.learning.history import Origin
+from ranlsh_worker.learning.lost_history import check_rebuildable
 from ranlsh_worker.learning.model_store import ModelStore
 from ranlsh_worker.learning.models import check_model, new_model
 from ranlsh_worker.learning.replica import Replica
@@ -58,10 +60,12 @@ class Tasks:
         )
         settings.cluster.while_unknown(lambda: _begin_history(settings, models, restore))
         with ExitStack() as stack:
-            replica = stack.enter_context(closing(Replica(models, stopping, is_awaited=True)))
+            alarm = ContradictionAlarm(settings.name, metrics.learning.contradictions.inc)
+            replica = Replica(models, stopping, is_awaited=True, alarm=alarm)
+            stack.enter_context(closing(replica))
             check_model(settings.records, replica.model)
             warn_of_other_fields(saved_settings(replica.current.data), settings.records)
-            retention = stack.enter_context(closing(Retention(settings)))
+            retention = stack.enter_context(closing(Retention(settings, upkeep_seconds(settings))))
             writer = CheckpointWriter(settings, models, retention, metrics)
             self._checkpoints = stack.enter_context(closing(writer))
             counts = {topic: layout.partitions[topic] for topic in settings.read}
@@ -145,24 +149,20 @@ class Tasks:
 def _begin_history(settings: WorkerSettings, models: ModelStore, restore: Restore) -> None:
     if models.history.read().saved:
         return
+    model = None
     if restore.first and restore.first.has_history:
-        raise lost_history(settings)
-    if former := restore.first and former_model(settings, restore.first):
+        check_rebuildable(models)
+        log.warning("%s has lost the model, which is rebuilt from the examples", settings.history)
+    elif former := restore.first and former_model(settings, restore.first):
         log.info("the model begins as %s", former)
-    model = former.model if former else new_model(settings.records)
+        model = former.model
+    model = model or new_model(settings.records)
     check_model(settings.records, model)
     models.history.save(Origin, models.held().start, (), snapshot(settings.records, model))
 
 
 def _in_todays_format(start: Start) -> Start:
     return start._replace(progress=replace(start.progress, format=FORMAT, generation=0))
-
-
-def lost_history(settings: WorkerSettings) -> UserError:
-    return UserError(
-        f"{settings.history} has lost the model, or {settings.examples} was made anew. Install a "
-        "model with `ranlsh checkpoint import`, or use another --name."
-    )
 
 
 def foreign_group(settings: WorkerSettings) -> UserError:

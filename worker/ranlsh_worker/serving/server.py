@@ -6,7 +6,7 @@ The worker, `evaluate` and `explain` all run this code, which is why they agree.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import compress, repeat
+from itertools import compress, count, repeat
 from operator import and_
 from time import perf_counter
 from typing import Any
@@ -19,6 +19,7 @@ from ranlsh_worker.entities.options import new_tables
 from ranlsh_worker.join.pending import PendingLabels, PendingRecords
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.learn import counting
+from ranlsh_worker.serde.formats.codecs import output_codec
 from ranlsh_worker.serde.input.batch import Batch, Chunk
 from ranlsh_worker.serde.input.features import for_model
 from ranlsh_worker.serving import handoff
@@ -33,6 +34,8 @@ from ranlsh_worker.serving.profile import FieldWatch, Profile
 from ranlsh_worker.serving.rejections import RejectionLimit
 from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.settings import RecordSettings
+
+_COUNTED_REFUSALS = ("too_many_classes", "wrong_length")
 
 Predicted = tuple[Predictions, int]
 """With how many of the first rows met a model that knew one class at most."""
@@ -167,6 +170,10 @@ class Server:
         """For a passage that is not joined. `delay` is that of the first, or None if learned."""
         keep = self.score(passage, answers)
         outputs = self._answerer.as_served(answers, keep, passage.outcome)
+        if refused := _refusals_that_count(passage.records, answers):
+            served, none = iter(outputs), output_codec(self.settings).encode({})
+            keep = [ok or row in refused for row, ok in enumerate(keep)]
+            outputs = [none if row in refused else next(served) for row in compress(count(), keep)]
         sources = list(compress(passage.sources or repeat("inline"), keep))
         passage.outcome.sources.update(sources if passage.sources else {"inline": len(sources)})
         return handoff.examples(self.settings, passage.records.where(keep), sources, outputs, delay)
@@ -210,6 +217,12 @@ class Server:
             pairs = zip(records.labels, records.truths, strict=True)
             records.labels = [label if truth else default for label, truth in pairs]
             records.truths = [truth or class_name(default) for truth in records.truths]
+
+
+def _refusals_that_count(batch: Batch, answers: BatchAnswers) -> set[int]:
+    """A model gives way if these go on, so the examples must have them too."""
+    errors = answers.predictions.errors.items()
+    return {row for row, why in errors if why.reason in _COUNTED_REFUSALS and batch.truths[row]}
 
 
 def _usable(answers: BatchAnswers, among: Sequence[bool]) -> list[bool]:

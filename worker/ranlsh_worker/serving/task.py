@@ -8,6 +8,7 @@ from ranlsh_worker.join.source_task import SourceProcessor
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import Note, Progress
+from ranlsh_worker.learning.commands import forgotten, installed
 from ranlsh_worker.migrate.partitions import FormerPartition
 from ranlsh_worker.runtime.context import TaskContext
 from ranlsh_worker.runtime.outbox import Outbox
@@ -77,6 +78,8 @@ class ServeProcessor(SourceProcessor):
     def process(self, chunk: Chunk, outbox: Outbox) -> None:
         context, server, replica = self._context, self._server, self._context.replica
         passage = server.read(chunk, replica.model, context.clock.now())
+        if not passage.is_joined:
+            forgotten(replica.current.commands).unlabel(passage.records)
         at_once = not passage.is_joined and self._learns_at_once() and self._is_learned()
         predict = server.predict_learn if at_once else server.predict
         answers = server.answer(passage, replica.model, None if at_once else replica.point, predict)
@@ -155,6 +158,7 @@ class ServeProcessor(SourceProcessor):
             and records.learn
             and context.routing.is_straight
             and context.replica.may_learn_ahead
+            and installed(context.replica.current.commands).takes_whole(records)
             and codec_for(records.format) is output_codec(records)
         )
 
@@ -172,10 +176,10 @@ class ServeProcessor(SourceProcessor):
         delay = None if is_learned else replica.expected_version - replica.model.version
         keys, values = self._server.examples(passage, answers, delay)
         outbox.add(Records(self._examples, keys, values))
-        if is_learned:
+        if is_learned and values:
             self._learned_ahead += len(values)
-            self._has_learned_ahead |= bool(values)
-            replica.learned_ahead(len(values), passage.outcome.seconds["model"])
+            self._has_learned_ahead = True
+            replica.learned_ahead(len(values), passage.outcome)
         elif values:
             self._has_unlearned = True
             replica.expect(len(values))

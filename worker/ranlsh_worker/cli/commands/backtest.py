@@ -47,7 +47,7 @@ def backtest(
     check_outputs([], [save, plot])
     if plot:
         check_plot(plot)
-    past = past_of(cluster, name)
+    past = past_of(cluster, name, may_be_lost=True)
     chosen = take_settings(given)
     newcomer = newcomer_for(past, chosen, afresh)
     with progress_over("Replaying", range(1)) as report:
@@ -62,12 +62,15 @@ def backtest(
         plot_rivals({"served": served.whole, "candidate": candidate.whole}, name, plot)
     halves = {"served": served.second_half, "candidate": candidate.second_half}
     facts: dict[str, Any] = {
-        "examples": served.whole.total.scored,
+        "examples": result.examples,
         "offsets": f"{past.held.start}:{past.held.stop}",
         "served": backtesting.figures(served.whole),
         "candidate": backtesting.figures(candidate.whole),
         "second_half": {side: backtesting.figures(score) for side, score in halves.items()},
-        "units": {"served": past.latest.model.units, "candidate": result.model.units},
+        "units": {
+            "served": None if past.is_lost else past.latest.model.units,
+            "candidate": result.model.units,
+        },
         "notes": _notes(past, is_new=newcomer is not None) + _unknown(chosen, past, result.model),
     }
     columns = {side: facts[side] | {"units": facts["units"][side]} for side in halves}
@@ -78,7 +81,9 @@ def backtest(
 
 def _notes(past: Past, is_new: bool) -> list[str]:
     notes = ["Fields that the workers ignored are not in the examples, so no candidate has them."]
-    if not is_new:
+    if past.is_lost:
+        notes += past.notes
+    elif not is_new:
         notes.append("No option differs, so the candidate is the model that served.")
     elif past.models.load(past.points).model.version:
         notes.append("The candidate began empty and the served model did not: see the second half.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import click
 
 from ranlsh import Model
-from ranlsh_worker.audit.past import has_history, past_of
+from ranlsh_worker.audit.past import has_examples, past_of
 from ranlsh_worker.cli.commands.importing import import_model
 from ranlsh_worker.cli.options import application
 from ranlsh_worker.cli.options.application import application_options, json_option
@@ -48,7 +48,7 @@ def checkpoint() -> None:
 @json_option
 def show(cluster: Cluster, name: str, partition: int | None, as_json: bool, **_: Any) -> None:
     """Describe the newest checkpoint."""
-    if partition is None and has_history(cluster, name):
+    if partition is None and has_examples(cluster, name):
         last = past_of(cluster, name).latest
         found = [_Found("shared", last.offset, last.source.timestamp, len(last.data), last.model)]
     else:
@@ -64,10 +64,11 @@ def show(cluster: Cluster, name: str, partition: int | None, as_json: bool, **_:
 @_partition_option
 def export(file: Path, cluster: Cluster, name: str, partition: int | None, **_: Any) -> None:
     """Save the model as FILE, with all that it has learned by now."""
-    if partition is None and has_history(cluster, name):
-        past = past_of(cluster, name)
+    if partition is None and has_examples(cluster, name):
+        past = past_of(cluster, name, may_be_lost=True)
         past.models.model_at(past.held.stop).model.save(file)
-        click.echo(f"Wrote the model, as of offset {past.held.stop}, to {file}")
+        done = f"Wrote the model, as of offset {past.held.stop}, to {file}"
+        application.show(None, [*past.notes, done])
         return
     best = max(_former(cluster, name, partition), key=lambda each: each.model.version)
     best.model.save(file)

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from ranlsh_worker.audit import explanation
+from ranlsh_worker.audit.explanation import explain_id, explain_place
+from ranlsh_worker.audit.lookup import InputPlace
 from ranlsh_worker.audit.past import past_of
 from ranlsh_worker.cli.options.application import application_options, json_option, show
 from ranlsh_worker.cli.options.formats import registry_access, registry_options
@@ -19,8 +20,10 @@ _PLACE = click.IntRange(0, 2**62)
 
 @click.command()
 @application_options
-@click.option("--partition", type=_PLACE, required=True, help="Of the record, in the input.")
-@click.option("--offset", type=_PLACE, required=True, help="Of the record, in that partition.")
+@click.option("--id", "of_id", help="Of the record. Its latest prediction is explained.")
+@click.option("--partition", type=_PLACE, help="Of the record, in the input.")
+@click.option("--offset", type=_PLACE, help="Of the record, in that partition.")
+@click.option("--topic", help="Which input that is, if there are several.")
 @click.option(
     "--reasons", type=click.IntRange(1, 100), default=5, show_default=True, help="How many to give."
 )
@@ -29,8 +32,10 @@ _PLACE = click.IntRange(0, 2**62)
 def explain(
     cluster: Cluster,
     name: str,
-    partition: int,
-    offset: int,
+    of_id: str | None,
+    partition: int | None,
+    offset: int | None,
+    topic: str | None,
     reasons: int,
     schema_registry: str | None,
     registry_config: Path | None,
@@ -39,18 +44,30 @@ def explain(
 ) -> None:
     """Recompute the prediction that a record got, with the model as it then was.
 
-    Says whether the result matches what was served, and gives its reasons.
+    Says whether the result matches what was served, and gives its reasons and its label.
     """
     registry = registry_access(schema_registry, registry_config)
-    found = explanation.explain(past_of(cluster, name), partition, offset, reasons, registry)
+    if of_id is not None and (partition, offset, topic) == (None, None, None):
+        found = explain_id(past_of(cluster, name), of_id, reasons, registry)
+    elif of_id is None and partition is not None and offset is not None:
+        past = past_of(cluster, name)
+        if topic is None and past.settings.names_topic:
+            raise click.UsageError(f"{name} has several inputs. Give the prediction's --topic.")
+        place = InputPlace(topic or past.worker.input, partition, offset)
+        found = explain_place(past, place, reasons, registry)
+    else:
+        raise click.UsageError("Give either --id, or --partition and --offset.")
     facts = json.loads(JSON.encode(found._asdict()))
-    lines = [f"served      {json.dumps(facts['served'], ensure_ascii=False)}"]
+    lines = [_line(name, facts) for name in ("record", "served", "label") if facts[name]]
     if found.matches:
         lines.append("Recomputed from the record and the examples, it matches.")
     else:
-        lines.append(f"recomputed  {json.dumps(facts['recomputed'], ensure_ascii=False)}")
-        lines.append("They differ.")
+        lines += [_line("recomputed", facts), "It differs from what was served."]
     lines += found.notes
     rows = [[each["field"], str(each["value"]), f"{each['effect']:+.4f}"] for each in found.reasons]
     lines += ["", *table(["field", "value", "effect"], rows)] if rows else []
     show(facts if as_json else None, lines)
+
+
+def _line(name: str, facts: dict[str, Any]) -> str:
+    return f"{name:<12}{json.dumps(facts[name], ensure_ascii=False)}"

@@ -19,8 +19,10 @@ from ranlsh_worker.cli.options.application import (
 from ranlsh_worker.cli.options.labels import label
 from ranlsh_worker.cli.options.times import time_options
 from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.kafka.client.sender import LogRecords
 from ranlsh_worker.learning.commands import Command, Forget, name_of
 from ranlsh_worker.serde.formats.codecs import output_codec
+from ranlsh_worker.serde.input.ids import id_text
 
 _CLASSES_SHOWN = 10
 
@@ -40,7 +42,7 @@ def _offsets(context: click.Context, parameter: click.Parameter, text: str | Non
 @click.option("--offsets", metavar="A:B", callback=_offsets, help="Of NAME.examples, without B.")
 @time_options
 @click.option("--label", "of_label", metavar="CLASS", callback=label, help="Those of this class.")
-@click.option("--id", "of_id", help="Those of this record.")
+@click.option("--id", "of_id", help="Those of this record. By itself, also those yet to come.")
 @click.option("--undo", type=int, metavar="OFFSET", help="Take back the command at this offset.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be dropped.")
 @json_option
@@ -59,8 +61,9 @@ def forget(
 ) -> None:
     """Unlearn examples, and keep all that came before and after them.
 
-    Workers serve on while they rebuild the model. Labels that are sent again are learned.
-    Conditions add up: --label with --since forgets that class's examples since then.
+    Workers serve on while they rebuild the model. Labels that are sent again are learned, but
+    not for an id that was forgotten by itself. Conditions add up: --label with --since forgets that
+    class's examples since then.
     """
     is_timed = since is not None or until is not None
     is_chosen = bool(offsets) or is_timed or of_label is not None or of_id is not None
@@ -73,52 +76,62 @@ def forget(
     if undo is not None:
         command = forgetting.undoing(past, undo)
         [undone] = [each for each in past.in_force if each.offset == undo]
-        keys = forgetting.keys_restored(past, undone)
+        words = forgetting.words_against(past, undone)
         facts, lines = {"undo": undo}, [f"To take back: {in_words(undone)}."]
     else:
-        span = offsets or forgetting.span_of(past, since, until)
-        if of_label is not None and of_id is None and not (offsets or is_timed):
-            forgetting.check_class_can_go(past, str(name_of(of_label)))
-        span = range(span.start, min(span.stop, past.held.stop))
-        wanted = Forget(span.start, span.stop, name_of(of_label), of_id)
-        with progress_over("Reading", span) as report:
-            dropped = forgetting.find(past, wanted, report)
-        command, keys = dropped.command, dropped.keys
+        of_id, of_class = None if of_id is None else id_text(of_id), name_of(of_label)
+        if of_id is not None and of_class is None and not (offsets or is_timed):
+            with progress_over("Reading", past.held) as report:
+                dropped = forgetting.erase(past, of_id, report)
+        else:
+            span = offsets or forgetting.span_of(past, since, until)
+            if of_class is not None and of_id is None and not (offsets or is_timed):
+                forgetting.check_class_can_go(past, of_class)
+            span = range(span.start, min(span.stop, past.held.stop))
+            wanted = Forget(span.start, span.stop, of_class, of_id)
+            with progress_over("Reading", span) as report:
+                dropped = forgetting.find(past, wanted, report)
+        command, words = dropped.command, forgetting.words_for(past, dropped)
         facts, lines = _describe(past, dropped)
     show(None, [] if as_json else lines)
     outcome: dict[str, Any] = {"dry_run": dry_run}
     if not dry_run:
-        outcome |= _carry_out(past, command, keys, as_json)
+        outcome |= _carry_out(past, command, words, as_json)
     show(facts | outcome if as_json else None, ["Nothing was changed."] * dry_run)
 
 
-def _carry_out(past: Past, command: Command, keys: set[bytes], quietly: bool) -> dict[str, Any]:
+def _carry_out(
+    past: Past, command: Command, words: list[LogRecords], quietly: bool
+) -> dict[str, Any]:
     point, codec = starting_point(past, command), output_codec(past.settings)
-    forgetting.tell_joins(past, command, keys)
-    offset = give(past, command, codec)
+    offset = give(past, command, codec, words)
     if isinstance(command, Forget) and not quietly:
         show(None, [f"The command is at offset {offset}. `--undo {offset}` takes it back."])
-    workers, words = wait_until_served(past, offset, point.offset if point else offset)
-    show(None, [] if quietly else [words])
+    workers, outcome = wait_until_served(past, offset, point.offset if point else offset)
+    show(None, [] if quietly else [outcome])
     return {"command_offset": offset, "workers": workers}
 
 
 def _describe(past: Past, dropped: forgetting.Dropped) -> tuple[dict[str, Any], list[str]]:
-    command, classes = dropped.command, dropped.classes
-    since, until = as_time(dropped.first_time), as_time(dropped.last_time)
-    notes = _copies_that_remain(past) if command.of_id is not None else []
+    classes, offsets = dropped.classes, f"{dropped.offsets.start}:{dropped.offsets.stop}"
+    since, until = (
+        as_time(t) if classes else None for t in (dropped.first_time, dropped.last_time)
+    )
+    notes = _copies_that_remain(past) if dropped.command.is_erasure else []
     facts = {
         "examples": classes.total(),
-        "offsets": f"{command.start}:{command.stop}",
+        "offsets": offsets,
         "since": since,
         "until": until,
         "classes": dict(classes.most_common()),
         "notes": notes,
     }
+    if not classes:
+        return facts, ["The model holds no example with that id that can be forgotten.", *notes]
     commonest = ", ".join(f"{n:,} of {c!r}" for c, n in classes.most_common(_CLASSES_SHOWN))
     lines = [
-        f"Examples to forget: {classes.total():,}, in offsets {facts['offsets']}, learned from "
-        f"{since} to {until}.",
+        f"Examples to forget: {classes.total():,}, in offsets {offsets}, learned from {since} to "
+        f"{until}.",
         f"Their classes: {commonest}{', ...' * (len(classes) > _CLASSES_SHOWN)}",
     ]
     return facts, lines + notes
@@ -127,13 +140,14 @@ def _describe(past: Past, dropped: forgetting.Dropped) -> tuple[dict[str, Any], 
 def _copies_that_remain(past: Past) -> list[str]:
     worker = past.worker
     notes = [
-        "The record leaves the live model, but copies of it remain:",
-        f"- in {worker.input}, the topics of labels and {worker.predictions}, until their "
-        "retention ends;",
+        "Nothing with that id is learned from now on, be it waiting or sent again.",
+        "Its copies remain:",
+        f"- in the inputs, the topics of labels, {worker.predictions} and {worker.requests}, until "
+        "their retention ends;",
         f"- in {worker.pending} and the workers' --state-dir, for three times --label-wait from "
         "the record's time, and at least an hour past its wait;",
-        f"- in {worker.examples}, and as learned in the older checkpoints of {worker.history}, "
-        "until the workers' --history has passed from now, and more examples have come;",
+        f"- in {worker.examples}, and as learned in older checkpoints, until the workers' "
+        "--history has passed from now, and Kafka has compacted its topics (minutes more);",
         "- as learned in any model that was exported.",
     ]
     if not forgetting.reaches_origin(past):

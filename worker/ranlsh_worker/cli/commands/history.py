@@ -19,6 +19,8 @@ from ranlsh_worker.cli.options.times import time_options
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.offline.report import table
 
+_STRETCHES_SHOWN = 10
+
 
 @click.command()
 @application_options
@@ -29,14 +31,15 @@ def history(
 ) -> None:
     """Show the model's examples, served quality and commands, and how far back one can go.
 
-    The shorter the time between --since and --until, the finer the periods.
+    It marks where labels abruptly began or ceased to contradict the model. The shorter the time
+    between --since and --until, the finer the periods.
     """
-    past = past_of(cluster, name)
+    past = past_of(cluster, name, may_be_lost=True)
     points, end = past.points, past.held.stop
     start = past.held.start if since is None else past.models.offset_at(since, end)
     offsets = range(start, end if until is None else past.models.offset_at(until, end))
     with progress_over("Reading", offsets) as report:
-        seconds, periods, given = timeline(past, offsets, report)
+        seconds, periods, given, stretches = timeline(past, offsets, report)
     listed = {command.offset: (command, None) for command in past.in_force}
     in_force = set(listed)
     commands = [
@@ -48,6 +51,7 @@ def history(
     facts = {
         "period_seconds": seconds,
         "periods": periods,
+        "contradictions": stretches,
         "commands": [
             msgspec.to_builtins(command) | {"time": time, "in_force": stands}
             for command, time, stands in commands
@@ -63,6 +67,7 @@ def history(
     if periods:
         lines = table(list(periods[0]), [list(period.values()) for period in periods])
         lines.append(f"Each row covers {timedelta(seconds=seconds)}.")
+    lines += [line for each in stretches[-_STRETCHES_SHOWN:] for line in _about(each)]
     lines += [""] * bool(commands) + [
         f"Command {command.offset}, {time or 'from another time'}: {in_words(command)}"
         + " (in force)" * stands
@@ -74,4 +79,21 @@ def history(
         f"{as_time(points[0].timestamp)}, to {end}.",
         f"It follows from {len(points)} checkpoints, of {kilobytes:,.0f} kB.",
     ]
-    show(facts if as_json else None, lines)
+    show(facts if as_json else None, [*lines, *past.notes])
+
+
+def _about(stretch: dict[str, Any]) -> list[str]:
+    start, _, stop = stretch["offsets"].partition(":")
+    lines = ["", f"Labels began to contradict the model at offset {start}, {stretch['since']}."]
+    if not stop:
+        lines.append("They still do.")
+    elif stretch["settled"]:
+        lines.append(f"They were as before again from offset {stop}, {stretch['until']}.")
+    else:
+        lines.append(
+            f"They ceased at offset {stop}, {stretch['until']}. Either they were mended there, or "
+            f"the model has learned them and the stretch is {start}: to the end."
+        )
+    if stretch["forgotten"]:
+        return [*lines, "That stretch is forgotten."]
+    return [*lines, f"If they were wrong, see: {stretch['command']}"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ranlsh import Model, class_name
 from ranlsh_worker.audit import promotion
-from ranlsh_worker.audit.commanding import give
+from ranlsh_worker.audit.commanding import give, running_workers
 from ranlsh_worker.audit.past import past_of, prepare_history
 from ranlsh_worker.cli.options.application import show, wait_until_served
 from ranlsh_worker.errors import UserError
@@ -21,12 +21,12 @@ def import_model(
     cluster: Cluster, name: str, input: str | None, file: Path, force: bool, as_json: bool
 ) -> None:
     model, live = Model.load(file), None
-    prepare_history(cluster, name, input)
-    past = past_of(cluster, name)
-    with suppress(UserError):  # the cure for a lost model is to import one
-        live = past.latest
-    facts = _compare("the model", live.model if live else None, model, force, as_json)
-    if not past.saved:
+    has_run = prepare_history(cluster, name, input)
+    past = past_of(cluster, name, may_be_lost=True)
+    with suppress(UserError):  # the cure for a damaged model is to import one
+        live = None if past.is_lost else past.latest
+    facts = _compare(live.model if live else None, model, force, as_json)
+    if past.is_lost or not (has_run or past.held or running_workers(cluster.connect(), name)):
         promotion.begin_anew(past, model)
         show(facts if as_json else None, [f"Workers will start with {file}."])
         return
@@ -47,9 +47,7 @@ def import_model(
     show(facts if as_json else None, [words])
 
 
-def _compare(
-    title: str, former: Model | None, model: Model, force: bool, quietly: bool
-) -> dict[str, Any]:
+def _compare(former: Model | None, model: Model, force: bool, quietly: bool) -> dict[str, Any]:
     if former is None:
         return {"replaces": None, "installs": _facts(model)}
     old, new = _facts(former), _facts(model)
@@ -57,9 +55,10 @@ def _compare(
         if old[kind] and new[kind] and set(old[kind]).isdisjoint(new[kind]) and not force:
             raise UserError(
                 f"The model's {kind} ({_listed(new[kind])}) have nothing in common with those of "
-                f"{title} ({_listed(old[kind])}). Check the file and --name, or pass --force."
+                f"the model that serves ({_listed(old[kind])}). Check the file and --name, or "
+                "pass --force."
             )
-    lines = [f"Replacing {title}: {_in_words(old)}", f"with: {_in_words(new)}"]
+    lines = [f"Replacing the model: {_in_words(old)}", f"with: {_in_words(new)}"]
     show(None, [] if quietly else lines)
     return {"replaces": old, "installs": new}
 

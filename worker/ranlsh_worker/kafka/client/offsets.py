@@ -63,6 +63,13 @@ def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dic
     return _by_log(consumer.offsets_for_times(asked, REQUEST_SECONDS)) if asked else {}
 
 
+def offset_since(cluster: Cluster, group: str, log: Log, time: int, end: int) -> int:
+    """Of the first record written at that time or later, or else `end`."""
+    with closing(cluster.consumer(group)) as consumer:
+        found = offsets_at(consumer, [log], max(time, 0))[log]
+    return end if found < 0 else min(found, end)
+
+
 def group_offsets(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Log, int]:
     return {log: each.offset for log, each in group_commits(cluster, group, logs).items()}
 

@@ -1,6 +1,7 @@
-"""Writing a few records outside any transaction, and knowing where they landed."""
+"""Writing a few records outside any task, and knowing where they landed."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
@@ -11,19 +12,30 @@ from ranlsh_worker.kafka.transactions.state import Record
 _SECONDS = 20
 _LARGE_BYTES = 64 << 10
 """Such records go one by one, so a checkpoint may take as long as a slow link or a quota needs."""
+_TRANSACTION_MS = 10_000
+"""If the sender is killed, readers of those logs are held up for this long."""
+
+LogRecords = tuple[Log, Iterable[Record]]
 
 
-def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> list[int]:
-    """In order. Returns the records' offsets."""
+def send(
+    cluster: Cluster, batches: Iterable[LogRecords], transactional_id: str | None = None
+) -> list[int]:
+    """In order, and under a transactional id all or none. Returns the records' offsets."""
     answers: list[tuple[KafkaError | None, Message]] = []
-    producer = cluster.producer(
-        {
-            "enable.idempotence": True,
-            "compression.type": "zstd",
-            "message.timeout.ms": _SECONDS * 1000,
-            "on_delivery": lambda *answer: answers.append(answer),
-        }
-    )
+    properties: dict[str, Any] = {
+        "enable.idempotence": True,
+        "compression.type": "zstd",
+        "on_delivery": lambda *answer: answers.append(answer),
+    }
+    if transactional_id:
+        properties["transaction.timeout.ms"] = _TRANSACTION_MS
+        producer = cluster.producer(properties | {"transactional.id": transactional_id})
+        producer.list_topics(timeout=_SECONDS)  # or it is slow to find its coordinator
+        producer.init_transactions(_SECONDS)
+        producer.begin_transaction()
+    else:
+        producer = cluster.producer(properties | {"message.timeout.ms": _SECONDS * 1000})
 
     def deliver() -> None:
         flush(producer, _SECONDS + 2)
@@ -40,4 +52,6 @@ def send(cluster: Cluster, batches: Iterable[tuple[Log, Iterable[Record]]]) -> l
             if is_large:
                 deliver()
         deliver()
+    if transactional_id:
+        producer.commit_transaction(_SECONDS)
     return [message.offset() or 0 for _, message in answers]

@@ -11,14 +11,12 @@ from ranlsh_worker.kafka.client.offsets import Log
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_ROUNDS = 60
-
 
 class Retention:
     """Retention by time would lose records while the workers are down."""
 
-    def __init__(self, settings: Application) -> None:
-        self._settings = settings
+    def __init__(self, settings: Application, seconds_between_rounds: float) -> None:
+        self._settings, self._seconds = settings, seconds_between_rounds
         self._wanted: dict[Log, int] = {}
         self._done: dict[Log, int] = {}
         self._closed = threading.Event()
@@ -32,7 +30,7 @@ class Retention:
         self._closed.set()
 
     def _run(self) -> None:
-        while not self._closed.wait(_SECONDS_BETWEEN_ROUNDS):
+        while not self._closed.wait(self._seconds):
             due = {w: at for w, at in self._wanted.copy().items() if at > self._done.get(w, 0)}
             try:
                 if due:

@@ -1,0 +1,136 @@
+"""`ranlsh forget`: of a class, of a record wherever it is, and with labels that are sent again."""
+
+import signal
+
+from ranlsh_worker.audit.past import past_of
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.learning.snapshot import saved_model
+from tests.support.checker import exported_model, violations
+from tests.support.commands import ranlsh
+from tests.support.faults import After
+from tests.support.outputs import await_examples, examples
+from tests.support.teaching import (
+    learned_from,
+    lessons,
+    lie,
+    probe,
+    record,
+    send,
+    teach,
+    teach_inline,
+    truth,
+)
+from tests.support.waiting import wait_for
+
+
+def labels(numbers):
+    return [{"id": number, "label": truth(number)} for number in numbers]
+
+
+def test_a_class_or_a_record_can_be_forgotten_and_that_can_be_taken_back(narrow_app):
+    app = narrow_app
+    worker = app.start().await_ready()
+    teach_inline(app, range(300))
+    before = exported_model(app).to_bytes()
+    assert "100 of 'c'" in ranlsh(app, "forget", "--label", "c", "--dry-run")
+    assert len(examples(app)) == 300
+
+    offset = ranlsh(app, "forget", "--label", "c", "--json")["command_offset"]
+    assert "c" not in probe(app, 302)["probabilities"]
+    ranlsh(app, "forget", "--undo", offset)
+    assert exported_model(app).to_bytes() == before
+    assert probe(app, 305)["prediction"] == "c"
+
+    worker.stop()
+    said = ranlsh(app, "forget", "--id", 7)
+    assert all(words in said for words in ("copies", app.examples, "No worker is running"))
+    assert "forgotten already" in ranlsh(app, "forget", "--id", 7, fails=True)
+    app.start().await_ready()
+    teach_inline(app, [7, 300])
+    assert probe(app, 306)["model_version"] == 300
+    assert [each["id"] for _, each in lessons(app)[300:]] == [300]
+
+
+def test_labels_that_are_sent_again_are_learned_once_and_only_while_forgotten(narrow_app):
+    app = narrow_app
+    app.start().await_ready()
+    teach(app, range(100), lambda n: lie(n) if n < 50 else truth(n))
+    ranlsh(app, "forget", "--offsets", "0:")
+    send(app, labels(range(100)) * 2)
+    again = await_examples(app, 200)[100:]
+    assert [(each["id"], each["label"]) for each in again] == [(n, truth(n)) for n in range(100)]
+    assert exported_model(app).version == 100
+
+    offset = ranlsh(app, "forget", "--offsets", "0:", "--json")["command_offset"]
+    assert "are forgotten" in ranlsh(app, "forget", "--offsets", "10:20", fails=True)
+    ranlsh(app, "forget", "--undo", offset)
+    send(app, labels(range(100)))
+    teach(app, [100])
+    assert [each["id"] for each in await_examples(app, 201)[200:]] == [100]
+
+
+def test_an_id_stays_out_whether_it_waits_was_learned_or_is_yet_to_come(app):
+    app.start().await_ready()
+    teach(app, range(100))
+    send(app, [record(100, secret="waits"), record(101, secret="was learned"), *labels([101])])
+    assert ranlsh(app, "explain", "--id", 100, "--json")["label"] is None
+    said = [ranlsh(app, "forget", "--id", number, "--json") for number in (100, 101, 102)]
+    assert [each["examples"] for each in said] == [0, 1, 0]
+
+    send(app, [record(102, secret="comes later"), *labels([100, 101, 102])])
+    send(app, [record(101, secret="comes again", label="a"), {"id": 101, "label": "b"}])
+    teach(app, [103])
+    assert [each["id"] for each in await_examples(app, 102)[100:]] == [101, 103]
+    assert exported_model(app).to_bytes() == learned_from(lessons(app, but=[101]))
+
+    ranlsh(app, "forget", "--undo", said[0]["command_offset"])
+    send(app, labels([100]))
+    assert await_examples(app, 103)[-1]["features"]["secret"] == "waits"
+
+
+def test_a_forgotten_record_that_waits_gets_no_default_label(narrow_app):
+    app = narrow_app
+    app.start("--default-label", "a", "--time-field", "at", "--label-wait", "1h").await_ready()
+    send(app, (record(number, at="2020-01-01T00:00:00Z") for number in range(10)))
+    ranlsh(app, "forget", "--id", 4)
+    send(app, (record(number, at="2020-01-01T02:00:00Z") for number in range(10, 200)))
+    assert [each["id"] for each in await_examples(app, 9)[:9]] == [0, 1, 2, 3, 5, 6, 7, 8, 9]
+
+
+def test_a_forgotten_record_leaves_an_idle_application_when_the_history_has_passed(narrow_app):
+    app = narrow_app
+
+    def checkpoints_that_know():
+        past = past_of(Cluster(app.broker), app.name)
+        return sum("secret" in saved_model(past.models.history.load(e)).fields for e in past.saved)
+
+    def copies(topic):
+        return sum(b"secret" in (message.value() or b"") for message in app.read(topic))
+
+    worker = app.start().await_ready()
+    send(app, [record(0, label="a", secret="a diagnosis")])
+    teach_inline(app, range(1, 100))
+    wait_for(checkpoints_that_know, "a checkpoint")
+    ranlsh(app, "forget", "--id", 0)
+    worker.stop()
+    assert checkpoints_that_know()
+    assert copies(app.examples)
+
+    app.start("--history", "2s").await_ready()
+    wait_for(lambda: not copies(app.examples), "the example to go")
+    assert not checkpoints_that_know()
+    assert app.setting(app.history, "max.compaction.lag.ms") == "2000"
+    assert probe(app, 100)["model_version"] == 99
+
+
+def test_a_forget_that_is_killed_halfway_changes_nothing(narrow_app):
+    app = narrow_app
+    app.start().await_ready()
+    teach(app, range(100))
+    fault = After("pending", signal.SIGKILL, writes=1)
+    command = app.command("forget", "--offsets", "0:", "--name", app.name, fault=fault)
+    assert command.wait() == -signal.SIGKILL
+    send(app, labels(range(100)))
+    teach(app, [100])
+    assert [each["id"] for each in await_examples(app, 101)] == list(range(101))
+    assert not violations(app)
