@@ -1,6 +1,6 @@
 """The limit: decode each record and publish a fixed prediction, in transactions.
 
-python -m benchmarks.bare_loop BROKERS INPUT NAME FORMAT [KEY=VALUE ...]
+python -m benchmarks.bare_loop BROKERS INPUT NAME FORMAT
 """
 
 import sys
@@ -24,11 +24,11 @@ PREDICTION = {
 }
 
 
-def main(brokers: str, topic: str, name: str, format: str, *properties: str) -> None:
+def main(brokers: str, topic: str, name: str, format: str) -> None:
     codec = getattr(msgspec, format)
     decode, prediction = codec.Decoder().decode, codec.encode(PREDICTION)
-    # The clients are tuned as the worker's are, unless told otherwise.
-    cluster = Cluster(brokers, dict(each.split("=") for each in properties))
+    # The clients are tuned as the worker's are.
+    cluster = Cluster(brokers, {})
     consumer = cluster.consumer(name, {"enable.partition.eof": False})
     consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
     producer = cluster.producer({"transactional.id": name, "delivery.report.only.error": True})

@@ -15,7 +15,6 @@ from typing import Any
 
 import click
 import numpy as np
-from ranlsh_worker.serving.partition import Partition
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -24,6 +23,7 @@ from benchmarks.tables import print_table
 from ranlsh import warm_up
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.offline.log import chunks, with_late_labels
+from ranlsh_worker.offline.simulation import Simulation
 from ranlsh_worker.serving import embedder
 from ranlsh_worker.settings import RecordSettings
 
@@ -46,13 +46,14 @@ def rows_of(data: Path, name: str) -> Rows:
 def serve(rows: Rows, delay: int = 0, **options: Any) -> tuple[Rows, float]:
     """Each row's output, and the CPU seconds for a row."""
     settings = RecordSettings(**options)
-    partition = Partition(0, settings)
-    partition.hints.expect_labels()
     log = with_late_labels(map(dict, rows), delay, "id", "label", settings.only_asked)
-    ready = list(chunks(log, settings.max_chunk or 1000))
-    started = time.process_time()
-    outputs = [value for chunk in ready for value in partition.process(chunk).predictions.values]
-    seconds = (time.process_time() - started) / len(rows)
+    with Simulation(settings) as worker:
+        worker.server.hints.expect_labels()
+        ready = list(chunks(log, worker.chunk_size(1000)))
+        started = time.process_time()
+        outcomes = [outcome for chunk in ready for outcome in worker.process(chunk)]
+        seconds = (time.process_time() - started) / len(rows)
+    outputs = (value for outcome in outcomes for value in outcome.predictions.values)
     return list(map(json.loads, outputs)), seconds
 
 
@@ -138,21 +139,21 @@ def reasons(data: Path) -> None:
     print_table("CPU µs a record, with labels 1,000 rows late", header, map(line, names, positives))
 
 
-def shifts(partition: Partition, rows: Rows) -> dict[str, float]:
+def shifts(worker: Simulation, rows: Rows) -> dict[str, float]:
     """`ranlsh_field_shift` after these rows, by field, the most relevant first."""
     for chunk in chunks(rows, len(rows)):
-        partition.process(chunk)
+        list(worker.process(chunk))
     gauges = FieldGauges()
-    gauges.look(0, partition.watch, partition.model)
+    gauges.look(0, worker.server.watch, worker.model)
     [shift] = [family for family in gauges.collect() if family.name == "ranlsh_field_shift"]
     return {sample.labels["field"]: sample.value for sample in shift.samples}
 
 
 def fields(data: Path) -> None:
     def line(name: str) -> list[str]:
-        rows, partition = rows_of(data, name)[:MOST_ROWS], Partition(0, RecordSettings())
+        rows, worker = rows_of(data, name)[:MOST_ROWS], Simulation(RecordSettings())
         steps = [rows[start : start + 500] for start in range(0, len(rows) - 499, 500)]
-        looks = [shifts(partition, step) for step in steps[:-1]][1:]
+        looks = [shifts(worker, step) for step in steps[:-1]][1:]
         high = Counter(field for look in looks for field in look if look[field] > ALERT_ABOVE)
         number = next(field for field in looks[-1] if not isinstance(rows[0][field], str))
         changed = (
@@ -164,7 +165,7 @@ def fields(data: Path) -> None:
             f"{max(max(look.values()) for look in looks):.2f}",
             ", ".join(high) or "none",
             number,
-            *(f"{shifts(partition, each)[number]:.2f}" for each in changed),
+            *(f"{shifts(worker, each)[number]:.2f}" for each in changed),
         ]
 
     names = ("adult", "ai4i", "amazon_access", "telco_churn", "clicks", "flights")

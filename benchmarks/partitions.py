@@ -4,7 +4,7 @@ python -m benchmarks.partitions DATA
 """
 
 import time
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -17,10 +17,10 @@ from tests.support.application import Application
 IDLE_SECONDS = 20
 
 
-def costs(app: Application, rows: Rows, rate: int, seconds: int, *options: str) -> list[str]:
-    """After 60,000 records, so that the models have left their warm-up."""
+def costs(app: Application, rows: Rows, rate: int, seconds: int) -> list[str]:
+    """After 60,000 records, so that the model has left its warm-up."""
     messages = rig.messages(rows)
-    with rig.Worker(app, *options) as worker:
+    with rig.Worker(app) as worker:
         app.send(islice(messages, 60_000))
         app.drain()
         before = worker.cpu_seconds()
@@ -45,9 +45,8 @@ def costs(app: Application, rows: Rows, rate: int, seconds: int, *options: str) 
 def main(data: Path, rate: int, seconds: int) -> None:
     rows, table = load(data, "letter"), []
     with rig.kafka() as new_app:
-        for options, partitions in product(((), ("--shared",)), (1, 100)):
-            row = costs(new_app(partitions), rows, rate, seconds, *options)
-            table.append([" ".join([str(partitions), *options]), *row])
+        for partitions in (1, 100):
+            table.append([partitions, *costs(new_app(partitions), rows, rate, seconds)])
     heads = ["partitions", "ready, s", "threads", "descriptors", "MB", "µs a record", "idle"]
     print_table(f"One worker at {rate:,} records a second", heads, table)
 

@@ -1,28 +1,25 @@
-"""For how long output pauses: python -m benchmarks.pauses broker|quota
+"""For how long output pauses when one of three brokers is killed, beside a bare transactional loop.
 
-broker: one of three is killed, with a bare transactional loop running beside the workers.
-quota:  a large checkpoint goes through a produce quota.
+python -m benchmarks.pauses
 """
 
-import argparse
 import tempfile
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 from signal import SIGKILL
 
+import click
 from confluent_kafka import Consumer, ElectionType, KafkaException, Producer
 
-from benchmarks.rig import Worker, kafka
+from benchmarks.rig import Worker
 from tests.support.application import Application
 from tests.support.cluster import ThreeBrokers
-from tests.support.traffic import bulky
 from tests.support.waiting import wait_for
-from tests.support.wire import set_quota
 
 PARTITIONS = 3
 LONG_PAUSE = 2.0
@@ -100,17 +97,15 @@ def kill_brokers(rounds: int) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cluster = stack.enter_context(ThreeBrokers(folder, KAFKAS_DEFAULTS))
-        own, shared = (Application(cluster.address, folder, PARTITIONS) for _ in range(2))
-        own.create("bare", PARTITIONS)
-        stack.enter_context(Worker(own))
-        stack.enter_context(Worker(shared, "--shared"))
-        stack.enter_context(repeating(BareLoop(own, "bare").step))
-        topics = {"bare loop": "bare", "own models": own.predictions, "shared": shared.predictions}
-        arrivals = Arrivals(own, list(topics.values()))
+        app = Application(cluster.address, folder, PARTITIONS)
+        app.create("bare", PARTITIONS)
+        stack.enter_context(Worker(app))
+        stack.enter_context(repeating(BareLoop(app, "bare").step))
+        topics = {"bare loop": "bare", "ranlsh": app.predictions}
+        arrivals = Arrivals(app, list(topics.values()))
         stack.enter_context(repeating(arrivals.poll))
-        for app in (own, shared):
-            app.producer = Producer(app.config | PROMPT | {"enable.idempotence": True})
-            stack.enter_context(app.under_load(200))
+        app.producer = Producer(app.config | PROMPT | {"enable.idempotence": True})
+        stack.enter_context(app.under_load(200))
 
         def await_flow() -> None:
             def flows() -> bool:
@@ -130,8 +125,8 @@ def kill_brokers(rounds: int) -> None:
             pauses = (f"{arrivals.disturbed_for(each, since):.1f} s" for each in topics.values())
             print(f"| {broker.number} |", " | ".join(pauses), "|", flush=True)
             broker.start()
-            wait_for(lambda: _in_sync(own), "the broker to catch up", 300)
-            own.admin.elect_leaders(ElectionType.PREFERRED).result()
+            wait_for(lambda: _in_sync(app), "the broker to catch up", 300)
+            app.admin.elect_leaders(ElectionType.PREFERRED).result()
             time.sleep(5)
 
 
@@ -140,33 +135,10 @@ def _in_sync(app: Application) -> bool:
     return all(len(each.isrs) == 3 for topic in topics for each in topic.partitions.values())
 
 
-def limit_checkpoints(megabytes: int, quota: int) -> None:
-    with kafka() as new_app, closing(new_app(1)) as app:
-        options = ("--label-store-megabytes", 2 * megabytes, "-X", f"client.id={app.name}")
-        app.send(bulky(megabytes))
-        app.run(*options)
-        set_quota(app.broker, app.name, quota)
-        arrivals = Arrivals(app, [app.predictions])
-        with Worker(app, *options) as worker, repeating(arrivals.poll), app.under_load(200):
-            since = time.monotonic()
-            worker.until("ranlsh_checkpoints_total", 1)
-            size = worker.metric("ranlsh_checkpoint_size_bytes") / 1e6
-            print(f"{size:.0f} MB took {time.monotonic() - since:.0f} s.", end=" ")
-            longest, _ = max(arrivals.pauses(app.predictions, since))
-            print(f"The longest pause was {longest:.1f} s.")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("fault", choices=["broker", "quota"])
-    parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--megabytes", type=int, default=34)
-    parser.add_argument("--quota", type=int, default=1 << 20, help="bytes a second")
-    wanted = parser.parse_args()
-    if wanted.fault == "broker":
-        kill_brokers(wanted.rounds)
-    else:
-        limit_checkpoints(wanted.megabytes, wanted.quota)
+@click.command(help=__doc__)
+@click.option("--rounds", default=6, show_default=True)
+def main(rounds: int) -> None:
+    kill_brokers(rounds)
 
 
 if __name__ == "__main__":

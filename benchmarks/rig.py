@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, cycle, islice
 from operator import sub
 from pathlib import Path
@@ -26,6 +26,7 @@ Messages = Iterator[tuple[bytes, bytes]]
 LABELLING = {"inline": 0, "late": 1, "rare": 100}
 """Labels come with their records, or late for one record in this many."""
 LABEL_DELAY = 20_000
+_LAG = "ranlsh_consumer_lag_records"
 
 
 @contextmanager
@@ -55,10 +56,10 @@ def paced(records: Iterable[Any], rate: int) -> Iterator[list[Any]]:
         yield batch
 
 
-def worker(app: Application, name: str, *options: Any) -> list[Any]:
+def worker(app: Application, name: str, *options: Any, metrics_port: int = 0) -> list[Any]:
     where = ["--brokers", app.broker, "--input", app.name, "--name", name]
-    where += ["--state-dir", app.state_dir]
-    return [sys.executable, "-m", "ranlsh_worker", "run", *where, "--metrics-port", 0, *options]
+    where += ["--state-dir", app.state_dir, "--metrics-port", metrics_port]
+    return [sys.executable, "-m", "ranlsh_worker", "run", *where, *options]
 
 
 class Program:
@@ -111,10 +112,10 @@ class Program:
 class Worker(Program):
     """Entering it waits until it is ready."""
 
-    def __init__(self, app: Application, *options: Any) -> None:
+    def __init__(self, app: Application, *options: Any, name: str | None = None) -> None:
         port = free_port()
         self._address = f"http://127.0.0.1:{port}"
-        super().__init__(worker(app, app.name, *options, "--metrics-port", port))
+        super().__init__(worker(app, name or app.name, *options, metrics_port=port))
         app.workers.append(self)
 
     def __enter__(self) -> Self:
@@ -135,6 +136,13 @@ class Worker(Program):
         while self.metric(name) < at_least:
             time.sleep(0.5)
 
+    def until_idle(self) -> None:
+        """Until all that it has read is joined and learned."""
+        while (
+            self.metric("ranlsh_task_lag_records") + self.metric("ranlsh_learning_lag_records") > 10
+        ):
+            time.sleep(0.5)
+
     def is_ready(self) -> bool:
         self._read("stat")
         with suppress(OSError):
@@ -143,12 +151,15 @@ class Worker(Program):
 
 
 @contextmanager
-def two_workers(app: Application, *options: Any) -> Iterator[tuple[Worker, Worker]]:
+def workers(app: Application, count: int, *options: Any) -> Iterator[list[Worker]]:
     """Once they have shared the partitions out."""
-    with Worker(app, *options) as first, Worker(app, *options) as second:
-        wait_for(lambda: second.samples("ranlsh_consumer_lag_records"), "the rebalance")
-        wait_for(lambda: first.is_ready() and second.is_ready(), "the restores")
-        yield first, second
+    share = len(app.ends(app.name)) // count
+    with ExitStack() as stack:
+        every = [stack.enter_context(Worker(app, *options)) for _ in range(count)]
+        for each in every:
+            wait_for(lambda w=each: len(w.samples(_LAG)) >= share, "the rebalance")
+        wait_for(lambda: all(each.is_ready() for each in every), "the restores")
+        yield every
 
 
 class Pace(NamedTuple):

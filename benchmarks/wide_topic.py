@@ -1,4 +1,4 @@
-"""Accuracy on 12 partitions: one shared model, beside a model for each and one partition.
+"""Accuracy on 12 partitions: live and as a backlog, beside one partition.
 
 python -m benchmarks.wide_topic DATA
 """
@@ -18,7 +18,7 @@ SETS = ("letter", "pendigits", "optdigits", "magic")
 PARTITIONS = 12
 
 
-def accuracy(app: Application, rows: datasets.Rows, rate: int | None, *options: str) -> float:
+def accuracy(app: Application, rows: datasets.Rows, rate: int | None) -> float:
     """Of what is published for the second half. Without a rate, all is sent before the start."""
     records = [
         (str(row), json.dumps({**record, "label": label}))
@@ -27,9 +27,9 @@ def accuracy(app: Application, rows: datasets.Rows, rate: int | None, *options: 
     with closing(app), ExitStack() as stack:
         if not rate:
             app.send(records)
-            stack.enter_context(rig.Worker(app, *options))
+            stack.enter_context(rig.Worker(app))
         else:
-            stack.enter_context(rig.two_workers(app, *options))
+            stack.enter_context(rig.workers(app, 2))
             for batch in rig.paced(records, rate):
                 app.send(batch)
         app.drain()
@@ -50,12 +50,11 @@ def main(data: Path, rate: int, names: tuple[str, ...]) -> None:
             rows = datasets.Rows(first.records + second.records, first.labels + second.labels)
             shares = (
                 accuracy(new_app(1), rows, None),
+                accuracy(new_app(PARTITIONS), rows, rate),
                 accuracy(new_app(PARTITIONS), rows, None),
-                accuracy(new_app(PARTITIONS), rows, rate, "--shared"),
-                accuracy(new_app(PARTITIONS), rows, None, "--shared"),
             )
             table.append([name, *(f"{100 * share:.1f}" for share in shares)])
-    heads = ["", "one partition", "12 models", "shared, two workers", "shared, as a backlog"]
+    heads = ["", "one partition", "12, live on two workers", "12, as a backlog"]
     print_table("Accuracy on the second half", heads, table)
 
 

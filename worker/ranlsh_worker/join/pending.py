@@ -8,9 +8,11 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from operator import itemgetter
+from threading import Lock
 from typing import Any, NamedTuple
 
 import msgspec
+from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
 from ranlsh_worker.compression import compress, decompress, is_compressed
@@ -20,7 +22,10 @@ from ranlsh_worker.serde.input.ids import id_texts
 from ranlsh_worker.settings import RecordSettings
 
 MOST_ROWS = 256
-_MOST_BYTES = 256 << 10
+"""A row's seq is its message's offset times this, plus its place in the message."""
+_ROWS, _BYTES = 64, 64 << 10
+"""Messages are kept this small, since a label decodes the whole of its record's."""
+_REMEMBERED_BYTES = 16 << 20
 _LONGEST_KEY = 200
 
 
@@ -106,16 +111,20 @@ def encode(message: Message) -> bytes:
 
 
 def decode(value: Any) -> Message:
+    return _decoded(value)[0]
+
+
+@cached(LRUCache(_REMEMBERED_BYTES, itemgetter(1)), key=lambda value: value, lock=Lock())
+def _decoded(value: Any) -> tuple[Message, int]:
+    """With its size. A join meets a message again for each label, and when its waits end."""
     try:
-        message: Message = _decode(
-            decompress(value) if is_compressed(value) else upgraded_message(value)
-        )
+        packed = decompress(value) if is_compressed(value) else upgraded_message(value)
+        return _decode(packed), len(packed)
     except (ValueError, TypeError, LookupError) as error:
         raise UserError(
             f"The topic of pending records holds an unknown format ({error}). Upgrade ranlsh if a "
             "newer release has run; nothing else may write there."
         ) from None
-    return message
 
 
 def selection_of(settings: RecordSettings) -> int:
@@ -147,14 +156,14 @@ def scatter(whole: Rows, partitions: int, fallback: int = 0) -> Iterator[tuple[i
     for row, key in enumerate(whole.keys):
         rows[(zlib.crc32(key) if key else fallback) % partitions].append(row)
     for partition, own in enumerate(rows):
-        for start in range(0, len(own), MOST_ROWS):
-            for message in _encoded(whole, own[start : start + MOST_ROWS]):
+        for start in range(0, len(own), _ROWS):
+            for message in _encoded(whole, own[start : start + _ROWS]):
                 yield partition, message
 
 
 def _encoded(whole: Rows, rows: list[int]) -> Iterable[bytes]:
     message = _encode(_take(whole, rows))
-    if len(message) <= _MOST_BYTES or len(rows) == 1:
+    if len(message) <= _BYTES or len(rows) == 1:
         return [compress(message)]
     half = len(rows) // 2
     return [*_encoded(whole, rows[:half]), *_encoded(whole, rows[half:])]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ranlsh import MODELS, Model
 from ranlsh_worker.join.pending import PendingRecords
 from ranlsh_worker.serving.checks import from_bytes
 
@@ -33,7 +34,7 @@ class Sampler:
 
     def weights(self, records: PendingRecords, rows: Sequence[int], default: str) -> list[int]:
         """For records whose label is the default class. 0 leaves one out."""
-        one_in = self._one_in(len(rows), records.times[rows[-1]])
+        one_in = self.one_in(len(rows), records.times[rows[-1]])
         if one_in == 1:
             return [1] * len(rows)
         confidence = from_bytes([records.stated[row] for row in rows])["confidence"]
@@ -45,7 +46,7 @@ class Sampler:
             for row, is_doubtful in zip(rows, doubtful.tolist(), strict=True)
         ]
 
-    def _one_in(self, count: int, time: int) -> int:
+    def one_in(self, count: int, time: int) -> int:
         """The doubtful records take one half of what is affordable, and the sample the other."""
         elapsed = max(time - (time if self._time is None else self._time), 0)
         self._time = time if self._time is None else max(time, self._time)
@@ -57,6 +58,11 @@ class Sampler:
         if self._excess <= self._burst or times_too_many <= 1:
             return 1
         return min(round(2 * times_too_many), _MOST_WEIGHT)
+
+
+def sampler_for(model: Model, joins: int) -> Sampler | None:
+    """The papers' models take no weights, so they are given every example."""
+    return Sampler(joins) if model.kind == MODELS[0] else None
 
 
 def _lot(records: PendingRecords, row: int) -> int:

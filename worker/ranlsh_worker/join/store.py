@@ -7,7 +7,7 @@ import fcntl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +19,7 @@ from ranlsh_worker.errors import RestoreNeeded, UserError
 from ranlsh_worker.join.pending import MOST_ROWS, PendingRecords, decode
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-_DECODED_MESSAGES = 64
+_DECODED_MESSAGES = 4
 _SEQ_BYTES = 8
 _DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, lmdb.PanicError)
 
@@ -116,7 +116,7 @@ class JoinStore:
         """For a message's records. Returns the rows whose ids are known, which it leaves alone."""
         cursor = self._transaction.cursor(self._ids)
         seqs = np.arange(first, first + len(keys), dtype=">u8").view("V8").tolist()
-        entries = [entry for entry in zip(keys, seqs, strict=True) if entry[0]]
+        entries = list(compress(zip(keys, seqs, strict=True), keys))
         if cursor.putmulti(entries, overwrite=False)[1] == len(entries):
             return []
         found = dict(cursor.getmulti(set(filter(None, keys))))

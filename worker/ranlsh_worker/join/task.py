@@ -2,11 +2,10 @@
 
 import logging
 
-from ranlsh import MODELS
 from ranlsh_worker.join.join import Join
 from ranlsh_worker.join.outages import Outage
 from ranlsh_worker.join.pending import MOST_ROWS, Resume, WatermarkBatch, decode
-from ranlsh_worker.join.sampling import Sampler
+from ranlsh_worker.join.sampling import sampler_for
 from ranlsh_worker.join.state import JoinState
 from ranlsh_worker.join.store import JoinStore
 from ranlsh_worker.join.watermarks import Watermarks
@@ -147,8 +146,7 @@ class JoinProcessor(Processor):
         return JoinStore(folder, self._log_id, range(self._state.forgotten, self._offset + 1))
 
     def _new_join(self, store: JoinStore, state: JoinState) -> Join:
-        takes_weights = self._context.replica.model.kind == MODELS[0]
-        sampler = Sampler(self._joins) if takes_weights else None
+        sampler = sampler_for(self._context.replica.model, self._joins)
         return Join(store, self._context.settings.join, state, self._offset, sampler)
 
     def _stored_state(self, stored: StoredTask, start: Start) -> JoinState:

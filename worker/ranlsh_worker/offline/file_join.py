@@ -13,6 +13,7 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.join.event_time import NO_CLOCK
 from ranlsh_worker.join.join import LEAST_MEMORY, Join
 from ranlsh_worker.join.pending import PendingLabels, PendingRecords, Rows, decode, scatter
+from ranlsh_worker.join.sampling import Sampler
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.join.state import NEVER, JoinState
 from ranlsh_worker.join.store import JoinStore
@@ -40,10 +41,11 @@ class FileJoin:
         labels: LabelFiles | None,
         is_timed: bool,
         resources: ExitStack,
+        sampler: Sampler | None,
     ) -> None:
         self._settings, self._labels, self._is_timed = settings, labels, is_timed
         self._has_default = settings.default_label is not None
-        self._resources = resources
+        self._resources, self._sampler = resources, sampler
         self._position = self._saved = 0
         self._at = NO_CLOCK
         self._latest = -NEVER
@@ -59,7 +61,7 @@ class FileJoin:
             closing(JoinStore(Path(folder, "join"), "", range(1)))
         )
         self._resources.enter_context(store.explained())
-        return Join(store, self._settings, JoinState(), 0, None)
+        return Join(store, self._settings, JoinState(), 0, self._sampler)
 
     def known(self, keys: Iterable[bytes | None]) -> set[bytes]:
         return self._join.store.known(keys)

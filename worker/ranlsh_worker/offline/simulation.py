@@ -7,6 +7,7 @@ from typing import Self
 from ranlsh import Entities, Model
 from ranlsh_worker.entities.traces import TracedLabel, outcomes_of
 from ranlsh_worker.join.event_time import NO_CLOCK
+from ranlsh_worker.join.sampling import sampler_for
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.examples import Example
 from ranlsh_worker.learning.learn import learn
@@ -49,7 +50,9 @@ class Simulation:
         self.tables = self.server.enricher.tables() if settings.entity else None
         self._peeker = RecordReader(settings)
         self._resources = ExitStack()
-        self.join = FileJoin(join, labels, bool(settings.time_field), self._resources)
+        is_timed = bool(settings.time_field)
+        sampler = sampler_for(self.model, 1) if is_timed else None
+        self.join = FileJoin(join, labels, is_timed, self._resources, sampler)
         self._examples = 0
 
     def __enter__(self) -> Self:

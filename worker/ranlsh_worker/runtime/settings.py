@@ -20,7 +20,7 @@ class WorkerSettings(Application):
     records: RecordSettings = field(default_factory=RecordSettings)
     join: JoinSettings = field(default_factory=JoinSettings)
 
-    chunk_size: int = 1000
+    chunk_size: int = 4000
     chunk_wait: float = 0.1
     checkpoint_interval: float = 30.0
     history_seconds: float = 7 * 86_400

@@ -15,8 +15,16 @@ _JOINS_ONE_TO_ONE = 64
 # as small as it allows, and short-lived.
 _MOST_RECORD_BYTES = 8_388_608
 _COMPACTED = {"cleanup.policy": "compact", "segment.bytes": 52_428_800, "segment.ms": 600_000}
-_TUNING = ("segment.bytes", "segment.ms", "delete.retention.ms", "min.insync.replicas")
-"""A topic works without these. Amazon MSK Express refuses the first, and Serverless all."""
+_COMPRESSED = {"compression.type": "lz4"}
+"""The broker does it, since the client could only compress all topics or none."""
+_TUNING = (
+    "segment.bytes",
+    "segment.ms",
+    "delete.retention.ms",
+    "min.insync.replicas",
+    "compression.type",
+)
+"""A topic works without these. Amazon MSK Express refuses the first, and Serverless four."""
 
 
 class TopicSpec(NamedTuple):
@@ -89,7 +97,7 @@ def topic_specs(
     special = {
         settings.state: TopicSpec(settings.state, width, width, common | _COMPACTED),
         pending: TopicSpec(pending, joins, 1, kept, settings.needed_for(pending)),
-        examples: TopicSpec(examples, 1, 1, kept, settings.needed_for(examples)),
+        examples: TopicSpec(examples, 1, 1, kept | _COMPRESSED, settings.needed_for(examples)),
         settings.entities: TopicSpec(settings.entities, 4, 4, kept, settings.needed_for(examples)),
     }
     for topic in settings.written:

@@ -1,6 +1,6 @@
 """Whether one worker levels off, on text and ids with late labels.
 
-python -m benchmarks.shared.endurance DATA
+python -m benchmarks.endurance DATA
 """
 
 import random

@@ -1,6 +1,6 @@
 """How long `forget` takes when the wrong labels lie far back, and how serving fares meanwhile.
 
-python -m benchmarks.shared.forgetting DATA
+python -m benchmarks.forgetting DATA
 """
 
 import subprocess
@@ -38,7 +38,7 @@ def main(data: Path, examples: int, rate: int, seconds: int) -> None:
     messages = rig.messages(load(data, "letter"))
     with rig.kafka() as new_app:
         app = new_app(1)
-        with rig.Worker(app, "--shared") as worker, ThreadPoolExecutor(1) as pool:
+        with rig.Worker(app) as worker, ThreadPoolExecutor(1) as pool:
             app.send(islice(messages, examples + 2000))
             worker.until("ranlsh_labelled_records_total", examples + 2000)
             forgetting = pool.submit(forget, app, "1000:2000")

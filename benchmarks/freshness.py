@@ -1,6 +1,6 @@
 """From sending a label until each of 12 partitions, on two workers, is served with it.
 
-python -m benchmarks.shared.freshness DATA
+python -m benchmarks.freshness DATA
 """
 
 import json
@@ -57,7 +57,7 @@ def delays(app: Application, rows: Rows, rate: int, seconds: int) -> list[float]
 def main(data: Path, rate: int, seconds: int) -> None:
     with rig.kafka() as new_app:
         app = new_app(PARTITIONS)
-        with rig.two_workers(app, "--labels", app.add_label_topic(3)):
+        with rig.workers(app, 2, "--labels", app.add_label_topic(3)):
             found = delays(app, load(data, "letter"), rate, seconds)
     row = [len(found), *map(round, 1000 * np.percentile(found, [50, 99, 100]))]
     print_table("Milliseconds", ["labels", "p50", "p99", "longest"], [row])

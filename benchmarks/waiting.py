@@ -1,6 +1,6 @@
 """What waiting records cost in memory, disk and checkpoints, and the time to rebuild their store.
 
-python -m benchmarks.shared.waiting DATA
+python -m benchmarks.waiting DATA
 """
 
 import json
@@ -16,7 +16,7 @@ from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
 from tests.support.outputs import settle
 
-OPTIONS = ("--shared", "--checkpoint-interval", 1, "-X", "group.instance.id=one")
+OPTIONS = ("--checkpoint-interval", 1, "-X", "group.instance.id=one")
 FIRST_LABELS = 2000
 
 

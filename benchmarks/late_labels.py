@@ -1,6 +1,6 @@
-"""The shared model with one record in ten labelled late, beside the default shape and Streams.
+"""One record in ten is labelled late: the worker, beside the join alone in Kafka Streams.
 
-python -m benchmarks.shared.speed DATA
+python -m benchmarks.late_labels DATA
 """
 
 import json
@@ -8,7 +8,6 @@ import random
 import sys
 import time
 from collections.abc import Iterator
-from heapq import merge
 from itertools import cycle
 from pathlib import Path
 from statistics import median
@@ -24,7 +23,7 @@ from tests.support.application import Application
 from tests.support.broker import JARS
 from tests.support.waiting import wait_for
 
-HERE = Path(__file__).parent
+STREAMS = Path(__file__).with_name("streams")
 WAIT_MS = 20_000
 """Records are a millisecond apart. A label is up to a tenth later than this."""
 
@@ -56,24 +55,22 @@ def send(app: Application, topic: str, messages: Iterator[Timed], start: int) ->
     app.producer.flush()
 
 
-def shared(app: Application, name: str) -> float:
+def ours(app: Application, name: str) -> float:
     """Until every label is joined and learned."""
     [topic], [count] = app.label_topics, app.ends(app.name)
-    options = ("--name", name, "--labels", topic, "--label-wait", f"{WAIT_MS // 1000}s")
-    with rig.Worker(app, *options) as worker:
+    options = ("--labels", topic, "--label-wait", f"{WAIT_MS // 1000}s")
+    with rig.Worker(app, *options, name=name) as worker:
         served, before = worker.metric("ranlsh_records_total"), worker.cpu_seconds()
         worker.until("ranlsh_records_total", count)
-        lags = ("ranlsh_task_lag_records", "ranlsh_learning_lag_records")
-        while sum(map(worker.metric, lags)) > 10:
-            time.sleep(0.5)
+        worker.until_idle()
         return (count - served) / (worker.cpu_seconds() - before)
 
 
 def streams(app: Application, name: str) -> float:
-    jars = fetch(HERE / "pom.xml", JARS.with_name("streams"))
+    jars = fetch(STREAMS / "pom.xml", JARS.with_name("streams"))
     app.create(f"{name}.joined", 1)
     arguments = [app.broker, app.name, *app.label_topics, name, WAIT_MS, app.state_dir / name]
-    command = ["java", "-cp", f"{jars}/*", HERE / "LeftJoin.java", *arguments]
+    command = ["java", "-cp", f"{jars}/*", STREAMS / "LeftJoin.java", *arguments]
     with rig.Program(command) as program:
         [joined] = wait_for(lambda: list(filter(None, app.committed(name))), "a commit")
         before = program.cpu_seconds()
@@ -99,23 +96,18 @@ def main(data: Path, count: int, rounds: int) -> None:
     rows = load(data, "letter")
     late, start = labels(rows, count), int(1000 * time.time()) - count - 2 * WAIT_MS
     with rig.kafka() as new_app:
-        apart, together, runs = new_app(1), new_app(1), []
-        send(apart, apart.name, records(rows, count), start)
-        send(apart, apart.add_label_topic(1), iter(late), start)
-        send(together, together.name, merge(records(rows, count), late), start)
+        app, runs = new_app(1), []
+        send(app, app.name, records(rows, count), start)
+        send(app, app.add_label_topic(1), iter(late), start)
         for number in range(rounds):
-            own, ours, theirs = (f"{apart.name}-{number}{each}" for each in "abc")
-            pace = rig.drain(together, own, rig.worker(together, own), float("inf"))
-            default = pace.per_cpu_second * count / (count + len(late))
-            runs.append((shared(apart, ours), default, streams(apart, theirs)))
+            own, theirs = (f"{app.name}-{number}{each}" for each in "ab")
+            runs.append((ours(app, own), streams(app, theirs)))
             print(runs[-1], file=sys.stderr)
-        names = ("shared", "default shape", "Kafka Streams, the join alone")
-        table = [
-            [name, f"{median(r[n] for r in runs):,.0f}", f"{median(r[0] / r[n] for r in runs):.2f}"]
-            for n, name in enumerate(names)
-        ]
-        print_table("Records a CPU-second", ["", "median", "shared as a multiple"], table)
-        print_second_opinion(apart, ours, theirs)
+        rates = [f"{median(each):,.0f}" for each in zip(*runs, strict=True)]
+        ratio = f"{median(a / b for a, b in runs):.2f}"
+        heads = ["ranlsh", "Kafka Streams, the join alone", "ratio"]
+        print_table("Records a CPU-second", heads, [[*rates, ratio]])
+        print_second_opinion(app, own, theirs)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,0 @@
-"""Benchmarks of the shared model and its join."""
