@@ -1,4 +1,4 @@
-"""How a worker's cost grows with the job, what each role costs, and its memory under a backlog.
+"""How a worker's cost grows with the job, and its memory under a backlog.
 
 python -m benchmarks.growth DATA
 """
@@ -55,25 +55,21 @@ def sizes(new_app: NewApp) -> Iterator[list[str]]:
         yield [", ".join(f"{n:,} {name}" for name, n in (change or BASE).items()), *cells(pace)]
 
 
-def roles(new_app: NewApp, rows: Rows, backlog: int) -> Iterator[list[str]]:
-    learner = new_app(1)
-    learner.send(islice(rig.messages(rows), backlog))
-    pace = rig.drain(learner, learner.name, rig.worker(learner, learner.name), math.inf)
-    yield [f"labels inline, a backlog of {backlog:,}", *cells(pace)]
-    for labels, options in ("late", []), ("rare", []), ("rare", ["--follow", learner.name]):
+def backlogs(new_app: NewApp, rows: Rows, backlog: int) -> Iterator[list[str]]:
+    for labels in rig.LABELLING:
         app = new_app(1)
-        app.send(islice(rig.messages(rows, labels=labels), 1_000_000))
-        pace = rig.drain(app, app.name, rig.worker(app, app.name, *options), math.inf)
-        yield [f"labels {labels}{', as a follower' * bool(options)}", *cells(pace)]
+        app.send(islice(rig.messages(rows, labels=labels), backlog))
+        pace = rig.drain(app, app.name, rig.worker(app, app.name), math.inf)
+        yield [f"labels {labels}", *cells(pace)]
 
 
 @click.command(help=__doc__)
 @data_argument
-@click.option("--backlog", default=10_000_000, show_default=True)
+@click.option("--backlog", default=1_000_000, show_default=True)
 def main(data: Path, backlog: int) -> None:
     with rig.kafka() as new_app:
         print_table("Synthetic records", HEADER, sizes(new_app))
-        print_table("Letter", HEADER, roles(new_app, load(data, "letter"), backlog))
+        print_table("Letter", HEADER, backlogs(new_app, load(data, "letter"), backlog))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,26 @@ import click
 from benchmarks import rig
 from benchmarks.datasets import data_argument, load
 from benchmarks.tables import print_table
+from ranlsh import Model, warm_up
+from ranlsh_worker.kafka.client.source import chunk_of
+from ranlsh_worker.learning.examples import Example, read_examples
+from ranlsh_worker.learning.learn import learn
 from ranlsh_worker.serde.formats.codecs import JSON
+from tests.support.application import Application
 
 WORKERS, PARTITIONS, BATCH = 4, 16, 20_000
 OPTIONS = "--time-field click_time --labels-value 1 --default-label 0 --positive 1 --label-wait 1s"
+
+
+def seconds_to_learn(app: Application) -> float:
+    """The CPU time to fetch, decode and learn one example, which every worker spends."""
+    warm_up()
+    started = time.process_time()
+    model, messages = Model(), app.read(app.examples)
+    for first in range(0, len(messages), 1000):
+        chunk = chunk_of(messages[first : first + 1000])
+        learn(model, chunk.offsets, read_examples(chunk, Example))
+    return (time.process_time() - started) / len(messages)
 
 
 @click.command(help=__doc__)
@@ -37,9 +53,8 @@ def main(data: Path, records: int, rate: int) -> None:
                     app.producer.produce(installs, JSON.encode(own), b"%d" % number)
             app.producer.flush()
 
-        def counts(worker: rig.Worker) -> tuple[float, ...]:
-            names = ("learning_seconds", "records", "examples")
-            return worker.cpu_seconds(), *(worker.metric(f"ranlsh_{n}_total") for n in names)
+        def counts(worker: rig.Worker) -> tuple[float, float]:
+            return worker.cpu_seconds(), worker.metric("ranlsh_examples_total")
 
         with rig.workers(app, WORKERS, "--labels", installs, *OPTIONS.split()) as workers:
             looks = []
@@ -48,15 +63,14 @@ def main(data: Path, records: int, rate: int) -> None:
                     send(range(first, min(first + BATCH, half.stop)))
                 app.drain()
                 looks.append(list(map(counts, workers)))
-    cpu, learning, served, examples = (
-        [after[n] - before[n] for before, after in zip(*looks, strict=True)] for n in range(4)
-    )
-    seconds = sum(served) / rate
+        per_example = seconds_to_learn(app)
+    cpu, examples = ([b[n] - a[n] for a, b in zip(*looks, strict=True)] for n in range(2))
+    learning, seconds = sum(examples) * per_example, len(half) / rate
     figures = {
         "CPU of the busiest / mean": f"{max(cpu) / fmean(cpu):.2f}",
         "examples a second": f"{sum(examples) / seconds:,.0f}",
-        "share of each worker that learning takes": f"{fmean(learning) / seconds:.0%}",
-        "other CPU µs a record": f"{1e6 * (sum(cpu) - sum(learning)) / sum(served):.0f}",
+        "share of each worker that learning takes": f"{learning / seconds:.0%}",
+        "other CPU µs a record": f"{1e6 * (sum(cpu) - WORKERS * learning) / len(half):.0f}",
     }
     print_table(f"The second half, at {rate:,} a second", list(figures), [list(figures.values())])
 

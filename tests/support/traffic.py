@@ -3,7 +3,6 @@
 import heapq
 import json
 import random
-from base64 import b85encode
 from itertools import count
 
 
@@ -34,15 +33,6 @@ def is_late_label(value):
 
 def _encoded(key, label, features=None):
     return key.encode(), json.dumps({"id": key, **(features or {}), "label": label}).encode()
-
-
-def bulky(megabytes):
-    """Records that await their labels, with a field that does not compress."""
-    rng = random.Random(0)
-    for number in range(int(megabytes * 50)):
-        yield _encoded(
-            f"bulky{number}", None, {"x0": 0, "blob": b85encode(rng.randbytes(16_000)).decode()}
-        )
 
 
 def orders(seed):
