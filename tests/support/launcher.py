@@ -8,6 +8,7 @@ import sys
 
 import ranlsh_worker.cli.commands.checkpoint
 import ranlsh_worker.cli.commands.run
+import ranlsh_worker.cli.commands.serve
 from ranlsh import warm_up
 
 warm_up()

@@ -15,6 +15,7 @@ _COMMANDS = {
     "check": "Say whether `run` would work, and how it would read the records.",
     "run": "Classify a topic's records, and learn from the labelled ones.",
     "status": "Say whether an application is well, and what to do if not.",
+    "serve": "Answer over HTTP, from an application's live model.",
     "schema": "Print the schema of a prediction.",
     "produce": "Send a file's rows to a topic.",
     "evaluate": "Predict, then learn, over a file.",

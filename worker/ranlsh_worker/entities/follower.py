@@ -68,22 +68,26 @@ class EntityFollower:
     def lag(self) -> int:
         return max(self._source.end(EVENTS) - self.offset, 0) if self._source.open else 0
 
-    def poll(self) -> None:
-        """Fold what has come, for a short while."""
+    def poll(self) -> list[bytes | None]:
+        """Fold what has come, for a short while. Returns the keys of those entries."""
+        keys: list[bytes | None] = []
         self._source.choose({EVENTS: self.offset})
         deadline = self._clock.monotonic() + _LONGEST_TURN
         while self._clock.monotonic() < deadline:
             reading = self._source.read(0)
             if chunk := reading.chunks.get(EVENTS):
                 self._take(chunk)
+                keys += chunk.keys
                 *_, written = chunk.timestamps
                 self.delay = max(self._clock.now() - written, 0) / 1000
             self.offset = max(self.offset, reading.ends.get(EVENTS, 0))
             if reading.out_of_range:  # this process was away for longer than two snapshots
                 self._source.stop([EVENTS])
                 self._restore()
+                keys.append(None)
             if not reading.full:
                 break
+        return keys
 
     def freeze(self) -> Entities:
         """The tables as of `offset`. They stay so until `thaw`, for another thread to read."""

@@ -1,6 +1,9 @@
 """What requests bring and replies take away: JSON of a bounded size, and errors."""
 
+import json
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +16,7 @@ from ranlsh_worker.serde.formats.codecs import JSON
 MAX_BODY_BYTES = 8 << 20
 MAX_ITEMS = 1000
 """Records or labels in one request."""
+_ANY_HEADER = 32 + zlib.MAX_WBITS
 
 Kind = TypeVar("Kind")
 
@@ -23,6 +27,12 @@ def reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = N
 
 def unavailable(reason: str) -> HTTPException:
     return HTTPException(503, reason, {"Retry-After": "1"})
+
+
+def unusable(reason: str, row: int = 0, count: int = 1) -> HTTPException:
+    """For one of a request's `count` items."""
+    text = f"item {row}: {reason}" if count > 1 else reason
+    return HTTPException(422, text.encode(errors="replace").decode())
 
 
 async def read_body(request: Request) -> bytes:
@@ -37,9 +47,26 @@ async def read_body(request: Request) -> bytes:
                 parts.append(part)
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut short") from None
+    _check_size(size)
+    return _inflated(b"".join(parts), request.headers.get("content-encoding", "identity"))
+
+
+def _inflated(body: bytes, encoding: str) -> bytes:
+    if encoding == "identity":
+        return body
+    if encoding not in ("gzip", "deflate"):
+        raise HTTPException(415, "the Content-Encoding must be gzip or deflate, if there is one")
+    try:
+        body = zlib.decompressobj(_ANY_HEADER).decompress(body, MAX_BODY_BYTES + 1)
+    except zlib.error as error:
+        raise HTTPException(400, f"the body is not {encoding}: {error}") from None
+    _check_size(len(body))
+    return body
+
+
+def _check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
         raise HTTPException(413, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
-    return b"".join(parts)
 
 
 def decoded(body: bytes, kind: type[Kind]) -> Kind:
@@ -47,13 +74,22 @@ def decoded(body: bytes, kind: type[Kind]) -> Kind:
     try:
         return msgspec.json.decode(body, type=kind)
     except msgspec.ValidationError as error:
-        raise HTTPException(422, str(error)) from None
+        raise unusable(str(error)) from None
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"the body is not JSON: {error}") from None
 
 
+def strict_json(body: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON lacks. They become null, as on a topic."""
+    if b"NaN" in body or b"Infinity" in body:
+        with suppress(ValueError, RecursionError):
+            return JSON.encode(json.loads(body))
+    return body
+
+
 def one_or_list(body: bytes) -> tuple[list[bytes], bool]:
     """The items' own JSON, and whether they came as a list."""
+    body = strict_json(body)
     if not body.lstrip().startswith(b"["):
         return [bytes(decoded(body, msgspec.Raw))], False
     items = decoded(body, list[msgspec.Raw])

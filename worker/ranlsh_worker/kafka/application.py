@@ -69,6 +69,11 @@ class Application:
         return tuple(topic for topic in self.inputs if topic != self.http)
 
     @property
+    def subscribed(self) -> tuple[str, ...]:
+        """The inputs that the group shares out. Other tasks go with the first one's partitions."""
+        return self.inputs if self.input == self.http else self.topics
+
+    @property
     def predictions(self) -> str:
         return f"{self.name}.predictions"
 

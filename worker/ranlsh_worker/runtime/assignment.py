@@ -15,6 +15,14 @@ def tasks_of(
 ) -> set[Log]:
     """All workers agree on this, because the number of joins never changes."""
     tasks = set(assigned)
+    if application.has_http and application.http not in application.subscribed:
+        width = partitions[application.input]
+        own = (
+            n
+            for n in range(partitions[application.http])
+            if (application.input, n % width) in tasks
+        )
+        tasks |= {Log(application.http, number) for number in own}
     if application.has_join:
         joins = partitions[application.pending]
         for topic in (*application.labels, application.pending):

@@ -41,4 +41,4 @@ class TaskContext:
 
     @property
     def input_partitions(self) -> int:
-        return sum(self.ends.partitions[topic] for topic in self.settings.inputs)
+        return sum(self.ends.partitions[topic] for topic in self.settings.topics)

@@ -36,7 +36,7 @@ class Membership:
         self._metadata: Any = None
         self._consumer = settings.cluster.consumer(settings.name, {"error_cb": self._warn})
         self._consumer.subscribe(
-            list(settings.inputs),
+            list(settings.subscribed),
             on_assign=self._while_open(self._on_assign),
             on_revoke=self._while_open(lambda _, partitions: revoked(_logs(partitions))),
             on_lost=self._while_open(self._on_lost),

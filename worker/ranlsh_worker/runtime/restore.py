@@ -62,8 +62,9 @@ def with_first_input(settings: WorkerSettings) -> WorkerSettings:
         lambda: first_progress(settings.cluster, admin, settings.name)
     )
 
-    def rank(topic: str) -> tuple[bool, int, str]:
-        return not (known and known.input == topic), -partition_count(admin, topic), topic
+    def rank(topic: str) -> tuple[bool, bool, int, str]:
+        was_first = known and known.input == topic
+        return not was_first, topic == settings.http, -partition_count(admin, topic), topic
 
     return replace(settings, inputs=tuple(sorted(settings.inputs, key=rank)))
 

@@ -59,6 +59,6 @@ class WorkerSettings(Application):
         return round(1000 * self.history_seconds)
 
     def chunk_size_of(self, topic: str) -> int:
-        if topic in self.inputs:
+        if topic in self.topics:
             return min(self.chunk_size, self.records.max_chunk or self.chunk_size)
         return _PENDING_AT_ONCE if topic == self.pending else self.chunk_size

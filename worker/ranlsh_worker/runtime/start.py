@@ -42,7 +42,7 @@ def start_of(stored: StoredTask, settings: WorkerSettings) -> Start:
 
 def _first_offset(stored: StoredTask, settings: WorkerSettings) -> int:
     task, cluster = stored.log, settings.cluster
-    if settings.start_at is None or task.topic not in settings.inputs:
+    if settings.start_at is None or task.topic not in settings.topics:
         return stored.held.start
     first = read_state(cluster, settings.name, settings.place(Log(task.topic, 0))).progress()
     if first and (first.initial_partitions is UNSET or task.partition >= first.initial_partitions):

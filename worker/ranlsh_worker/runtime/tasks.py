@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ranlsh_worker.entities.upkeep import WorkerEntities
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.http.task import PostedProcessor
 from ranlsh_worker.join.progress import JoinProgress
 from ranlsh_worker.join.source_task import RouteProcessor, route_start
 from ranlsh_worker.join.store import remove_unused_stores
@@ -86,9 +87,13 @@ class Tasks:
     def task(self, stored: StoredTask) -> Task:
         """Called by the thread that restores."""
         settings, context = self._settings, self.context
-        if stored.log.topic in settings.inputs:
+        if stored.log.topic in settings.topics:
             return self._serve_task(stored)
         start = _in_todays_format(start_of(stored, settings))
+        if stored.log.topic in settings.inputs:
+            if stored.log == (settings.input, 0):
+                self._checkpoints.distrust()
+            return Task(stored.log, PostedProcessor(context, stored), start)
         if stored.log.topic in settings.labels:
             start = route_start(context, stored, start)
             return Task(stored.log, RouteProcessor(context, stored, start), start)

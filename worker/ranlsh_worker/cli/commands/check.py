@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 from confluent_kafka.admin import AdminClient
@@ -17,7 +18,7 @@ from ranlsh_worker.cli.options.formats import output_subject
 from ranlsh_worker.cli.options.help import HelpByJob
 from ranlsh_worker.cli.options.worker import worker_options
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS
-from ranlsh_worker.kafka.topics.admin import names_controller
+from ranlsh_worker.kafka.topics.admin import names_controller, partition_count
 from ranlsh_worker.logs import one_line
 from ranlsh_worker.runtime.restore import with_first_input
 from ranlsh_worker.runtime.settings import WorkerSettings
@@ -53,6 +54,10 @@ def check(settings: WorkerSettings, sample: int, as_json: bool, **_: object) -> 
 def _check_cluster(
     admin: AdminClient, settings: WorkerSettings, sample: int, findings: Findings
 ) -> None:
+    if settings.has_http and not partition_count(admin, settings.http):
+        findings.add("ok", "topics", f"{settings.http} would be created")
+        if not (settings := replace(settings, inputs=settings.topics)).inputs:
+            return
     counts = check_sources(admin, settings, findings)
     if not counts.keys() >= set(settings.inputs):
         return
@@ -82,6 +87,7 @@ def _check_records(
     settings: WorkerSettings, counts: dict[str, int], size: int, findings: Findings
 ) -> None:
     options, join, now = settings.records, settings.join, settings.cluster.clock.now()
+    counts = {topic: count for topic, count in counts.items() if topic != settings.http}
     chunks = {topic: latest(settings, topic, count, size) for topic, count in counts.items()}
     samples = {
         topic: records.read_sample(found, options if topic in settings.inputs else join.labels)
@@ -93,7 +99,7 @@ def _check_records(
             findings.fields |= records.read_fields(sample, dict(late), options)
         records.judge_format(topic, sample, findings)
         records.judge_times(topic, sample, findings)
-    for topic in settings.inputs:
+    for topic in settings.topics:
         if (sample := samples[topic]).ids:
             findings.samples[topic] |= records.judge_ids(sample, findings)
             findings.samples[topic] |= records.judge_labels(sample, late, join, findings)

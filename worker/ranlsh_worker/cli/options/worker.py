@@ -14,6 +14,7 @@ from ranlsh_worker.cli.options.records import log_options, partition_options
 from ranlsh_worker.cli.options.stored import stored_options
 from ranlsh_worker.cli.options.times import duration, start_time
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.kafka.application import http_topic
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.runtime.stored_settings import differ
 from ranlsh_worker.settings import FORMATS, RecordSettings
@@ -27,6 +28,12 @@ _worker_options = options(
         metavar="TOPIC",
         multiple=True,
         help="The topic to classify. May be repeated, with --name.",
+    ),
+    option(
+        "--http",
+        is_flag=True,
+        help="Take what `ranlsh serve` answers, which turns this on by itself. Without --input, "
+        "that is the only source.",
     ),
     option("--name", help="Names the consumer group and the output topics.  [default: the input]"),
     format_options,
@@ -104,13 +111,17 @@ def worker_options(command: Command) -> Command:
     def with_worker(
         settings: RecordSettings,
         stored: WorkerSettings | UserError | None,
+        http: bool,
         no_learn: bool,
         no_manage_topics: bool,
         **given: Any,
     ) -> Any:
         inputs = tuple(dict.fromkeys(given.pop("input")))
-        if not inputs:
-            raise stored if isinstance(stored, UserError) else UserError("Give an --input.")
+        if (own := http_topic(given["name"])) in inputs:
+            raise UserError(f"{own} is for what `ranlsh serve` answers. Choose another --name.")
+        if not (inputs := inputs + (own,) * http):
+            lacking = f"There is no application {given['name']}. Give its --input, or --http."
+            raise stored if isinstance(stored, UserError) else UserError(lacking)
         known = {field.name for field in fields(WorkerSettings)}
         worker = WorkerSettings(
             inputs=inputs,

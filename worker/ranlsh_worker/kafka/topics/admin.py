@@ -18,7 +18,13 @@ from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, timed_out
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.topics.requests import cannot_extend, extend, topic_config
-from ranlsh_worker.kafka.topics.specs import HEADER_BYTES, TopicSpec, record_limit, topic_specs
+from ranlsh_worker.kafka.topics.specs import (
+    HEADER_BYTES,
+    HTTP_PARTITIONS,
+    TopicSpec,
+    record_limit,
+    topic_specs,
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +33,7 @@ _PASSING = (
     KafkaError.NOT_CONTROLLER,
     KafkaError.THROTTLING_QUOTA_EXCEEDED,
 )
+_REPLICAS = 3
 _LOOKS_FOR_A_TOPIC = 5
 """One that was just made may be unknown to the broker that is asked."""
 _SECONDS_FOR_IDS = (0.3, 0.6, 1.2, 2.4)
@@ -59,7 +66,9 @@ class Topics:
     def prepare(self) -> TopicLayout:
         """Make the topics fit the input as it is now, or say what stands in the way."""
         settings = self._settings
-        partitions = {each: self._count(each) for each in (*settings.inputs, *settings.labels)}
+        if settings.input == settings.http:
+            self._begin_with_http()
+        partitions = {each: self._count(each) for each in (*settings.subscribed, *settings.labels)}
         cluster = self._admin.list_topics(settings.input, timeout=REQUEST_SECONDS)
         replicas = _replicas(cluster.topics[settings.input])
         self._can_describe = names_controller(cluster)
@@ -121,6 +130,14 @@ class Topics:
             return lambda: dict.fromkeys(topics, "")
         asked = self._admin.describe_topics(TopicCollection(topics), request_timeout=seconds)
         return lambda: {topic: id_of(answer.result()) for topic, answer in asked.items()}
+
+    def _begin_with_http(self) -> None:
+        """No topic of the user's says how many replicas the application's own should have."""
+        if not partition_count(self._admin, self._settings.http):
+            brokers = self._admin.list_topics(self._settings.http, REQUEST_SECONDS).brokers
+            config = {"min.insync.replicas": "2"} if len(brokers) >= _REPLICAS else {}
+            spec = next(topic_specs(self._settings, HTTP_PARTITIONS, config))
+            self._fit(spec, min(len(brokers), _REPLICAS))
 
     def _count(self, topic: str) -> int:
         for _ in range(_LOOKS_FOR_A_TOPIC):

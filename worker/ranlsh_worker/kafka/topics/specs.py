@@ -8,6 +8,7 @@ from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
 
 HEADER_BYTES = 16 << 10
+HTTP_PARTITIONS = 4
 _KAFKA_RECORD_BYTES = 1_048_588
 _JOINS_ONE_TO_ONE = 64
 """A wider input has one join for two partitions, since each task writes to every join."""
@@ -100,6 +101,9 @@ def topic_specs(
         examples: TopicSpec(examples, 1, 1, kept | _COMPRESSED, settings.needed_for(examples)),
         settings.entities: TopicSpec(settings.entities, 4, 4, kept, settings.needed_for(examples)),
     }
+    if settings.has_http:
+        partitions = min(width, HTTP_PARTITIONS)
+        yield TopicSpec(settings.http, partitions, 1, kept, settings.needed_for(settings.http))
     for topic in settings.written:
         yield special.get(topic, TopicSpec(topic, width, width, output))
     yield TopicSpec(settings.history, 2, 2, common | _COMPACTED | {"delete.retention.ms": 600_000})
