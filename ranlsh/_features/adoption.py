@@ -139,7 +139,8 @@ class Adoption:
 
     def _refit(self, column: Column, numbers: Doubles) -> None:
         """These numbers lay far off the column's scale."""
-        [(commonest, count)] = Counter(numbers.tolist()).most_common(1)
+        counts = Counter(numbers.tolist())
+        [(commonest, count)] = counts.most_common(1)
         if math.isinf(column.scale):  # A constant now varies, and stays the centre.
             column.scale = spread_of(np.append(numbers, column.centre)).scale
         elif any(abs(commonest - m) < abs(commonest - column.centre) / 8 for m in column.markers):
@@ -147,11 +148,13 @@ class Adoption:
             ends = [column.centre, *column.markers, commonest]
             column.centre, column.scale = (min(ends) + max(ends)) / 2, (max(ends) - min(ends)) / 3
             column.markers = []
-        elif self._schema.terms and count >= 8 and 3 * count > len(numbers):
+        elif self._schema.terms and count >= 8 and 3 * count > len(numbers) and not column.has_tail:
             column.markers = [*column.markers, commonest][-MAX_MARKERS:]
         elif 2 * len(numbers) > self._records and count < len(numbers):
             column.centre, column.scale = spread_of(numbers)[:2]
-            column.sparse = False
+            column.sparse = column.has_tail = False
+        elif len(counts) > MAX_MARKERS:
+            column.has_tail = True
 
     def flag_absence(self, name: str) -> None:
         is_flagged = any(column.kind == "absence" for column in self._columns[name])

@@ -48,6 +48,8 @@ class Column:
     """Infinite while a number has been constant. For a counter, its range."""
     markers: list[float] = dataclasses.field(default_factory=list)
     """Values such as -9999, which stand for "no reading"."""
+    has_tail: bool = False
+    """Many different values have lain far off its scale, so one more is no marker."""
     sparse: bool = False
     """Absent means 0, which is therefore the centre."""
     uses: int = 0

@@ -1,5 +1,7 @@
 """Small sums on rows whose length is a multiple of the vector's."""
 
+from typing import Any
+
 import numpy as np
 
 from ranlsh._learners.contract import Floats
@@ -90,3 +92,10 @@ def softmax(logits: Floats, gain: float, out: Floats) -> None:
         store(out, (i,), powers)
         sums += powers
     set_scaled(out, out, np.float32(1) / total(sums))
+
+
+@step
+def draw(scalars: Any) -> float:
+    """From 0 to 1, by a linear congruential generator whose state is `scalars.random`."""
+    scalars.random = (scalars.random * 1103515245 + 12345) & 0x7FFFFFFF
+    return float(scalars.random / 2**31)

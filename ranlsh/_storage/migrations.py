@@ -52,6 +52,10 @@ def _with_weights(network: State) -> State:
 
 def _with_terms(network: State) -> State:
     """A network of version 1 lacks even the first group, that of fields without a reading."""
+    if "terms" in network:
+        rows = dict(network["terms"]["rows"])
+        rows["changed"] = rows.pop("born", np.zeros(len(rows["key"]), np.int64))
+        network = network | {"terms": network["terms"] | {"rows": rows}}
     if len(network.get("groups", {}).get("trust", ())):
         return network
     first = {"rate": 0.25, "damping": 0.01, "trust": 1.0}

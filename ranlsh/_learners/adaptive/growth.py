@@ -5,7 +5,7 @@ import math
 from ranlsh._learners.adaptive.search import file_unit, hash_ages
 from ranlsh._learners.adaptive.selection import RIGHT, SURE
 from ranlsh._learners.adaptive.state import Network, Work
-from ranlsh._native.arithmetic import add_scaled, set_scaled
+from ranlsh._native.arithmetic import add_scaled, draw, set_scaled
 from ranlsh._native.compiler import step
 
 FEW_UNITS = 32
@@ -40,7 +40,7 @@ def needs_unit(net: Network, label: int, belief: float, is_late: bool) -> bool:
     room = 1 - s.units / len(net.units.worth)
     if belief >= RIGHT + (SURE - RIGHT) * room * trust - is_late * LATE_THRIFT * (1 - room):
         return False
-    return bool(net.classes.units[label] < FEW_UNITS or _random(net) < trust)
+    return bool(net.classes.units[label] < FEW_UNITS or draw(s) < trust)
 
 
 @step
@@ -67,7 +67,7 @@ def _least_useful(net: Network) -> int:
     s, units, classes = net.scalars[0], net.units, net.classes
     choice, lowest = 0, math.inf
     for _ in range(PROBES):
-        unit = int(_random(net) * s.units)
+        unit = int(draw(s) * s.units)
         units.worth[unit] *= WORTH_MEMORY
         owner = units.classes[unit]
         share = s.units / s.classes * (0.25 if classes.pace[owner] else 1)
@@ -108,11 +108,3 @@ def tick(net: Network, weight: float) -> None:
         if not classes.pace[net.units.classes[unit]]:
             net.units.born[unit] = min(net.units.born[unit] + CENSUS, s.clock)
     hash_ages(net)
-
-
-@step
-def _random(net: Network) -> float:
-    """From 0 to 1, by a linear congruential generator whose state is saved with the model."""
-    s = net.scalars[0]
-    s.random = (s.random * 1103515245 + 12345) & 0x7FFFFFFF
-    return float(s.random / 2**31)

@@ -29,6 +29,7 @@ from ranlsh._learners.adaptive.state import (
     new_work,
     padded,
 )
+from ranlsh._learners.adaptive.trees import state as trees
 from ranlsh._learners.contract import (
     ARRIVAL,
     TERM,
@@ -127,6 +128,7 @@ class AdaptiveLearner:
                 self._refit_hash()
                 table.rest_useless_groups(self._net.groups, self._count("clock"))
                 table.suit_to_text(self._net.scalars, self._net.groups)
+                self._review_trees()
             else:
                 spare = min(int(starts[row + 1] - starts[row]), RECORD_TERMS)
                 self._make_room(self._net.terms.slots.shape[1], spare)
@@ -180,6 +182,8 @@ class AdaptiveLearner:
         state = stored.narrowed(self._meaning(), features, classes)
         if "late" in state:
             state["late"] = lateness.narrowed(state["late"], features, classes)
+        if "forest" in state:
+            state["forest"] = trees.narrowed(state["forest"], features, classes)
         kept_groups = net.groups if groups is None else net.groups[groups]
         self._rebuild(state, max(len(features), 1), len(classes), terms, kept_groups)
         self._refit_hash()
@@ -188,6 +192,11 @@ class AdaptiveLearner:
         if self.units and self._count("clock") >= FIRST_REFIT:
             refit_hash(self._net)
             rehash(self._handle)
+
+    def _review_trees(self) -> None:
+        if (forest := trees.reviewed(self._forest, self._net)) is not self._forest:
+            self._forest = forest
+            self._hand_over()
 
     def _rebuild(
         self, state: State, features: int, classes: int, terms: TermTable, groups: NDArray[Any]
@@ -198,6 +207,7 @@ class AdaptiveLearner:
         if state:
             stored.fill(self._net, state)
         self._set_shape(features, classes)
+        self._forest = trees.forest_from(state.get("forest"), features)
         self._set_late(state.get("late", {} if self._is_ready_for_late else None))
 
     def _set_late(self, state: State | None) -> None:
@@ -210,12 +220,16 @@ class AdaptiveLearner:
         self._hand_over()
 
     def _hand_over(self) -> None:
-        self._handle = Handle(KernelState(self._net, self._work, self._late, self._spare))
+        self._handle = Handle(
+            KernelState(self._net, self._work, self._late, self._forest, self._spare)
+        )
 
     def _meaning(self) -> State:
         state = stored.meaning_of(self._net)
         if self._is_ready_for_late and self._late.past.scalars["clock"][0]:
             state["late"] = lateness.meaning_of(self._late, self._classes)
+        if self._forest.scalars["target"][0] != trees.NO_CLASS:
+            state["forest"] = trees.meaning_of(self._forest)
         return state
 
     def _set_shape(self, features: int, classes: int) -> None:

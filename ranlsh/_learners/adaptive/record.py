@@ -25,6 +25,9 @@ from ranlsh._learners.adaptive.search import find_active_units, hash_record, reh
 from ranlsh._learners.adaptive.selection import is_selected, update_table
 from ranlsh._learners.adaptive.state import RECORD_TERMS, Network, Work
 from ranlsh._learners.adaptive.terms import learn_terms, weigh_terms
+from ranlsh._learners.adaptive.trees.answer import add_trees, has_trees, learn_mixture, sum_leaves
+from ranlsh._learners.adaptive.trees.growth import learn_trees
+from ranlsh._learners.adaptive.trees.state import Forest
 from ranlsh._learners.adaptive.weights import scaled_weight
 from ranlsh._learners.contract import UNLABELLED, Floats, Ints, Watch
 from ranlsh._native.compiler import kernel, step
@@ -58,6 +61,7 @@ class KernelState(NamedTuple):
     net: Network
     work: Work
     late: Late
+    forest: Forest
     spare: Work
     """For a second answer to the same record."""
 
@@ -69,6 +73,8 @@ class Seen(NamedTuple):
     basis: int
     novelty: float
     distance: float
+    score: float
+    """The sum of the trees' leaves."""
 
 
 @step
@@ -89,21 +95,30 @@ def _answer(state: KernelState, x: Floats, terms: NDArray[Any], out: Floats) -> 
         probabilities, noise = late.probabilities, late.scalars[0].noise
     correct_odds(net, probabilities)
     report(net, probabilities, noise, out)
-    return Seen(nonzero, basis, novelty, distance)
+    score = 0.0
+    for label in range(len(out)):
+        work.stated[label] = out[label]
+    if has_trees(state.forest):
+        score = sum_leaves(state.forest, x)
+        add_trees(net, state.forest, score, out)
+    return Seen(nonzero, basis, novelty, distance, score)
 
 
 @step
-def _judge(
-    state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float, stated: Floats
-) -> None:
+def _judge(state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float) -> None:
     """Hold the answer against a label that is a fair sample."""
     net, work, late, spare = state.net, state.work, state.late, state.spare
-    spacing = sample_spacing(net, label)
+    spacing, stated = sample_spacing(net, label), work.stated
     if spacing:
         give_credit(net, work, spare, terms, label, seen.nonzero, spacing * weight)
     learn_odds(net, stated, label, weight, is_late(net))
-    if is_late(net) and is_as_served(net, late):
+    if is_late(net):
+        if not is_as_served(net, late):
+            return
         learn_as_served(net, work, late, spare, terms, label, weight)
+        stated = spare.probabilities
+    if has_trees(state.forest):
+        learn_mixture(net, state.forest, seen.score, stated, label, weight)
 
 
 @step
@@ -111,13 +126,16 @@ def _learn(
     state: KernelState, seen: Seen, terms: NDArray[Any], label: int, weight: float, asked: bool
 ) -> None:
     net, work = state.net, state.work
-    nonzero, basis, novelty, distance = seen
+    nonzero, basis, novelty, distance, score = seen
     s = net.scalars[0]
     note_class(net, label, weight)
     belief = measure_error(net, work, label, calibrate(net, work, label, asked, weight), weight)
     tune_scales(net, work, distance)
     if len(terms):
-        learn_terms(net, work, terms, label, novelty)
+        copied = state.late.past.scalars[0].clock if is_late(net) else 0
+        learn_terms(net, work, terms, label, novelty, copied)
+    if has_trees(state.forest):
+        learn_trees(net, state.forest, score, label, weight)
     uncovered = s.has_columns > 0 and is_uncovered(net, label, distance)
     if not s.has_columns:
         learn_additive(net, work, label, nonzero, basis)
@@ -165,7 +183,7 @@ def _take_records(state: KernelState, rows: Rows, watch: Watch, first: int) -> t
             delay, asked, weight = arrival.delay, arrival.asked, arrival.weight
         weight = scaled_weight(net, weight)
         if not asked:
-            _judge(state, seen, terms, label, weight, out)
+            _judge(state, seen, terms, label, weight)
         _learn(state, seen, terms, label, weight, asked)
         _move_on(state, label, weight, delay)
         if _is_refit_due(s.clock):

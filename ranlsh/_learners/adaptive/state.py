@@ -111,8 +111,11 @@ class ClassStatistics(NamedTuple):
     """Its share of the latest labels."""
 
 
-ROW = np.dtype([("key", np.uint32), ("uses", np.float32), ("born", np.int64)])
-SLOT = np.dtype([("label", np.int32), ("weight", np.float32), ("square", np.float32)])
+ROW = np.dtype([("key", np.uint32), ("uses", np.float32), ("changed", np.int64)])
+SLOT = np.dtype(
+    [("label", np.int32), *((name, np.float32) for name in ("weight", "square", "earlier"))]
+)
+"""Under late labels, `earlier` is the weight as it was before the clock in its row's `changed`."""
 FREE = -1
 GROUP = np.dtype(
     [(name, float) for name in ("rate", "damping", "trust", "square", "credit")]
@@ -182,6 +185,8 @@ class Work(NamedTuple):
     padding: Floats
     """Added to the logits: 0 for a class, and hopeless for a lane that has none."""
     probabilities: Floats
+    stated: Floats
+    """The probabilities to give out, before the trees have had their say."""
     error: Floats
     gradient: Floats
 
@@ -268,6 +273,7 @@ def new_work(features: int, classes: int) -> Work:
         logits=allocate(depth),
         padding=np.full(depth, -1e4, np.float32),
         probabilities=allocate(depth),
+        stated=allocate(depth),
         error=allocate(depth),
         gradient=allocate(width),
     )

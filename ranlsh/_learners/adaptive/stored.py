@@ -115,11 +115,12 @@ def meaning_of_terms(table: TermTable, count: int) -> State:
     """The rows, how many slots each has filled, and those slots end to end."""
     slots = table.slots[:count]
     filled = slots["label"] != FREE
+    names = [name for name in SLOT.names or () if name != "earlier" or slots[name].any()]
     return {
         "width": slots.shape[1],
         "rows": to_columns(table.rows[:count]),
         "filled": filled.sum(axis=1, dtype=np.uint8),
-        "slots": {name: slots[name][filled] for name in SLOT.names or ()},
+        "slots": {name: slots[name][filled] for name in names},
     }
 
 

@@ -91,7 +91,7 @@ def renumbered(slots: NDArray[Any], kept: Sequence[int], classes: int) -> NDArra
     numbers[kept] = range(len(kept))
     slots = slots.copy()
     slots["label"] = numbers[slots["label"]]
-    slots[slots["label"] == FREE] = (FREE, 0, 0)
+    slots[slots["label"] == FREE] = (FREE, 0, 0, 0)
     return np.take_along_axis(slots, np.argsort(slots["label"] == FREE, 1, kind="stable"), 1)
 
 

@@ -78,10 +78,13 @@ def _expect_slots(net: Network, row: int) -> None:
 
 
 @step
-def learn_terms(net: Network, work: Work, terms: NDArray[Any], label: int, novelty: float) -> None:
+def learn_terms(
+    net: Network, work: Work, terms: NDArray[Any], label: int, novelty: float, copied: int
+) -> None:
     """An AdaGrad step on each weight, and a step on each group's trust.
 
     Small errors are added up, and the record that makes them a lesson is learned for them all.
+    Under late labels, `copied` is the clock of the network's copy, whose answers teach the trust.
     """
     s, table = net.scalars[0], net.terms
     if novelty != NO_NAMES:
@@ -102,10 +105,20 @@ def learn_terms(net: Network, work: Work, terms: NDArray[Any], label: int, novel
         if row == ABSENT:
             row = _row_for(net, term.key)
         table.rows[np.uint32(row)].uses += np.float32(1)
+        if table.rows[np.uint32(row)].changed < copied:
+            _keep_earlier_weights(net, row)
         merit += _learn_row(work, table.slots[np.uint32(row)], group, term.value, claimants)
         if i + 1 == len(terms) or terms[i + 1].group != term.group:
-            _learn_trust(group, merit)
+            if not copied:
+                learn_trust(group, merit)
             merit = 0.0
+
+
+@step
+def _keep_earlier_weights(net: Network, row: int) -> None:
+    net.terms.rows[row].changed = net.scalars[0].clock
+    for slot in net.terms.slots[row]:
+        slot.earlier = slot.weight
 
 
 @step
@@ -136,7 +149,7 @@ def _row_for(net: Network, key: int) -> int:
     if row == ABSENT:
         row = s.terms
         s.terms += 1
-        table.rows[row].key, table.rows[row].born = key, s.clock
+        table.rows[row].key, table.rows[row].changed = key, s.clock
         insert(table.index, key, row)
     return row
 
@@ -179,10 +192,11 @@ def _claim_slot(slots: NDArray[Any], label: int, gradient: float, rate: Any, dam
     if weakest != FREE:
         slot = slots[weakest]
         slot.label, slot.weight, slot.square = label, weight, gradient * gradient
+        slot.earlier = 0
 
 
 @step
-def _learn_trust(group: Any, merit: float) -> None:
+def learn_trust(group: Any, merit: float) -> None:
     """This is how the labels decide between the readings of a field."""
     group.square = TRUST_MEMORY * group.square + merit * merit
     change = TRUST_RATE * merit / math.sqrt(group.square + 0.1)

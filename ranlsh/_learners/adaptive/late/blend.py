@@ -10,9 +10,9 @@ from ranlsh._learners.adaptive.late.state import (
     TERMS,
     UNITS,
     VOTES,
-    Blend,
     Late,
 )
+from ranlsh._learners.adaptive.newton import Mixture, note_gradient, refit_weight
 from ranlsh._learners.adaptive.state import ACTIVE, Network, Work
 from ranlsh._learners.contract import Floats
 from ranlsh._native.arithmetic import LOG2_E, add_scaled, dot, log2, set_scaled, softmax, zeros
@@ -53,12 +53,7 @@ def blend_parts(net: Network, work: Work, late: Late, curves: Floats, level: Flo
 
 
 @step
-def learn_blend(blend: Blend, parts: Floats, error: Floats, memory: float, weight: float) -> None:
-    """A Newton step on each weight in turn, over all the answers that are remembered.
-
-    So the weights settle quickly at first, and later do not chase what is already over.
-    `error` is that of all the `weight` records that this one stands for.
-    """
+def learn_blend(blend: Mixture, parts: Floats, error: Floats, memory: float, weight: float) -> None:
     gradient = (
         dot(error, parts[UNITS]),
         dot(error, parts[ADDITIVE]),
@@ -66,14 +61,6 @@ def learn_blend(blend: Blend, parts: Floats, error: Floats, memory: float, weigh
         dot(error, parts[VOTES]),
         dot(error, parts[SHIFTS]),
     )
-    weights, slopes, information = blend.weights, blend.slopes, blend.information
-    for i in range(PARTS):
-        slopes[i] = memory * slopes[i] + gradient[i]
-        for j in range(PARTS):
-            information[i, j] = memory * information[i, j] + gradient[i] * gradient[j] / weight
-    for i in range(PARTS):
-        change = max(slopes[i] / (information[i, i] + CAUTION), -weights[i])
-        weights[i] += change
-        slopes[i] -= change * CAUTION
-        for j in range(PARTS):
-            slopes[j] -= change * information[i, j]
+    note_gradient(blend, gradient, weight, memory)
+    for part in range(PARTS):
+        refit_weight(blend, part, CAUTION, 0.0)

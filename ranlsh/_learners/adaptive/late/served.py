@@ -16,9 +16,11 @@ from ranlsh._learners.adaptive.predict import activate, report, weigh_classes
 from ranlsh._learners.adaptive.rare import correct_odds
 from ranlsh._learners.adaptive.search import find_active_units, hash_record
 from ranlsh._learners.adaptive.state import ACTIVE, FREE, Network, Work
+from ranlsh._learners.adaptive.terms import RESTING, learn_trust
 from ranlsh._learners.contract import Floats
 from ranlsh._native.arithmetic import clip, dot, set_scaled
 from ranlsh._native.compiler import step
+from ranlsh._native.index import ABSENT
 
 DELAYS_REMEMBERED = 30
 """What is fitted to less swings against a drift, as it always learns of it one delay too late."""
@@ -57,6 +59,7 @@ def learn_as_served(
         set_scaled(spare.error, late.probabilities, -credit * weight)
         spare.error[label] += credit * weight
         _learn_age_weight(net, late, spare)
+        _learn_trust(net, work, terms, past.scalars[0].clock, spare.error)
         learn_blend(late.blend, late.parts, spare.error, memory, weight)
         learn_shifts(late.shifts, spare, level, label, weight)
 
@@ -79,15 +82,43 @@ def _answer(net: Network, past: Network, work: Work, x: Floats) -> None:
 def _weigh_old_terms(
     net: Network, work: Work, terms: NDArray[Any], clock: int, logits: Floats
 ) -> None:
-    """The logits of the terms that were known at `clock`, with the weights that they have now."""
-    set_scaled(logits, work.term_logits, 1.0)
+    """The logits of the terms, with the weights that they had at `clock`."""
+    set_scaled(logits, logits, 0.0)
     for i in range(len(terms)):
         row = work.term_rows[i]
-        if row >= 0 and net.terms.rows[row].born >= clock:
+        if row >= 0:
             strength = np.float32(net.groups[terms[i].group].trust) * terms[i].value
             for slot in net.terms.slots[row]:
-                if slot.label != FREE:
-                    logits[np.uint32(slot.label)] -= strength * slot.weight
+                if slot.label == FREE:
+                    break
+                logits[np.uint32(slot.label)] += strength * _weight_at(net, row, slot, clock)
+
+
+@step
+def _weight_at(net: Network, row: int, slot: Any, clock: int) -> Any:
+    return slot.earlier if net.terms.rows[row].changed >= clock else slot.weight
+
+
+@step
+def _learn_trust(net: Network, work: Work, terms: NDArray[Any], clock: int, error: Floats) -> None:
+    """A group is trusted for what its weights did when the record was served.
+
+    Today's weights would flatter an id: its latest labels say much of its next, but come too late.
+    """
+    merit = 0.0
+    for i in range(len(terms)):
+        row = work.term_rows[i]
+        if row == RESTING:
+            continue
+        if row != ABSENT:
+            for slot in net.terms.slots[row]:
+                if slot.label == FREE:
+                    break
+                weight = _weight_at(net, row, slot, clock)
+                merit += error[np.uint32(slot.label)] * terms[i].value * weight
+        if i + 1 == len(terms) or terms[i + 1].group != terms[i].group:
+            learn_trust(net.groups[terms[i].group], merit)
+            merit = 0.0
 
 
 @step

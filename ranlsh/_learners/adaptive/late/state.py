@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh._learners.adaptive import stored
+from ranlsh._learners.adaptive.newton import Mixture, new_mixture
 from ranlsh._learners.adaptive.state import KNOTS, Counts, Network, allocate, new_network, padded
 from ranlsh._learners.contract import Floats, State
 
@@ -26,15 +27,6 @@ _SCALARS: dict[str, float] = {
 _SCALAR_TYPES = np.dtype([(name, type(value)) for name, value in _SCALARS.items()])
 
 
-class Blend(NamedTuple):
-    """How much each part of the model counts in the probabilities that are given out."""
-
-    weights: NDArray[np.float64]
-    slopes: NDArray[np.float64]
-    """Of the served answers' log-likelihood, at these weights."""
-    information: NDArray[np.float64]
-
-
 class Shifts(NamedTuple):
     level: Floats
     """Each feature's mean in the latest labelled records."""
@@ -49,8 +41,9 @@ class Shifts(NamedTuple):
 class Late(NamedTuple):
     scalars: NDArray[Any]
     past: Network
-    """The copy. It shares the relevance and the terms, which are too many to copy."""
-    blend: Blend
+    """The copy. It shares the relevance and the terms, which keep their own earlier weights."""
+    blend: Mixture
+    """How much each part of the model counts in the probabilities that are given out."""
     shifts: Shifts
     parts: Floats
     """With `probabilities`, room to work on one record."""
@@ -73,7 +66,7 @@ def new_late(net: Network, max_units: int, features: int, classes: int) -> Late:
     return Late(
         np.array([tuple(_SCALARS.values())], _SCALAR_TYPES),
         past._replace(relevance=net.relevance),
-        Blend(np.array(FIRST_WEIGHTS), np.zeros(PARTS), np.zeros((PARTS, PARTS))),
+        new_mixture(FIRST_WEIGHTS),
         Shifts(
             allocate(width),
             allocate((LEVELS, width)),
