@@ -19,7 +19,7 @@ def strike(cluster, shape, rng):
     """Half of the faults meet workers that have yet to get over the one before."""
     if rng.random() < 0.5:
         settle(shape.app)
-    time.sleep(rng.uniform(0, 2))
+    time.sleep(rng.random())
     weights = shape.weights | cluster.weights
     [fault] = rng.choices(list(weights), list(weights.values()))
     print(time.strftime("%X"), fault.__name__, flush=True)

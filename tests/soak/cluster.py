@@ -8,6 +8,7 @@ from signal import SIGKILL, SIGTERM
 from confluent_kafka import ElectionType, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from tests.soak.durations import duration
 from tests.support.cluster import Node, ThreeBrokers
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_for
@@ -52,10 +53,10 @@ class Cluster(ThreeBrokers):
         self._interrupt([self._rng.choice(self._nodes)], SIGTERM, 0)
 
     def kill_broker(self):
-        self._interrupt([self._rng.choice(self._nodes)], SIGKILL, self._rng.uniform(0, 10))
+        self._interrupt([self._rng.choice(self._nodes)], SIGKILL, duration(self._rng))
 
     def kill_all_brokers(self):
-        self._interrupt(self._nodes, SIGKILL, self._rng.uniform(0, 10))
+        self._interrupt(self._nodes, SIGKILL, duration(self._rng))
 
     def move_leaders(self):
         self._move(lambda topic: not topic.startswith("__"))
@@ -74,7 +75,7 @@ class Cluster(ThreeBrokers):
         with ExitStack() as spoiled:
             for node in self._rng.sample(self._nodes, self._rng.randint(1, 3)):
                 spoiled.enter_context(how(node.proxy))
-            time.sleep(self._rng.uniform(1, 12))
+            time.sleep(duration(self._rng))
 
     def _interrupt(self, nodes, how, seconds):
         for node in nodes:

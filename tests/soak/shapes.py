@@ -6,6 +6,7 @@ import time
 from signal import SIGKILL
 
 from tests.soak import oracles
+from tests.soak.durations import TRANSACTION_SECONDS, duration
 from tests.support.checker import finish, violations
 from tests.support.commands import ranlsh
 from tests.support.faults import STEPS, After
@@ -15,14 +16,14 @@ from tests.support.waiting import wait_for
 
 _QUICK = (
     *("-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=300"),
-    *("-X", "transaction.timeout.ms=8000", "--checkpoint-interval", 2),
+    *("-X", f"transaction.timeout.ms={1000 * TRANSACTION_SECONDS}", "--checkpoint-interval", 2),
 )
 _THRIFTY = ("--chunk-wait", 0.25, "-X", "fetch.wait.max.ms=500")
 """Fewer requests, so that three brokers and three workers fit one core."""
 _WORKERS, _MOST_PARTITIONS = 3, 12
 _WAIT_SECONDS = 3
 _WATERMARK = "ranlsh_join_watermark_timestamp_seconds"
-_SECONDS_TO_STRIKE = 20
+_SECONDS_TO_STRIKE = 12
 """A worker may have been given no task that meets its fault."""
 
 
@@ -77,7 +78,7 @@ class Shape:
         return self._kill_after_a_step(self._victim())
 
     def _kill_after_a_step(self, host):
-        fault = After(self._rng.choice(self.steps), SIGKILL, writes=self._rng.randint(1, 300))
+        fault = After(self._rng.choice(self.steps), SIGKILL, writes=self._rng.randint(1, 100))
         host.restart(fault)
         has_struck = host.is_struck()
         assert not has_struck or host.worker.wait() == -SIGKILL, host.worker.output
@@ -93,7 +94,7 @@ class Shape:
         host = self._victim()
         host.worker.await_log(" reads ")
         with host.worker.frozen():
-            time.sleep(self._rng.uniform(2, 10))
+            time.sleep(duration(self._rng))
 
     def assert_healthy(self):
         for host in self.hosts:
