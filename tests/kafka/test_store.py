@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.application import SAME_MEMBER
 from tests.support.checker import assert_exactly_once
-from tests.support.faults import LittleAddressSpace
+from tests.support.faults import LittleAddressSpace, Reboot
 from tests.support.outputs import settle
 
 RECORDS = 3000
@@ -42,6 +42,19 @@ def test_a_damaged_store_is_rebuilt(narrow_app, damage):
     damage(file)
     send(app, label=2)
     app.start(*SAME_MEMBER).await_metric("ranlsh_replayed_records_total")
+    assert_exactly_once(app)
+
+
+def test_after_a_crash_of_the_machine_a_store_is_not_trusted(narrow_app, tmp_path):
+    """It is never synced, so any page of it may be old."""
+    app = narrow_app
+    send(app, x=7)
+    worker = app.start(*SAME_MEMBER)
+    settle(app)
+    worker.stop()
+    send(app, label=2)
+    worker = app.start(*SAME_MEMBER, fault=Reboot(tmp_path / "boot"))
+    worker.await_metric("ranlsh_replayed_records_total")
     assert_exactly_once(app)
 
 

@@ -1,11 +1,12 @@
 """Several inputs, topics of labels, and how workers share them."""
 
 import json
+import time
 
 from ranlsh import Model
 from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import assert_exactly_once
-from tests.support.outputs import examples, predictions, settle
+from tests.support.outputs import await_examples, examples, predictions, settle
 from tests.support.waiting import wait_for
 
 
@@ -33,7 +34,7 @@ def test_a_topic_of_labels_gains_partitions(app):
     app.send(1000)
     app.add_partitions(5, labels)
     for number in range(5):
-        app.send([(None, json.dumps({"id": number, "x0": 1}))])
+        app.send([(None, b'{"id": %d, "x0": 1}' % number)])
         app.producer.produce(labels, json.dumps({"id": number, "label": "a"}), partition=number)
     app.send(1000)
     assert_exactly_once(app)
@@ -63,3 +64,17 @@ def test_the_papers_model_learns_late_labels_from_several_partitions(app):
     app.start("--model", "paper")
     assert_exactly_once(app, first=Model("paper"))
     assert predictions(app)[-1]["status"] == "ready"
+
+
+def test_an_idle_application_on_sixteen_partitions_writes_nothing_to_its_joins(new_app, broker):
+    app = new_app(broker, partitions=16)
+    app.send((None, b'{"id": %d, "x0": 1}' % n) for n in range(320))
+    app.start("--labels", app.add_label_topic(2), "--default-label", 0, "--label-wait", "1s")
+    await_examples(app, 320)
+
+    def is_still():
+        before = app.ends(app.pending)
+        time.sleep(4)
+        return app.ends(app.pending) == before
+
+    wait_for(is_still, "four seconds without a watermark")

@@ -14,6 +14,7 @@ import lmdb
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import ClusterMetadata, TopicDescription
 
+from ranlsh_worker.join import store
 from ranlsh_worker.kafka.client import cluster
 from ranlsh_worker.runtime.settings import WorkerSettings
 from tests.support.waiting import wait_for
@@ -276,6 +277,17 @@ class LittleAddressSpace:
             return open_store(*arguments, **named)
 
         lmdb.open = limited
+
+
+@dataclass
+class Reboot:
+    """The machine has started again, and `file` is to hold its new boot id."""
+
+    file: Path
+
+    def install(self):
+        self.file.write_text("another")
+        store._BOOT_ID = self.file
 
 
 class NoTopicIds:

@@ -154,6 +154,7 @@ class Worker:
 
     def _on_assign(self, logs: list[Log]) -> None:
         self._has_rebalanced = True
+        self._context.ends.count_anew()
         self._assigned.update(logs)
         self._take_up()
 

@@ -65,7 +65,7 @@ class ServeProcessor(SourceProcessor):
         if not context.replica.is_sound or (self._entities and not self._entities.is_caught_up):
             allowed = 0
         elif self._learns_at_once():
-            allowed = wanted if self._is_learned() else 0
+            allowed = wanted if self._is_learned() and not context.ends.is_counting else 0
         else:
             partitions, now = context.input_partitions, context.clock.now()
             allowed = self._pacer.allowance(
@@ -155,6 +155,7 @@ class ServeProcessor(SourceProcessor):
         context, records = self._context, self._context.settings.records
         return (
             context.input_partitions == 1
+            and self._log.partition == 0
             and records.learn
             and context.routing.is_straight
             and context.replica.may_learn_ahead

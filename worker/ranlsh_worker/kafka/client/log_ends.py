@@ -33,8 +33,18 @@ class LogEnds:
         self._wanted: list[Log] = []
         self._probe: Probe | None = None
         self._is_closed = False
+        self._doubts = self._doubts_settled = 0
         self._woken = threading.Event()
         threading.Thread(target=self._run, name="probe", daemon=True).start()
+
+    @property
+    def is_counting(self) -> bool:
+        return self._doubts_settled < self._doubts
+
+    def count_anew(self) -> None:
+        """Partitions may have been added."""
+        self._doubts += 1
+        self._woken.set()
 
     def ask(self, logs: Collection[Log]) -> None:
         """`answer` will have their ends before long."""
@@ -61,13 +71,14 @@ class LogEnds:
                 log.debug("the logs' ends are unknown: %s", describe(error))
 
     def _look(self, client: Consumer) -> None:
-        self._woken.wait(_SECONDS_BETWEEN_COUNTS)
+        self._woken.wait(0.1 if self.is_counting else _SECONDS_BETWEEN_COUNTS)
         self._woken.clear()
         if self._is_closed:
             return
         logs, self._wanted, at = self._wanted, [], self._application.cluster.clock.now()
-        counts = _count(client, self.partitions)
+        doubts, counts = self._doubts, _count(client, self.partitions)
         self.partitions = {topic: n or self.partitions[topic] for topic, n in counts.items()}
+        self._doubts_settled = doubts
         if logs:
             self._probe = Probe(at, offsets_at(client, logs, OFFSET_END), counts)
 
