@@ -57,8 +57,22 @@ services:
     environment:
       RANLSH_BROKERS: kafka:29092
       RANLSH_INPUT: records
+      RANLSH_HTTP: "true"
       RANLSH_LABELS: labels
       RANLSH_LABEL_WAIT: 1m
+
+  # Its tokens are for trying it out. Set your own in the environment, or in a file named .env.
+  serve:
+    <<: *ranlsh
+    command: serve
+    ports: ["127.0.0.1:8080:8080"]
+    environment:
+      RANLSH_BROKERS: kafka:29092
+      RANLSH_NAME: records
+      RANLSH_HOST: 0.0.0.0
+      RANLSH_API_TOKEN: ${RANLSH_API_TOKEN:-local-api}
+      RANLSH_PAGE_TOKEN: ${RANLSH_PAGE_TOKEN:-local-page}
+      RANLSH_METRICS_PORT: 8080 # where the image's health check asks
 
   # Sends the bundled Pendigits round and round. Leave it out with `--scale feeder=0`.
   feeder:

@@ -1,4 +1,7 @@
 # Set the image, the brokers and the input topic, then: kubectl apply -f deploy/kubernetes.yml
+# The servers wait for their tokens:
+#   kubectl create secret generic ranlsh-tokens \
+#     --from-literal=api=$(openssl rand -hex 24) --from-literal=page=$(openssl rand -hex 24)
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -52,3 +55,71 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ranlsh-serve
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: ranlsh-serve}
+  template:
+    metadata:
+      labels: {app: ranlsh-serve}
+    spec:
+      # A service named ranlsh would otherwise overwrite RANLSH_PORT.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      volumes:
+        - {name: cache, emptyDir: {}} # for an embedder
+      containers:
+        - name: serve
+          image: ranlsh:0.2.0
+          args: [serve]
+          env:
+            - {name: RANLSH_BROKERS, value: "kafka:9092"}
+            - {name: RANLSH_NAME, value: records}
+            - {name: RANLSH_HOST, value: 0.0.0.0}
+            - {name: RANLSH_LOG_FORMAT, value: json}
+            - name: RANLSH_API_TOKEN
+              valueFrom:
+                secretKeyRef: {name: ranlsh-tokens, key: api}
+            - name: RANLSH_PAGE_TOKEN
+              valueFrom:
+                secretKeyRef: {name: ranlsh-tokens, key: page}
+          volumeMounts:
+            - {name: cache, mountPath: /var/lib/ranlsh}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /readyz, port: http} # once the model is loaded and replayed
+            periodSeconds: 2
+            failureThreshold: 3600
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]} # until the service has stopped sending requests here
+          resources:
+            requests: {cpu: 500m, memory: 512Mi}
+            limits: {cpu: "2", memory: 1Gi}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ranlsh-serve
+spec:
+  selector: {app: ranlsh-serve}
+  ports:
+    - {name: http, port: 8080, targetPort: http}

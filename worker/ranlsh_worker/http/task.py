@@ -15,6 +15,7 @@ from ranlsh_worker.join.source_task import SourceProcessor
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.transactions.records import Records
 from ranlsh_worker.kafka.transactions.state import Note, Progress
+from ranlsh_worker.learning.commands import forgotten
 from ranlsh_worker.runtime.context import TaskContext
 from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.restore import StoredTask
@@ -47,16 +48,17 @@ class PostedProcessor(SourceProcessor):
 
     def process(self, chunk: Chunk, outbox: Outbox) -> None:
         posted, rejections = read_posted(chunk)
-        records = {row: each for row, each in posted.items() if each.answer}
-        outcome, batch = Outcome(len(chunk.values), rejections), batch_of(records)
-        if records:
+        outcome = Outcome(len(chunk.values), rejections)
+        if records := {row: each for row, each in posted.items() if each.answer}:
+            batch = batch_of(records)
             answers = self._republisher.publish(records, chunk.offsets, outcome)
             self._look_at(batch, answers)
-            if not self._joins:
-                self._to_the_examples(batch, answers, outcome, outbox, records, chunk)
-            else:
-                self._to_the_entities(batch, records, chunk, outbox)
+            sources = [] if self._joins else self._label_at_once(batch)
+            self._to_the_entities(batch, records, chunk.offsets[-1], outbox)
+            if self._joins:
                 self._to_the_join(batch, answers, records, outbox)
+            else:
+                self._to_the_examples(batch, answers, sources, outcome, outbox)
         if labels := {row: each for row, each in posted.items() if not each.answer}:
             self._route_labels(batch_of(labels), outcome, outbox)
         self._out.address(chunk, outcome, outbox)
@@ -90,7 +92,7 @@ class PostedProcessor(SourceProcessor):
             self._watch.see(features, [True] * len(batch), versions, int(versions[-1]))
 
     def _to_the_entities(
-        self, batch: Batch, records: dict[int, Posted], chunk: Chunk, outbox: Outbox
+        self, batch: Batch, records: dict[int, Posted], last_offset: int, outbox: Outbox
     ) -> None:
         """A label that goes through no join counts from here."""
         rows = [each.activity for each in records.values() if each.activity]
@@ -100,14 +102,13 @@ class PostedProcessor(SourceProcessor):
         truths, traces, values = list(compress(batch.truths, has_row)), list[bytes](), []
         for activity in activities_of(rows):
             values += [value for _, value in encode_events(activity)]
-            if self._settings.records.learn and not self._joins:
+            if not self._joins:
                 outcomes = activity.outcomes(truths[len(traces) : len(traces) + len(activity)])
                 values += [value for _, value in encode_events(outcomes)] if outcomes else []
             traces += traces_of(activity)
         each_trace = iter(traces)
         batch.traces = [next(each_trace) if has else b"" for has in has_row]
-        last = reached_key(self._log.partition, chunk.offsets[-1])
-        keys = [*[None] * (len(values) - 1), last]
+        keys = [*[None] * (len(values) - 1), reached_key(self._log.partition, last_offset)]
         outbox.add(Records(log_of(self._settings, EVENTS), keys, values))
 
     def _to_the_join(
@@ -133,23 +134,27 @@ class PostedProcessor(SourceProcessor):
         times: Sequence[int] = labels.times if is_timed or now > self._record_at + _QUIET_MS else ()
         self._send([pending], times, outbox)
 
+    def _label_at_once(self, batch: Batch) -> list[str]:
+        """Without a wait, the default is given now. Returns the labels' sources."""
+        sources = ["inline" if truth else "default" for truth in batch.truths]
+        default, pairs = (
+            self._settings.join.default_label,
+            zip(batch.labels, batch.truths, strict=True),
+        )
+        batch.labels = [label if truth else default for label, truth in pairs]
+        batch.truths = list(map(class_name, batch.labels))
+        forgotten(self._context.replica.current.commands).unlabel(batch)
+        return sources
+
     def _to_the_examples(
         self,
         batch: Batch,
         answers: Republished,
+        sources: list[str],
         outcome: Outcome,
         outbox: Outbox,
-        records: dict[int, Posted],
-        chunk: Chunk,
     ) -> None:
-        """Without a wait, the default is given at once."""
         settings, replica = self._settings, self._context.replica
-        sources = ["inline" if truth else "default" for truth in batch.truths]
-        default = settings.join.default_label
-        pairs = zip(batch.labels, batch.truths, strict=True)
-        batch.labels = [label if truth else default for label, truth in pairs]
-        batch.truths = list(map(class_name, batch.labels))
-        self._to_the_entities(batch, records, chunk, outbox)
         keep = list(map(bool, batch.truths))
         batch, classes = batch.where(keep), list(compress(answers.classes, keep))
         weights = np.array(batch.weights) if batch.weights else None

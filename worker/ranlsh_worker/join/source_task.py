@@ -35,7 +35,7 @@ class SourceProcessor(Processor):
         self._context, self._log = context, stored.log
         self._out = OutputRouter(settings, stored.layout, stored.log)
         self._joins = stored.layout.partitions.get(settings.pending, 0)
-        holds_labels = stored.log.topic in settings.labels
+        holds_labels = stored.log.topic not in settings.topics
         self._clock = LogClock(
             settings.join.wait, stored.done or 0, context.clock.now(), holds_labels=holds_labels
         )

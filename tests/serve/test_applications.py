@@ -1,0 +1,91 @@
+"""Servers beside applications of several kinds, and the commands that reach them."""
+
+import json
+
+from ranlsh import Model
+from tests.serve.payments import learned, payment, published
+from tests.support.commands import ranlsh
+from tests.support.http import serve, start_without_input
+from tests.support.outputs import predictions
+from tests.support.waiting import wait_for
+
+
+def trial(server, record=None):
+    return server.predict(record or payment("trial", 0), "?record=false")
+
+
+def send(app, records):
+    app.send((str(each["id"]).encode(), json.dumps(each).encode()) for each in records)
+
+
+def test_servers_join_a_running_application_and_follow_it_without_a_stop(app, tmp_path):
+    worker = app.start("--start-at", "latest", "--ignore", "email").await_ready()
+    send(app, [payment(f"topic-{n}", n, labelled=True) for n in range(200)])
+    learned(app, "topic-", 200)
+    with worker.frozen():  # so that this answer is older than the worker's first look
+        first, second = serve(app), serve(app)
+        answer = first.predict(payment("http-0", 4))
+    assert (answer["prediction"], answer["topic"]) == ("fraud", f"{app.name}.http")
+    assert published(app, "http-", 1) == [answer]
+
+    send(app, [{"id": "http-0", "label": "fraud"}, payment("late-0", 1)])
+    second.label({"id": "late-0", "label": "ok"})
+    assert learned(app, "http-", 1)[0]["served"] == answer
+    assert learned(app, "late-", 1)[0]["served"]["topic"] == app.name
+    assert ranlsh(app, "check", "--json")["ok"]
+
+    def all_serve(**wanted):
+        wait_for(lambda: all(trial(s).items() >= wanted.items() for s in (first, second)), wanted)
+
+    all_serve(model_version=202)
+    ranlsh(app, "forget", "--id", "http-0")
+    all_serve(model_version=201)
+    model = Model()
+    model.learn([{"amount": 900}, {"amount": 1}], ["large", "small"])
+    model.save(tmp_path / "other.model")
+    ranlsh(app, "checkpoint", "import", tmp_path / "other.model", "--force")
+    all_serve(prediction="large")
+
+    worker.stop()
+    app.start("--copy", "card").await_ready()
+    all_serve(fields={"card": "card-0"})
+    answer = second.predict(payment("last", 1))
+    assert published(app, "last", 1) == [answer]
+    first.stop()
+
+
+def test_an_answer_is_explained_later(shop):
+    answer = shop.server.predict(payment("why-0", 4))
+    published(shop, "why-", 1)
+    explained = ranlsh(shop, "explain", "--id", "why-0", "--json")
+    assert explained["matches"]
+    assert explained["served"] == answer
+    assert explained["reasons"][0] == answer["reasons"][0]
+
+
+def test_envelopes_keys_and_typed_outputs_without_a_wait(narrow_app):
+    app = narrow_app
+    reading = ("--envelope", "debezium", "--id-from", "key", "--entity", "@key", "--copy", "card")
+    waiting = ("--label-wait", "0s", "--default-label", "ok", "--history", "1s")
+    start_without_input(app, *reading, *waiting, "--output-format", "connect")
+    server = serve(app)
+    event = {"op": "c", "source": {}, "before": None, "after": payment(1, 0), "@key": "ann"}
+    wrapped, plain = server.predict([event, payment(2, 0, labelled=True) | {"@key": "ann"}])
+    assert (wrapped["id"], wrapped["change"], plain["change"]) == (1, "insert", None)
+
+    first, second = sorted(learned(app, "", 2), key=lambda each: each["id"])
+    assert [(e["label"], e["source"]) for e in (first, second)] == [
+        ("ok", "default"),
+        ("fraud", "inline"),
+    ]
+    assert "@key" not in second["features"]
+    assert second["features"]["@key::count_1d"] > first["features"].get("@key::count_1d", 0)
+    payloads = sorted((each["payload"] for each in predictions(app)), key=lambda each: each["id"])
+    assert payloads == [wrapped | {"id": "1"}, plain | {"id": "2"}]
+    assert server.post("/labels", {"id": 1, "label": "fraud"}).status_code == 409
+
+    wait_for(lambda: not list(app.read(f"{app.name}.http")), "the history's end")
+    app.producer.produce(f"{app.name}.http", b"junk")
+    app.producer.flush()
+    [rejected] = wait_for(lambda: list(app.read(app.rejected)), "a rejection")
+    assert dict(rejected.headers())["topic"].decode() == f"{app.name}.http"
