@@ -71,7 +71,7 @@ def test_envelopes_keys_and_typed_outputs_without_a_wait(narrow_app):
     server = serve(app)
     event = {"op": "c", "source": {}, "before": None, "after": payment(1, 0), "@key": "ann"}
     wrapped, plain = server.predict([event, payment(2, 0, labelled=True) | {"@key": "ann"}])
-    assert (wrapped["id"], wrapped["change"], plain["change"]) == (1, "insert", None)
+    assert (wrapped["id"], wrapped["change"], plain["change"]) == (1, "create", None)
 
     first, second = sorted(learned(app, "", 2), key=lambda each: each["id"])
     assert [(e["label"], e["source"]) for e in (first, second)] == [

@@ -11,6 +11,8 @@ from ranlsh_worker.audit.lookup import InputPlace, Published
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.build import this_build
 from ranlsh_worker.errors import UserError
+from ranlsh_worker.http.messages import answered_record
+from ranlsh_worker.http.scorer import Refused, score_features
 from ranlsh_worker.join.settings import JoinSettings
 from ranlsh_worker.learning.commands import after, name_of
 from ranlsh_worker.learning.history import Candidate, Saved, leading_to, newest
@@ -131,6 +133,8 @@ def _checkpoints_around(past: Past, time: int) -> list[Saved]:
 def _serve(
     record: Chunk, served: Published, model: ModelAtOffset, settings: RecordSettings
 ) -> _Answer:
+    if posted := answered_record(served.place.topic, record):
+        return _serve_features(posted.features, model, settings)
     settings = replace(settings, output_format="json", ask=None, copy=())
     join, (topic, partition, _) = JoinSettings(wait=0), served.place
     server = Server(settings, join, Routing(join), partition, topic)
@@ -140,6 +144,14 @@ def _serve(
     if not outputs:
         return _Answer({}, None, rejections[0].message if rejections else "it has no features")
     return _Answer(JSON.decode(outputs[0]), plain(passage.records.features[0] or {}))
+
+
+def _serve_features(features: Any, model: ModelAtOffset, settings: RecordSettings) -> _Answer:
+    """What was answered over HTTP is kept as the model saw it."""
+    try:
+        return _Answer(score_features(settings, [features], model.model, model.offset)[0], features)
+    except Refused as refused:
+        return _Answer({}, None, refused.reasons[0])
 
 
 def _without_vectors(features: Any) -> Any:

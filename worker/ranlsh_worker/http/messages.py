@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from ranlsh import Activity, class_name, pack_events, unpack_events
+from ranlsh_worker.kafka.application import http_topic
 from ranlsh_worker.serde.formats.codecs import Fields
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Rejection
 
@@ -59,6 +60,12 @@ def read_posted(chunk: Chunk) -> tuple[dict[int, Posted], list[Rejection]]:
         except (ValueError, RecursionError) as error:
             rejections.append(Rejection(row, "format", f"not from `ranlsh serve`: {error}"))
     return found, rejections
+
+
+def answered_record(topic: str, record: Chunk) -> Posted | None:
+    """If this record of an input is one that a server has answered."""
+    posted = read_posted(record)[0].get(0) if topic.endswith(http_topic("")) else None
+    return posted if posted and posted.answer else None
 
 
 def _checked(posted: Posted) -> Posted:
