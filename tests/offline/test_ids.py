@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from ranlsh import Model
 from ranlsh_worker.serde.input.ids import id_text, id_texts
 from ranlsh_worker.serde.input.records import RecordReader
 from tests.support.offline import write_csv
@@ -123,3 +124,17 @@ def test_labels_join_by_an_id_of_two_columns_in_other_capitals(evaluated, tmp_pa
     report, _ = evaluated([each | {"kg": each["order"] % 2} for each in ids], *options)
     assert report["unscored"] < 150
     assert report["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(("options", "matched"), [((), 300), (("--exact-ids",), 150)])
+def test_exact_ids_match_only_as_they_are_spelled(evaluated, tmp_path, options, matched):
+    ids = [f"abc{n:029x}" for n in range(300)]
+    labels = [{"id": key.upper() if n % 2 else key, "label": n % 3} for n, key in enumerate(ids)]
+    options += ("--labels", write_csv(tmp_path / "labels.csv", labels), "--save", tmp_path / "m")
+    evaluated([{"id": key, "kg": n % 3} for n, key in enumerate(ids)], *options)
+    assert Model.load(tmp_path / "m").version == matched
+
+
+def test_exact_ids_leave_the_text_of_a_key_alone():
+    keys = [b"Struct{id=7}", json.dumps({"id": json.dumps({"$oid": OID})}).encode()]
+    assert ids_in(keys, exact_ids=True) == ["Struct{id=7}", json.dumps({"$oid": OID})]

@@ -62,19 +62,22 @@ def test_a_topic_of_labels_with_a_forget_in_force(restored):
 def test_a_default_label_after_a_kill(restored):
     """Each fifth record is a 1. The waits of 300 are over, and ten of their examples forgotten.
 
-    Of the 100 that wait, those before 350 have had their labels, as has the next record.
+    Of the 100 that wait, those before 350 have had their labels, as has the next record. The ids
+    are UUIDs without dashes, which only this release knows for such.
     """
-    app = restored(recording.load("v2/default-label")["app"])
+    app, ids = (
+        restored(recording.load("v2/default-label")["app"]),
+        [f"{n:032x}" for n in range(401)],
+    )
     [topic], at = app.label_topics, {"at": "2026-12-27T00:00:00Z"}
-    options = ("--labels", topic, "--labels-value", 1, "--default-label", 0, "--time-field", "at")
-    send(app, [{"id": 400, "x": 1} | at])
-    send(app, [{"id": n} | at for n in range(350, 400, 5)], topic)
-    app.start(*options, *FOR_GOOD).await_ready()
+    send(app, [{"id": ids[400], "x": 1} | at])
+    send(app, [{"id": each} | at for each in ids[350:400:5]], topic)
+    app.start("--labels-value", 1, "--history", "3650d").await_ready().await_log("--exact-ids")
     finish(app)
     assert len(examples(app)) == 300 + 1
 
-    app.start(*options, "--label-wait", "1h", "--history", "3650d").await_ready()
-    assert_answered_and_learned(app, [(n, int(n % 5 == 0)) for n in range(401)])
+    app.start("--label-wait", "1h").await_ready()
+    assert_answered_and_learned(app, [(each, int(n % 5 == 0)) for n, each in enumerate(ids)])
     assert exported_model(app).version == 391
     assert_is_one_pass(app)
 

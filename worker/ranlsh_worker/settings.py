@@ -50,6 +50,8 @@ class RecordSettings:
     """`key` or `header:NAME`. The id then takes the place of `id_field`."""
     id_field: str = "id"
     """With commas, the id is those fields together."""
+    exact_ids: bool = False
+    """Whether two spellings of a UUID, or of a key's columns, are different ids."""
     label_field: str = "label"
     time_field: str | None = None
     date_order: str | None = None

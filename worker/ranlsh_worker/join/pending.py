@@ -131,9 +131,9 @@ def selection_of(settings: RecordSettings) -> int:
     return zlib.crc32(repr((*settings.ignore, None, *settings.features)).encode())
 
 
-def keys_of(ids: Sequence[Any]) -> list[Any]:
+def keys_of(ids: Sequence[Any], is_exact: bool = False) -> list[Any]:
     """None for a record without an id. A long id is stood in for by its hash."""
-    texts: Sequence[Any] = id_texts(ids)
+    texts: Sequence[Any] = id_texts(ids, is_exact)
     with suppress(TypeError, UnicodeError):
         keys: list[Any] = list(map(str.encode, texts))
         if all(keys) and max(map(len, keys), default=0) <= _LONGEST_KEY:

@@ -17,7 +17,7 @@ from ranlsh_worker.runtime.restore import StoredTask
 from ranlsh_worker.runtime.start import Start
 from ranlsh_worker.runtime.task import Processor, Task
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serving.intake import Intake, pending_labels
+from ranlsh_worker.serving.intake import Intake
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.settings import RecordSettings
 
@@ -82,7 +82,9 @@ class RouteProcessor(SourceProcessor):
         outcome.label_events["no_id"] += len(rejections) - len(outcome.rejections)
         self._out.address(chunk, outcome, outbox)
         timed = self._intake.add_times(chunk, batch, now := self._context.clock.now())
-        labels = pending_labels(batch, [True] * len(batch), timed, now, self._log.topic)
+        labels = self._intake.pending_labels(
+            batch, [True] * len(batch), timed, now, self._log.topic
+        )
         self._send([labels], batch.times, outbox)
         self._context.metrics.learning.labels_read.inc(len(chunk.values))
 

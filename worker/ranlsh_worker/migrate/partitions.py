@@ -1,7 +1,7 @@
 """Releases 0.1.0 and 0.2.0 gave each input partition a checkpoint, with its own waiting records."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import msgspec
@@ -41,8 +41,13 @@ class _LabelStore(msgspec.Struct, array_like=True):
     entries: list[_StoreEntry] = []
 
 
+@dataclass(frozen=True)
+class _PartitionSettings(RecordSettings):
+    label_store_hours: float = 168.0
+
+
 class PartitionSnapshot(Versioned):
-    settings: RecordSettings
+    settings: _PartitionSettings
     model: bytes | None
     """None for a follower, which served the model of another application."""
     store: _LabelStore = msgspec.field(default_factory=_LabelStore)
@@ -99,15 +104,13 @@ class FormerPartition:
         forwarded, messages = self._met() if self._is_follower else set(), list[Rows]()
         for batch, served in self._halves:
             batch.times = [time if 0 < time < now else now for time in batch.times]
-            is_left = [key not in forwarded for key in keys_of(batch.ids)]
+            is_left = [key not in forwarded for key in self._keys(batch)]
             left, served = batch.where(is_left), list(compress(served, is_left))
             labels = left.where([features is None for features in left.features])
             records = left.where(left.features)
             messages += [
                 self._records(records, list(compress(served, left.features)), now),
-                PendingLabels(
-                    now, False, keys_of(labels.ids), labels.times, encoded_labels(labels)
-                ),
+                PendingLabels(now, False, self._keys(labels), labels.times, encoded_labels(labels)),
             ]
         return [message for message in messages if message.keys]
 
@@ -140,11 +143,14 @@ class FormerPartition:
         self.examples.keys.extend(keys)
         self.examples.values.extend(values)
 
+    def _keys(self, batch: Batch) -> list[bytes]:
+        return keys_of(batch.ids, self._settings.exact_ids)
+
     def _met(self) -> set[bytes]:
         """The keys of which there is both a record and a label."""
         records, labels = set[bytes](), set[bytes]()
         for batch, _ in self._halves:
-            for key, features in zip(keys_of(batch.ids), batch.features, strict=True):
+            for key, features in zip(self._keys(batch), batch.features, strict=True):
                 (labels if features is None else records).add(key)
         return records & labels
 

@@ -25,10 +25,10 @@ from ranlsh_worker.settings import RecordSettings
 
 
 def stretches(
-    batch: Batch, size: int, join: FileJoin, routing: Routing
+    batch: Batch, size: int, join: FileJoin, routing: Routing, exact_ids: bool
 ) -> Iterator[tuple[int, int]]:
     """Of a chunk's rows. Within each, what a label teaches is known before any row is served."""
-    keys = keys_of(batch.ids)
+    keys = keys_of(batch.ids, exact_ids)
     known, seen, starts, is_straight = join.known(keys), set[bytes](), [0], routing.is_straight
     for row, key, features, truth in zip(
         batch.rows, keys, batch.features, batch.truths, strict=True
@@ -53,7 +53,7 @@ def interleaved(
     is_wanted: Callable[[Example], bool],
 ) -> Iterator[Outcome]:
     """The labels go to the join first, and with them labelled records whose ids it knows."""
-    records, keys = passage.records, keys_of(passage.records.ids)
+    records, keys = passage.records, keys_of(passage.records.ids, server.settings.exact_ids)
     known = join.known(compress(keys, records.truths))
     is_label = [
         bool(truth) and key in known for key, truth in zip(keys, records.truths, strict=True)

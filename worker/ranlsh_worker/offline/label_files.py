@@ -76,7 +76,8 @@ class LabelFiles:
             batch, rejections = reader.read(chunk)
             rejected += [each.message for each in rejections if each.reason != "no_id"]
             usable += len(batch)
-            for time, key, label in zip(batch.times, keys_of(batch.ids), batch.labels, strict=True):
+            keys = keys_of(batch.ids, settings.exact_ids)
+            for time, key, label in zip(batch.times, keys, batch.labels, strict=True):
                 when = milliseconds(time) if self._is_timed else None
                 yield _FileLabel(when, key, JSON.encode(label), str(file.path))
         if rejected and not usable:

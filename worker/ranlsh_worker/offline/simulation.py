@@ -75,7 +75,8 @@ class Simulation:
                 return
             self._routing.reset()  # the rows before the first that waits go straight
         batch, _ = self._peeker.read(chunk)
-        for start, stop in stretches(batch, len(chunk.values), self.join, self._routing):
+        size, exact_ids = len(chunk.values), self.server.settings.exact_ids
+        for start, stop in stretches(batch, size, self.join, self._routing, exact_ids):
             passage = self.server.read(cut(chunk, start, stop), self.model, NO_CLOCK)
             yield from self._in_place(passage) if passage.is_joined else [self._straight(passage)]
 

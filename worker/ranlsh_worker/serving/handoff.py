@@ -47,7 +47,7 @@ def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords
     return PendingRecords(
         at=now,
         format="msgpack" if codec is MSGPACK else "json",
-        keys=keys_of(batch.ids),
+        keys=keys_of(batch.ids, settings.exact_ids),
         times=batch.times,
         ids=codec.encode_all(batch.ids),
         features=codec.encode_all(_only_features(batch.features)),

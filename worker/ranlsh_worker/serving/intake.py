@@ -47,6 +47,14 @@ class Intake:
         batch.times = self._times.credible(stated, now)
         return timed
 
+    def pending_labels(
+        self, batch: Batch, rows: Sequence[bool], timed: Sequence[bool], now: int, source: str = ""
+    ) -> PendingLabels:
+        """Of the chosen rows, in a batch that has its event times."""
+        labels, is_timed = batch.where(rows), all(compress(timed, rows))
+        keys = keys_of(labels.ids, self._settings.exact_ids)
+        return PendingLabels(now, is_timed, keys, labels.times, encoded_labels(labels), source)
+
     def expect(self, setting: str, is_there: bool, records: int, harm: str) -> None:
         """Warn once if the first records all lack the field that this setting names."""
         if (before := self._lacking.get(setting, 0)) < 0:
@@ -56,15 +64,6 @@ class Intake:
             self._lacking[setting] = -1
             name, option = getattr(self._settings, setting), self._settings.option(setting)
             log.warning("the first records have no usable %r, so %s. Check %s", name, harm, option)
-
-
-def pending_labels(
-    batch: Batch, rows: Sequence[bool], timed: Sequence[bool], now: int, source: str = ""
-) -> PendingLabels:
-    """Of the chosen rows, in a batch that has its event times."""
-    labels, is_timed = batch.where(rows), all(compress(timed, rows))
-    keys = keys_of(labels.ids)
-    return PendingLabels(now, is_timed, keys, labels.times, encoded_labels(labels), source)
 
 
 def encoded_labels(batch: Batch) -> list[Any]:

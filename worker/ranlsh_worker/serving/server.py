@@ -28,7 +28,7 @@ from ranlsh_worker.serving.checks import Checks
 from ranlsh_worker.serving.decisions import reasons_wanted, rows_before_two_classes
 from ranlsh_worker.serving.embeddings import add_embeddings
 from ranlsh_worker.serving.hints import Hints
-from ranlsh_worker.serving.intake import Intake, pending_labels
+from ranlsh_worker.serving.intake import Intake
 from ranlsh_worker.serving.outcome import Outcome, Stopwatch
 from ranlsh_worker.serving.profile import FieldWatch, Profile
 from ranlsh_worker.serving.rejections import RejectionLimit
@@ -198,7 +198,7 @@ class Server:
             timed = self.intake.add_times(passage.chunk, batch, passage.now)
             passage.times, passage.is_joined = batch.times, routing.joins(batch)
             if any(is_label := routing.late_labels(batch)):
-                passage.labels = pending_labels(batch, is_label, timed, passage.now)
+                passage.labels = self.intake.pending_labels(batch, is_label, timed, passage.now)
                 passage.label_rows = list(compress(batch.rows, is_label))
                 passage.records = batch.where([not each for each in is_label])
             return

@@ -37,6 +37,7 @@ record_options = options(
         callback=id_source,
         help="Where the id is, if not in the value.",
     ),
+    option("--exact-ids", is_flag=True, help="Ids match only if they are spelled the same."),
     option("--copy", metavar="A,B", callback=names, help="Fields to repeat in the prediction."),
     option(
         "--output-format",

@@ -160,6 +160,7 @@ def _options_of(stored: WorkerSettings) -> Mapping[str, OptionValue]:
         values["label_wait"] = f"{join.wait / 1000:.15g}s"
     options: Options = {option_for(n): _spelled(v) for n, v in values.items() if v is not None}
     options |= {"--input": list(stored.topics), "--labels": list(join.topics)}
+    options |= {"--exact-ids": records.exact_ids}
     options |= {"--no-learn": not records.learn, "--http": stored.has_http}
     return {flag: value for flag, value in options.items() if value}
 

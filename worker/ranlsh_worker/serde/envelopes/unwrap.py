@@ -58,7 +58,8 @@ class Unwrapper:
         self._settings = settings
         self._codec = codec_for(settings.format)
         self._by_schema = schema_reader(settings)
-        self._keys = KeyReader(key_reader(settings) if settings.id_from == "key" else None)
+        by_schema = key_reader(settings) if settings.id_from == "key" else None
+        self._keys = KeyReader(by_schema, settings.exact_ids)
         self._has_had_id = False
         self._long_values = LongValues(settings.id_field)
         self._changes: list[str | None] = []

@@ -25,7 +25,7 @@ def id_text(record_id: Any) -> str:
     The text of such a text is that text.
     """
     if not isinstance(record_id, str):
-        return str(record_id).removesuffix(".0")
+        return _as_spelled(record_id)
     if len(record_id) >= 24:
         if uuid := _UUID.fullmatch(record_id):
             return "-".join(uuid.groups()).lower()
@@ -37,7 +37,11 @@ def id_text(record_id: Any) -> str:
     return record_id
 
 
-def id_texts(ids: Sequence[Any]) -> Sequence[str | None]:
+def _as_spelled(record_id: Any) -> str:
+    return record_id if isinstance(record_id, str) else str(record_id).removesuffix(".0")
+
+
+def id_texts(ids: Sequence[Any], is_exact: bool = False) -> Sequence[str | None]:
     """Each `id_text`, or None. Ids seldom need any change, which is quick to see for all."""
     kinds = set(map(type, ids))
     if kinds == {int}:
@@ -47,7 +51,8 @@ def id_texts(ids: Sequence[Any]) -> Sequence[str | None]:
         has_case = not lengths.isdisjoint((24, 36)) and joined != joined.lower()
         if not (has_case or lengths & _RESPELLED_LENGTHS or "{" in joined or "[" in joined):
             return ids
-    return [None if each is None else id_text(each) for each in ids]
+    text_of = _as_spelled if is_exact else id_text
+    return [None if each is None else text_of(each) for each in ids]
 
 
 def _parts_of(text: str) -> list[Any] | None:
@@ -64,20 +69,20 @@ def _parts_of(text: str) -> list[Any] | None:
     return None
 
 
-def id_of_key(key: Any) -> Any:
+def id_of_key(key: Any, is_exact: bool = False) -> Any:
     """A key of one column is that column's value, and one of several is their list, as text."""
     if isinstance(key, str):
-        return id_of_key(parts) if (parts := _parts_of(key)) else key
+        return id_of_key(parts) if not is_exact and (parts := _parts_of(key)) else key
     if isinstance(key := plain_json(key), dict):
         key = list(key.values())
     if not isinstance(key, list):
         return key
     if len(key) != 1 or isinstance(key[0], dict | list):
         return JSON.encode(key).decode()
-    if isinstance(key[0], str) and key[0].startswith('"'):  # MongoDB's ids are JSON in a text.
-        with suppress(ValueError):
+    if isinstance(key[0], str) and key[0].startswith('"') and not is_exact:
+        with suppress(ValueError):  # MongoDB's ids are JSON in a text.
             return msgspec.json.decode(key[0], type=str)
-    return id_of_key(key[0])
+    return id_of_key(key[0], is_exact)
 
 
 def take_id(fields: Fields, name: str) -> Any:

@@ -26,8 +26,8 @@ class KeyReader:
     So keys that all have one number's size are numbers, if over one in eight can be nothing else.
     """
 
-    def __init__(self, by_schema: Callable[[bytes], Any] | None) -> None:
-        self._by_schema = by_schema
+    def __init__(self, by_schema: Callable[[bytes], Any] | None, is_exact: bool) -> None:
+        self._by_schema, self._is_exact = by_schema, is_exact
         self._numbers = self._others = 0
         self._sizes: set[int] = set()
 
@@ -61,18 +61,18 @@ class KeyReader:
             schema_id, body = unframe(key)
             if self._by_schema and (schema_id or len(key) != _LONG):
                 with suppress(Unusable):
-                    return id_of_key(self._by_schema(key))
+                    return id_of_key(self._by_schema(key), self._is_exact)
             if body.startswith((b"{", b'"')) and len(key) not in (_LONG, 16):
                 key = body
         with suppress(Unusable, ValueError):
             if key.startswith(b"{"):
                 found = connect.read(key, required=False)
                 self._sizes.add(0)  # No number's bytes are a whole JSON object.
-                return id_of_key(found)
+                return id_of_key(found, self._is_exact)
             if key.startswith(b'"'):
                 return msgspec.json.decode(key, type=str)
         blanks = b"" if len(key) in _NUMBER_SIZES else b"\t\n\r"
         if not _CONTROL.search(key.translate(None, blanks)):
             with suppress(UnicodeError):
-                return id_of_key(key.decode())
+                return id_of_key(key.decode(), self._is_exact)
         raise Unusable("id", "the key is neither text nor has a schema")
