@@ -75,6 +75,7 @@ def test_the_model_answers_as_it_did_and_check_says_which_it_is(restored):
         for field in ("offset", "prediction", "status", "model_version"):
             assert now[field] == then[field]
         assert now["confidence"] == pytest.approx(then["confidence"], abs=1e-3)
+    assert "before 0.3.0" in ranlsh(app, "explain", "--partition", 0, "--offset", 0, fails=True)
     assert "earlier release" not in check(app)["lines"]["warning"]
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from tests.release import recording
 from tests.release.oracle import (
-    assert_is_one_pass,
     assert_taken_over,
     labelled_by,
     send,
@@ -31,7 +30,7 @@ def test_labels_on_the_input_after_a_kill(restored):
     expected = labelled_by(app, app.ends(app.name)) | send_other_halves(app)
     app.start(*FOR_GOOD).await_ready()
     assert_taken_over(app, expected)
-    assert_is_one_pass(app)
+    assert exported_model(app).version == len(expected)
 
 
 def test_a_topic_of_labels_with_a_forget_in_force(restored):
@@ -54,9 +53,19 @@ def test_a_topic_of_labels_with_a_forget_in_force(restored):
     send(app, [{"id": n, "label": "ab"[n % 2]} | at for n in range(300, 400)], topic)
     assert_answered_and_learned(app, [(n, "ab"[n % 2]) for n in range(401)])
     assert exported_model(app).version == 391
-    [command] = ranlsh(app, "history", "--json")["commands"]
+
+    history = ranlsh(app, "history", "--json")
+    assert sum(each["examples"] for each in history["periods"]) == 401
+    assert ranlsh(app, "backtest", "--afresh", "--json")["examples"] >= 391
+    for number in (15, 350):
+        why = ranlsh(app, "explain", "--id", number, "--json")
+        assert why["matches"]
+        assert why["label"]["label"] == "ab"[number % 2]
+    [command] = history["commands"]
     ranlsh(app, "forget", "--undo", command["offset"])
-    assert_is_one_pass(app)
+    assert exported_model(app).version == 401
+    ranlsh(app, "forget", "--id", 5)
+    assert exported_model(app).version == 400
 
 
 def test_a_default_label_after_a_kill(restored):
@@ -75,11 +84,13 @@ def test_a_default_label_after_a_kill(restored):
     app.start("--labels-value", 1, "--history", "3650d").await_ready().await_log("--exact-ids")
     finish(app)
     assert len(examples(app)) == 300 + 1
+    assert ranlsh(app, "explain", "--id", ids[355], "--json")["label"]["label"] == 1
+    ranlsh(app, "forget", "--id", ids[399])
 
     app.start("--label-wait", "1h").await_ready()
-    assert_answered_and_learned(app, [(each, int(n % 5 == 0)) for n, each in enumerate(ids)])
-    assert exported_model(app).version == 391
-    assert_is_one_pass(app)
+    expected = [(each, int(n % 5 == 0)) for n, each in enumerate(ids) if n != 399]
+    assert_answered_and_learned(app, expected)
+    assert exported_model(app).version == 390
 
 
 def assert_answered_and_learned(app, expected):

@@ -15,7 +15,7 @@ from ranlsh_worker.join.pending import (
     FORGOTTEN,
     REINSTATED,
     PendingLabels,
-    keys_of,
+    possible_keys,
     scatter,
 )
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets
@@ -35,6 +35,7 @@ from ranlsh_worker.learning.commands import (
 )
 from ranlsh_worker.learning.examples import Audited, read_examples
 from ranlsh_worker.learning.history import Origin
+from ranlsh_worker.serde.input.ids import id_text
 
 
 @dataclass
@@ -100,7 +101,7 @@ def find(past: Past, command: Forget, on_progress: Callable[[int], None]) -> Dro
 
 def erase(past: Past, record_id: str, on_progress: Callable[[int], None]) -> Dropped:
     """The id need not have an example yet: its record may wait, or be on its way."""
-    if earlier := forgotten(past.in_force).erased.get(record_id):
+    if earlier := forgotten(past.in_force).erased.get(id_text(record_id)):
         raise UserError(f"That id is forgotten already, by the command at {earlier.offset}.")
     earliest, install = past.points[0].offset, installed(past.in_force)
     older = Forget(0, earliest, of_id=record_id)
@@ -108,7 +109,7 @@ def erase(past: Past, record_id: str, on_progress: Callable[[int], None]) -> Dro
         raise UserError(f"That record is older than the imported model. {_take_back(install)}")
     dropped = _dropped_by(past, Forget(earliest, FOR_GOOD, of_id=record_id), on_progress)
     dropped.command = replace(dropped.command, start=dropped.offsets.start)
-    dropped.keys.update(keys_of([record_id]))
+    dropped.keys.update(possible_keys(record_id))
     return dropped
 
 
@@ -171,7 +172,7 @@ def words_against(past: Past, undone: Command) -> list[LogRecords]:
     if not undone.is_erasure:
         return _words(past, restored.keys, REINSTATED)
     stays_gone = restored.already and not restored.classes
-    keys = restored.keys | set(keys_of([undone.of_id]))
+    keys = restored.keys | set(possible_keys(undone.of_id))
     return _words(past, keys, FORGOTTEN if stays_gone else REINSTATED)
 
 

@@ -14,8 +14,8 @@ from ranlsh_worker.join.pending import (
     PendingRecords,
     Rows,
     decode,
-    keys_of,
     partition_of,
+    possible_keys,
 )
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets, offset_since, stable_end
 from ranlsh_worker.kafka.client.scan import scan
@@ -116,8 +116,11 @@ def prediction_for(past: Past, record_id: str, most: int | None = None) -> Publi
 
 def sequel_of(past: Past, served: Published) -> Sequel:
     """A record without an id has no key to be found by."""
-    [key] = keys_of([served.fields.get("id")])
-    return (key and (_in_examples(past, served, key) or _in_pending(past, served, key))) or Sequel()
+    for key in possible_keys(served.fields.get("id")):
+        found = _in_examples(past, served, key) or _in_pending(past, served, key)
+        if found and any(found):
+            return found
+    return Sequel()
 
 
 def _in_examples(past: Past, served: Published, key: bytes) -> Sequel | None:

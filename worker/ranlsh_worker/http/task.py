@@ -11,6 +11,7 @@ from ranlsh_worker.entities.topic import EVENTS, encode_events, log_of
 from ranlsh_worker.entities.traces import traces_of
 from ranlsh_worker.http.messages import Posted, activities_of, batch_of, reached_key, read_posted
 from ranlsh_worker.http.republisher import Republished, Republisher
+from ranlsh_worker.join.pending import PendingLabels, keys_of
 from ranlsh_worker.join.source_task import SourceProcessor
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.kafka.transactions.records import Records
@@ -23,7 +24,7 @@ from ranlsh_worker.runtime.task import Task
 from ranlsh_worker.serde.input.batch import Batch, Chunk
 from ranlsh_worker.serving import handoff
 from ranlsh_worker.serving.checks import Checks, to_bytes
-from ranlsh_worker.serving.intake import pending_labels
+from ranlsh_worker.serving.intake import encoded_labels
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.serving.profile import FieldWatch
 from ranlsh_worker.serving.profile_store import ProfileStore
@@ -130,7 +131,8 @@ class PostedProcessor(SourceProcessor):
             outcome.label_events["unmatched"] += len(labels)
             return
         now, is_timed = self._context.clock.now(), not self._settings.records.time_field
-        pending = pending_labels(labels, [True] * len(labels), [is_timed] * len(labels), now)
+        keys = keys_of(labels.ids, self._settings.records.exact_ids)
+        pending = PendingLabels(now, is_timed, keys, labels.times, encoded_labels(labels))
         times: Sequence[int] = labels.times if is_timed or now > self._record_at + _QUIET_MS else ()
         self._send([pending], times, outbox)
 

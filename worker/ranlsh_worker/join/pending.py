@@ -141,6 +141,11 @@ def keys_of(ids: Sequence[Any], is_exact: bool = False) -> list[Any]:
     return [None if each is None else _key(each.encode(errors="replace")) for each in texts]
 
 
+def possible_keys(record_id: Any) -> list[bytes]:
+    """Without --exact-ids and with it, for a command that knows nothing of the workers' options."""
+    return list(filter(None, dict.fromkeys(keys_of([record_id]) + keys_of([record_id], True))))
+
+
 def _key(text: bytes) -> bytes:
     return text if 0 < len(text) <= _LONGEST_KEY else hashlib.sha256(text).digest()
 

@@ -120,7 +120,7 @@ class Forgotten:
 
     def __init__(self, in_force: InForce) -> None:
         commands = forgets(in_force)
-        self.erased = {each.of_id: each for each in reversed(commands) if each.is_erasure}
+        self.erased = {id_text(each.of_id): each for each in reversed(commands) if each.is_erasure}
         self._others = [each for each in commands if not each.is_erasure]
 
     def among(self, offsets: Sequence[int], examples: Sequence[Example | Audited]) -> set[int]:

@@ -81,7 +81,8 @@ def examples(
         batch.weights or repeat(1),
         batch.traces or repeat(None),
     )
-    return Examples(keys_of(batch.ids), output_codec(settings).encode_all(written))
+    keys = keys_of(batch.ids, settings.exact_ids)
+    return Examples(keys, output_codec(settings).encode_all(written))
 
 
 def _only_features(features: list[Any]) -> list[Any]:

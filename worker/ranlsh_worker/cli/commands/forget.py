@@ -22,7 +22,6 @@ from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.client.sender import LogRecords
 from ranlsh_worker.learning.commands import Command, Forget, name_of
 from ranlsh_worker.serde.formats.codecs import output_codec
-from ranlsh_worker.serde.input.ids import id_text
 
 _CLASSES_SHOWN = 10
 
@@ -79,7 +78,7 @@ def forget(
         words = forgetting.words_against(past, undone)
         facts, lines = {"undo": undo}, [f"To take back: {in_words(undone)}."]
     else:
-        of_id, of_class = None if of_id is None else id_text(of_id), name_of(of_label)
+        of_class = name_of(of_label)
         if of_id is not None and of_class is None and not (offsets or is_timed):
             with progress_over("Reading", past.held) as report:
                 dropped = forgetting.erase(past, of_id, report)
