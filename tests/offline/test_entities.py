@@ -8,6 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from ranlsh import Entities, Model
+from ranlsh_worker.join.join import Join
+from ranlsh_worker.join.sampling import Sampler
+from ranlsh_worker.offline import file_join
 from ranlsh_worker.serde.input.batch import Chunk
 from ranlsh_worker.serde.input.features import plain
 from tests.support.offline import answers, feed, reasons, worker, write_csv
@@ -116,6 +119,23 @@ def test_a_label_counts_when_it_comes_and_a_default_when_the_wait_ends():
     assert (labels_known(early), early["card::last"], running.model.version) == (1, 1, 0)
     at(HOUR + 5)
     assert labels_known(at(HOUR + 6, visit)) == 2
+
+
+def test_a_default_label_that_is_sampled_out_is_an_outcome_all_the_same(monkeypatch):
+    monkeypatch.setattr(file_join, "Join", lambda *given: Join(*given[:-1], Sampler(10_000)))
+    running = worker(entity=("card",), time_field="at", join={"default_label": 0, "wait": 1000})
+    feed(running, [{"id": n, "at": START, "card": "a"} for n in range(300)])
+    later = [{"at": START + 2, "card": "a"}] * 4
+    assert feed(running, later).label_events["sampled_out"] > 200
+    assert labels_known(pasts(running, later)[0]) == 300
+
+
+def test_a_model_that_misses_its_entity_says_so(caplog):
+    learned = worker(entity=("card",), ignore=("at",))
+    feed(learned, list(spending(300)))
+    assert "--entity" not in caplog.text
+    feed(worker(model=learned.model), list(spending(5)))
+    assert "no longer given. Add --entity card" in caplog.text
 
 
 def test_a_null_entity_has_no_past_and_zero_and_false_are_entities():

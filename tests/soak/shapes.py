@@ -9,8 +9,9 @@ from tests.soak import oracles
 from tests.soak.durations import TRANSACTION_SECONDS, duration
 from tests.support.checker import finish, violations
 from tests.support.commands import ranlsh
+from tests.support.entities import with_cards
 from tests.support.faults import STEPS, After
-from tests.support.outputs import settle
+from tests.support.outputs import predictions, settle
 from tests.support.traffic import is_late_label
 from tests.support.waiting import wait_for
 
@@ -23,6 +24,7 @@ _THRIFTY = ("--chunk-wait", 0.25, "-X", "fetch.wait.max.ms=500")
 _WORKERS, _MOST_PARTITIONS = 3, 12
 _WAIT_SECONDS = 3
 _WATERMARK = "ranlsh_join_watermark_timestamp_seconds"
+_ENTITY_RECORDS = "ranlsh_entity_records_total"
 _SECONDS_TO_STRIKE = 12
 """A worker may have been given no task that meets its fault."""
 
@@ -238,4 +240,28 @@ class Defaulting(LabelTopic):
         return super().violations() + oracles.early_defaults(self.app, 1000 * _WAIT_SECONDS)
 
 
-SHAPES = {"single": Single, "inline": Inline, "labels": LabelTopic, "defaults": Defaulting}
+class WithEntities(LabelTopic):
+    """Each record has a card, whose other records lie on all partitions."""
+
+    def __init__(self, app, rng):
+        super().__init__(app, rng)
+        app.traffic = with_cards(app.traffic)
+
+    def options(self):
+        return (*super().options(), "--entity", "card")
+
+    def violations(self):
+        """A worker's tables have come through all the snapshots that it was restored from."""
+        settle(self.app)
+        count, workers = len(predictions(self.app)), [host.worker for host in self.hosts]
+        wait_for(lambda: all(each.metric(_ENTITY_RECORDS) == count for each in workers), "tables")
+        return super().violations()
+
+
+SHAPES = {
+    "single": Single,
+    "inline": Inline,
+    "labels": LabelTopic,
+    "defaults": Defaulting,
+    "entities": WithEntities,
+}

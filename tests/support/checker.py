@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ranlsh import Model
 from tests.support.commands import ranlsh
-from tests.support.entities import check_events, served_pasts
+from tests.support.entities import check_tables, served_pasts
 from tests.support.oracle import OfflinePass
 from tests.support.outputs import examples, published, settle
 from tests.support.process import Process
@@ -54,8 +54,7 @@ def violations(app, default=None, first=None):
     if pasts := served_pasts(app):
         for place, (_, fields) in sent.records.items():
             fields |= pasts.get(place, {})
-        labelled = len({record["id"] for _, record in log if "label" in record})
-        found += check_events(app, len(sent.records), labelled)
+        found += check_tables(app, {key: each["card"] for key, each in sent.records.values()}, log)
     found += check_examples(log, sent, answers, default)
     return found + check_predictions(OfflinePass(log, first), sent, answers)
 

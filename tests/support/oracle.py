@@ -19,7 +19,7 @@ class OfflinePass:
 
     def model_at(self, offset):
         model = Model.from_bytes(self._first)
-        _predict_learn(model, [_lesson(*each) for each in self._kept(offset)])
+        _predict_learn(model, [_lesson(*each) for each in self.kept(offset)])
         return model
 
     def wrong(self, served):
@@ -36,7 +36,7 @@ class OfflinePass:
 
     def _not_given(self, served, start, stop):
         """By the models that served after the command at `start`, up to the one at `stop`."""
-        model, kept = Model.from_bytes(self._first), self._kept(stop)
+        model, kept = Model.from_bytes(self._first), self.kept(stop)
         offsets = [offset for offset, _ in kept]
         steps = {}  # by how many examples come before, and then by their place in `served`
         for number, (fields, answer) in enumerate(served):
@@ -56,7 +56,7 @@ class OfflinePass:
         }
         return [each for number, each in enumerate(served) if number not in given]
 
-    def _kept(self, stop):
+    def kept(self, stop=_END):
         """The examples before an offset, but for those that the commands before it forget."""
         log, forgets = [each for each in self._log if each[0] < stop], {}
         for offset, record in log:

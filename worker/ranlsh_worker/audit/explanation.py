@@ -6,14 +6,18 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from ranlsh import PAST_MARK, Table
 from ranlsh_worker.audit import lookup
 from ranlsh_worker.audit.lookup import InputPlace, Published
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.build import this_build
+from ranlsh_worker.entities.enricher import Enriched
+from ranlsh_worker.entities.served import served_past
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.http.messages import answered_record
 from ranlsh_worker.http.scorer import Refused, score_features
 from ranlsh_worker.join.settings import JoinSettings
+from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.learning.commands import after, name_of
 from ranlsh_worker.learning.history import Candidate, Saved, leading_to, newest
 from ranlsh_worker.learning.model_store import ModelAtOffset
@@ -72,9 +76,9 @@ def _explain(
     past: Past, record: Chunk, served: Published, reasons: int, registry: RegistryAccess | None
 ) -> Recomputed:
     neighbours, sequel = _checkpoints_around(past, served.time), lookup.sequel_of(past, served)
-    attempts = []
+    attempts, known = [], _entities_past(past, served, sequel.features)
     for model, settings in _possibilities(past, served, neighbours, registry):
-        again = _serve(record, served, model, replace(settings, reasons=0))
+        again = _serve(record, served, model, replace(settings, reasons=0), known)
         attempts.append((_agree(served.fields, again.output), again, model, settings))
         if attempts[-1][0]:
             break
@@ -83,7 +87,7 @@ def _explain(
     matches, again, model, settings = max(attempts, key=lambda each: (each[0], not each[1].refusal))
     if again.refusal:
         raise UserError(f"The record cannot be read again: {again.refusal}")
-    why = _serve(record, served, model, replace(settings, reasons=reasons, threshold=None))
+    why = _serve(record, served, model, replace(settings, reasons=reasons, threshold=None), known)
     notes = [
         f"It may have been served by {build}, and this is {this_build()}. Only the same release "
         "on the same kind of CPU is sure to give the same result."
@@ -130,8 +134,17 @@ def _checkpoints_around(past: Past, time: int) -> list[Saved]:
     return saved[max(later - 1, 0) : later + 1]
 
 
+def _entities_past(past: Past, served: Published, features: Any) -> Table:
+    """The tables have moved on since, so it is read as it was served."""
+    topic, partition, offset = served.place
+    if found := served_past(past.worker, Log(topic, partition), offset, served.time):
+        return found
+    fields = features.items() if isinstance(features, dict) else ()
+    return Table({name: [value] for name, value in fields if PAST_MARK in str(name)})
+
+
 def _serve(
-    record: Chunk, served: Published, model: ModelAtOffset, settings: RecordSettings
+    record: Chunk, served: Published, model: ModelAtOffset, settings: RecordSettings, known: Table
 ) -> _Answer:
     if posted := answered_record(served.place.topic, record):
         return _serve_features(posted.features, model, settings)
@@ -139,6 +152,7 @@ def _serve(
     join, (topic, partition, _) = JoinSettings(wait=0), served.place
     server = Server(settings, join, Routing(join), partition, topic)
     passage = server.read(record, model.model, served.time)
+    passage.enriched = Enriched([], known)
     server.answer(passage, model.model, served.fields["model_offset"], server.predict)
     outputs, rejections = passage.outcome.predictions.values, passage.outcome.rejections
     if not outputs:

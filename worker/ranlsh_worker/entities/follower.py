@@ -83,6 +83,7 @@ class EntityFollower:
             self.offset = max(self.offset, reading.ends.get(EVENTS, 0))
             if reading.out_of_range:  # this process was away for longer than two snapshots
                 self._source.stop([EVENTS])
+                self._unread.clear()  # the snapshot may have them
                 self._restore()
                 keys.append(None)
             if not reading.full:

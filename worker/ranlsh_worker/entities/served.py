@@ -12,6 +12,7 @@ from ranlsh_worker.entities.topic import PASTS, log_of
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.offsets import Log, offsets_at, stable_end
 from ranlsh_worker.kafka.client.scan import scan
+from ranlsh_worker.kafka.topics.admin import partition_count
 
 _CELLS_IN_MESSAGE = 50_000
 _AROUND_MS = 120_000
@@ -38,6 +39,8 @@ def encode_pasts(source: Log, offsets: Sequence[int], past: Table) -> Iterator[t
 def served_past(application: Application, source: Log, offset: int, time: int) -> Table | None:
     """Of the record whose prediction was written at that time, in milliseconds."""
     cluster, where = application.cluster, log_of(application, PASTS)
+    if not partition_count(cluster.connect(), where.topic):
+        return None
     with closing(cluster.consumer(application.name)) as consumer:
         start, stop = (
             offsets_at(consumer, [where], max(time + shift, 0))[where]

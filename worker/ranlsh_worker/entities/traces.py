@@ -48,6 +48,11 @@ def traces_of(activity: Activity) -> list[bytes]:
     return list(traces.view(f"V{traces.itemsize}").tolist())
 
 
+def mark_of(trace: bytes) -> int:
+    """It is the same for a record that is delivered again, and 0 for one without an id."""
+    return int.from_bytes(trace[8:16], "little")
+
+
 def outcomes_of(kinds: tuple[str, ...], labels: Sequence[TracedLabel]) -> Iterator[Outcomes]:
     """In order. The records may have been served under other kinds."""
     for size, run in groupby(labels, lambda label: len(label.trace)):

@@ -58,8 +58,17 @@ class Resolver:
                 time = labels.times[row] if labels.timed else None
                 self._meet_label(known, first + row, label, time, labels.source)
             else:
+                if known.is_erased != (label == ERASED):
+                    self._retrace(known, 1 if known.is_erased else -1)
                 known.is_forgotten, known.is_erased = label is FORGOTTEN, label == ERASED
             self._store.set_id_state(key, known)
+
+    def _retrace(self, known: IdState, sign: int) -> None:
+        """A label that waits to be learned is in its entities' past, and `forget` cannot see it."""
+        for each in known.versions:
+            fate = self._store.fate(each)
+            if fate and not fate.is_learned and each >= self._state.released:
+                self._output.trace(*self._store.record(each), fate.label, fate.source, None, sign)
 
     def _id_state(self, key: bytes, seq: int) -> IdState:
         known = self._store.id_state(key) or IdState(seq)

@@ -84,6 +84,7 @@ class Audited(msgspec.Struct, gc=False):
     delay: int | None = None
     weight: float = 1.0
     entities: bytes | None = None
+    replaces: Any = None
     served: ServedAnswer = msgspec.field(default_factory=ServedAnswer)
 
     @property

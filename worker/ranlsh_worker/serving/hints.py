@@ -3,7 +3,7 @@
 import logging
 from difflib import get_close_matches
 
-from ranlsh import Label, Model, class_key, class_name
+from ranlsh import PAST_MARK, Label, Model, class_key, class_name
 from ranlsh_worker.serde.input.batch import Batch, Rejection
 from ranlsh_worker.serde.input.features import Features, plain
 from ranlsh_worker.serde.input.labels import quantities_in_place_of_classes
@@ -73,6 +73,8 @@ class Hints:
     def about_model(self, model: Model, default_label: Label | None = None) -> None:
         if model.version == self._version:
             return
+        if not 0 <= self._version < model.version:
+            self._check_entities(model)
         self._version = model.version
         if len(model.classes) == 1 and model.version >= _EXAMPLES_OF_ONE_CLASS:
             self.tell("one class", "%s", _on_one_class(model.classes[0], default_label))
@@ -113,6 +115,13 @@ class Hints:
         if subject not in self._told and len(self._told) < _MOST_HINTS:
             self._told.add(subject)
             log.warning(f"%s {message}", self._who, *arguments)
+
+    def _check_entities(self, model: Model) -> None:
+        kinds = {name.partition(PAST_MARK)[0] for name in model.fields if PAST_MARK in name}
+        named = {kind.replace(" ", "") for kind in self._settings.entity}
+        if lacking := ",".join(sorted(k for k in kinds if k.replace(" ", "") not in named)):
+            message = "has learned from a past that it is no longer given. Add --entity %.200s"
+            self.tell("entities", message, lacking)
 
     def _check_label_field(self, batch: Batch) -> None:
         if "no labels" in self._told:

@@ -13,6 +13,7 @@ from ranlsh_worker.cli.commands.importing import import_model
 from ranlsh_worker.cli.options import application
 from ranlsh_worker.cli.options.application import application_options, json_option
 from ranlsh_worker.cli.options.declare import EXISTING_FILE, option
+from ranlsh_worker.entities.transfer import current_tables
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.migrate.models import former_checkpoints
@@ -63,10 +64,10 @@ def show(cluster: Cluster, name: str, partition: int | None, as_json: bool, **_:
 @application_options
 @_partition_option
 def export(file: Path, cluster: Cluster, name: str, partition: int | None, **_: Any) -> None:
-    """Save the model as FILE, with all that it has learned by now."""
+    """Save the model as FILE, with all that it has learned by now, and the entities' past."""
     if partition is None and has_examples(cluster, name):
         past = past_of(cluster, name, may_be_lost=True)
-        past.models.model_at(past.held.stop).model.save(file)
+        past.models.model_at(past.held.stop).model.save(file, current_tables(past.worker))
         done = f"Wrote the model, as of offset {past.held.stop}, to {file}"
         application.show(None, [*past.notes, done])
         return
@@ -80,7 +81,11 @@ def export(file: Path, cluster: Cluster, name: str, partition: int | None, **_: 
 @checkpoint.command("import")
 @click.argument("file", type=EXISTING_FILE)
 @application_options
-@click.option("--force", is_flag=True, help="Even if its fields or classes are all different.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Even if its fields or classes are all different, or its entities' past is the shorter.",
+)
 @json_option
 def import_(
     file: Path, cluster: Cluster, name: str, input: str | None, force: bool, as_json: bool

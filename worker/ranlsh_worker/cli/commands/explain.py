@@ -12,6 +12,7 @@ from ranlsh_worker.audit.past import past_of
 from ranlsh_worker.cli.options.application import application_options, json_option, show
 from ranlsh_worker.cli.options.formats import registry_access, registry_options
 from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.logs import one_line
 from ranlsh_worker.offline.report import table
 from ranlsh_worker.serde.formats.codecs import JSON
 
@@ -66,6 +67,8 @@ def explain(
     lines += found.notes
     rows = [[each["field"], str(each["value"]), f"{each['effect']:+.4f}"] for each in found.reasons]
     lines += ["", *table(["field", "value", "effect"], rows)] if rows else []
+    sentences = [each["text"] for each in found.reasons if each.get("text")]
+    lines += ["", *map(one_line, sentences)] if sentences else []
     show(facts if as_json else None, lines)
 
 

@@ -18,6 +18,7 @@ from ranlsh_worker.cli.options.application import (
 )
 from ranlsh_worker.cli.options.labels import label
 from ranlsh_worker.cli.options.times import time_options
+from ranlsh_worker.entities.forgetting import events_for
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.client.sender import LogRecords
 from ranlsh_worker.learning.commands import Command, Forget, name_of
@@ -103,7 +104,7 @@ def _carry_out(
     past: Past, command: Command, words: list[LogRecords], quietly: bool
 ) -> dict[str, Any]:
     point, codec = starting_point(past, command), output_codec(past.settings)
-    offset = give(past, command, codec, words)
+    offset = give(past, command, codec, [*words, *events_for(past, command)])
     if isinstance(command, Forget) and not quietly:
         show(None, [f"The command is at offset {offset}. `--undo {offset}` takes it back."])
     workers, outcome = wait_until_served(past, offset, point.offset if point else offset)
@@ -149,6 +150,8 @@ def _copies_that_remain(past: Past) -> list[str]:
         "--history has passed from now, and Kafka has compacted its topics (minutes more);",
         "- as learned in any model that was exported.",
     ]
+    if past.settings.entity:
+        notes.append("Its label leaves its entities' past. Their counts and usual values keep it.")
     if not forgetting.reaches_origin(past):
         notes.append(f"What it taught before offset {past.points[0].offset} stays in the model.")
     return notes

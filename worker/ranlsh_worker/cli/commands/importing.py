@@ -4,11 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ranlsh import Model, class_name
+from ranlsh import Entities, Model, class_name
 from ranlsh_worker.audit import promotion
 from ranlsh_worker.audit.commanding import give, running_workers
 from ranlsh_worker.audit.past import past_of, prepare_history
 from ranlsh_worker.cli.options.application import show, wait_until_served
+from ranlsh_worker.entities.transfer import import_tables
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.learning.models import check_model
@@ -20,17 +21,25 @@ _NAMES_SHOWN = 8
 def import_model(
     cluster: Cluster, name: str, input: str | None, file: Path, force: bool, as_json: bool
 ) -> None:
-    model, live = Model.load(file), None
+    model, tables, live = Model.load(file), Entities.load(file), None
     has_run = prepare_history(cluster, name, input)
     past = past_of(cluster, name, may_be_lost=True)
     with suppress(UserError):  # the cure for a damaged model is to import one
         live = None if past.is_lost else past.latest
     facts = _compare(live.model if live else None, model, force, as_json)
+
+    def carry_tables() -> None:
+        if tables:
+            facts["entities_replaced"], words = import_tables(past.worker, tables, force)
+            show(None, [] if as_json else [words])
+
     if past.is_lost or not (has_run or past.held or running_workers(cluster.connect(), name)):
+        carry_tables()
         promotion.begin_anew(past, model)
         show(facts if as_json else None, [f"Workers will start with {file}."])
         return
     command, start = promotion.nominate(past, model, file.read_bytes(), live.data if live else None)
+    carry_tables()
     offset = give(past, command, output_codec(past.settings) if live else JSON)
     lines = [
         f"It learns the examples from offset {start} on.",

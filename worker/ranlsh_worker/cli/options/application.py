@@ -10,7 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-from ranlsh import ModelFileError
+from ranlsh import EntitiesFileError, ModelFileError
 from ranlsh_worker.audit.commanding import await_workers
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.cli.options.connection import cluster_options
@@ -33,7 +33,7 @@ def application_options(command: Command) -> Command:
         try:
             with explained():
                 command(name=name, **given)
-        except ModelFileError as error:
+        except (ModelFileError, EntitiesFileError) as error:
             raise UserError(str(error)) from None
 
     return options(
