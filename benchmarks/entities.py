@@ -164,13 +164,15 @@ def folding(data: Path) -> None:
 def send_strangers(app: Application, numbers: range) -> None:
     """Into NAME.entities, as other workers would. No customer or terminal comes twice."""
     reader = Entities(KINDS)
-    for start in numbers[::10_000]:
-        ids = list(range(start, start + 10_000))
+    for start in numbers[::1000]:
+        ids = list(range(start, start + 1000))
         columns = dict.fromkeys([*KINDS, "amount"], ids)
         activity = reader.read(Table(columns), times=np.full(len(ids), time.time()), ids=ids)
         for _, value in encode_events(activity):
             app.producer.produce(f"{app.name}.entities", value, partition=0)
-        app.producer.flush()
+        if start % 100_000 == 0:
+            app.producer.flush()
+    app.producer.flush()
 
 
 @main.command()

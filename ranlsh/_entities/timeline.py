@@ -109,12 +109,12 @@ class Timeline:
         new["known"], new["time"], new["mark"] = outcomes.known, outcomes.times, outcomes.marks
         new["keys"], new["sign"] = keys_for(self.kinds, outcomes), outcomes.signs
         new["label"] = list(map(numbers.__getitem__, names))
-        if len(self.held) and (new["sign"] < 0).any():
+        if len(self.held) and min(new["sign"].min(), self.held["sign"].min()) < 0:
             self._wait_for_held(new)
         return new
 
     def _wait_for_held(self, new: NDArray[Any]) -> None:
-        """A label cannot be taken back before it has counted."""
+        """A label cannot be taken back before it has counted, nor put back before that."""
         held = self.held[np.isin(self.held["time"], new["time"])]
         known = {(each["time"], each["keys"].tobytes()): each["known"] for each in held}
         for each in new if known else ():

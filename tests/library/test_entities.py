@@ -327,3 +327,14 @@ def test_fields_that_look_like_entities_are_named():
         for n in range(500)
     ]
     assert likely_entities(records) == ["tail", "user_id"]
+
+
+def test_a_label_that_is_taken_back_and_put_back_before_its_time_counts_once():
+    past = tables(["card"])
+    activity = past.read([visit(id=1)])
+    past.fold(activity)
+    at_once = activity.outcomes([1])
+    for each in (activity.outcomes([1], START + HOUR), at_once.taken_back(), at_once):
+        past.fold(each)
+    before, after = past.enrich([visit(HOUR - 1), visit(HOUR)])
+    assert ("card::last" in before, after["card::last"]) == (False, 1)

@@ -1,7 +1,7 @@
 """The settings that, with its log, decide what becomes of a record."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -158,3 +158,9 @@ def is_added(name: str) -> bool:
 
 def option_for(setting: str) -> str:
     return "--" + setting.replace("_", "-")
+
+
+def kinds_among(fields: Iterable[str]) -> set[str]:
+    """The kinds of entity whose pasts are among a model's fields."""
+    suffix = f"{PAST_MARK}count_30d"
+    return {name.removesuffix(suffix) for name in fields if name.endswith(suffix)}

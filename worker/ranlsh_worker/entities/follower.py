@@ -17,7 +17,9 @@ from ranlsh_worker.serde.input.batch import Chunk
 log = logging.getLogger(__name__)
 
 _LONGEST_TURN = 0.25
-_ENTRIES_AT_ONCE = 64
+_ENTRIES_AT_ONCE = 32
+_MOST_POSTPONED = 1 << 16
+"""Records and labels. Those that come while a snapshot is taken cost memory twice."""
 
 
 class EntityFollower:
@@ -73,7 +75,7 @@ class EntityFollower:
         keys: list[bytes | None] = []
         self._source.choose({EVENTS: self.offset})
         deadline = self._clock.monotonic() + _LONGEST_TURN
-        while self._clock.monotonic() < deadline:
+        while self._clock.monotonic() < deadline and not self._is_full:
             reading = self._source.read(0)
             if chunk := reading.chunks.get(EVENTS):
                 self._take(chunk)
@@ -103,6 +105,10 @@ class EntityFollower:
 
     def close(self) -> None:
         self._source.close()
+
+    @property
+    def _is_full(self) -> bool:
+        return sum(map(len, self._postponed)) >= _MOST_POSTPONED
 
     def _restore(self) -> None:
         application, where = self._application, self._log

@@ -2,12 +2,15 @@
 
 import logging
 import threading
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from tempfile import SpooledTemporaryFile
 
 from confluent_kafka import KafkaException
 
 from ranlsh import Entities
+from ranlsh_worker.compression import compress, decompress
 from ranlsh_worker.entities.follower import EntityFollower
 from ranlsh_worker.entities.snapshots import manifests, write_pieces
 from ranlsh_worker.entities.topic import EVENTS, MANIFESTS, PASTS, PIECES, encode_manifest, log_of
@@ -21,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _REPLAY_SECONDS = 8.0
 """A snapshot is due when the events since the last one take this long to fold, or outweigh it."""
+_SPOOL_BYTES = 8 << 20
 _GRACE_MS = 600_000
 """Events are kept this long in any case, for a process that lags."""
 
@@ -32,16 +36,19 @@ class SnapshotWriter:
         self._settings, self._follower, self._retention = settings, follower, retention
         self._clock = settings.cluster.clock
         self._thread = ThreadPoolExecutor(1, "snapshot")
-        self._stopping = threading.Event()
+        self._stopping, self._is_copied = threading.Event(), threading.Event()
         self._saving: Future[int | None] | None = None
         self._not_before = self._clock.monotonic() + settings.checkpoint_interval
 
     def save_if_due(self, is_writer: bool) -> bool:
         """Returns whether one has just been completed."""
         follower, now = self._follower, self._clock.monotonic()
-        if self._saving and self._saving.done():
-            saving, self._saving = self._saving, None
+        is_done = bool(self._saving and self._saving.done())
+        if self._is_copied.is_set():
+            self._is_copied.clear()
             follower.thaw()
+        if self._saving and is_done:
+            saving, self._saving = self._saving, None
             follower.saved_bytes = saving.result() or 0
             self._not_before = now + self._settings.checkpoint_interval
             return follower.saved_bytes > 0
@@ -59,7 +66,8 @@ class SnapshotWriter:
         """Returns its size."""
         settings = self._settings
         try:
-            manifest = write_pieces(settings, tables, offset, self._stopping)
+            with closing(self._pieces(tables)) as pieces:
+                manifest = write_pieces(settings, pieces, offset, self._stopping)
             record = b"manifest", encode_manifest(manifest)
             send(settings.cluster, [(log_of(settings, MANIFESTS), [record])])
             self._trim()
@@ -68,7 +76,27 @@ class SnapshotWriter:
             if not self._stopping.is_set():
                 log.warning("the entities were not snapshotted: %s", describe(error))
             return None
+        finally:
+            self._is_copied.set()
         return manifest.size
+
+    def _pieces(self, tables: Entities) -> Generator[bytes, None, None]:
+        """By way of a file where one can be had, so that the tables do not wait for Kafka."""
+        folder, is_copied = self._settings.stores.parent, False
+        try:
+            with SpooledTemporaryFile(
+                _SPOOL_BYTES, dir=folder if folder.is_dir() else None
+            ) as file:
+                sizes = [file.write(compress(piece)) for piece in tables.pieces()]
+                file.seek(0)
+                is_copied = True
+                self._is_copied.set()
+                yield from (decompress(file.read(size)) for size in sizes)
+        except OSError as error:
+            if is_copied:
+                raise
+            log.warning("the entities' past lags while it is snapshotted: %s", error)
+            yield from tables.pieces()
 
     def _trim(self) -> None:
         """The snapshot before the newest stays, in case that one is damaged."""

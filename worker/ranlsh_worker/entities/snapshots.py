@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from secrets import token_hex
 
 from ranlsh import Entities, EntitiesFileError
@@ -28,14 +28,14 @@ _MANIFESTS_READ = 16
 
 def write_pieces(
     application: Application,
-    tables: Entities,
+    pieces: Iterable[bytes],
     offset: int = 0,
     stopping: threading.Event | None = None,
 ) -> Manifest:
     key, sizes = token_hex(8), list[int]()
 
     def records() -> Iterator[tuple[bytes, bytes]]:
-        for piece in tables.pieces():
+        for piece in pieces:
             if stopping and stopping.is_set():
                 raise timed_out("the worker is stopping")
             sizes.append(len(piece))

@@ -42,7 +42,7 @@ def import_tables(application: Application, tables: Entities, force: bool) -> tu
     if not partition_count(admin, application.entities):
         wanting = _WithEntities(cluster, application.name, application.inputs)
         cluster.while_unknown(Topics(admin, wanting).prepare)
-    manifest = encode_manifest(write_pieces(application, tables))
+    manifest = encode_manifest(write_pieces(application, tables.pieces()))
     send(cluster, [(log_of(application, EVENTS), [(None, manifest)])])
     words = f"The entities' past is now the file's, of {tables.records:,} records."
     if not (own and set(tables.kinds) <= set(own.kinds)):

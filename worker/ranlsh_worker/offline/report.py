@@ -8,7 +8,7 @@ from typing import Any
 
 from ranlsh import PAST_MARK
 from ranlsh_worker.offline.score import Score
-from ranlsh_worker.settings import EMBEDDED_NAME
+from ranlsh_worker.settings import EMBEDDED_NAME, kinds_among
 
 Report = Mapping[str, float | None]
 
@@ -45,11 +45,12 @@ def _by_class(score: Score) -> list[str]:
 def readings(fields: Mapping[str, str]) -> list[str]:
     """`Model.fields`, with those that are read alike together, and a vector's members as one."""
     alike: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    kinds = kinds_among(fields)
     for name, reading in fields.items():
         if EMBEDDED_NAME.fullmatch(vector := _POSITION.sub("", name)):
             name, reading = vector, "embedding"
-        elif PAST_MARK in name:
-            name, reading = name.partition(PAST_MARK)[0], "an entity's past"
+        elif PAST_MARK in name and (kind := name.partition(PAST_MARK)[0]) in kinds:
+            name, reading = kind, "an entity's past"
         alike[reading][_printable(_POSITION.sub(".*", name), None)] = None
     lines = []
     for reading, names in alike.items():

@@ -3,12 +3,12 @@
 import logging
 from difflib import get_close_matches
 
-from ranlsh import PAST_MARK, Label, Model, class_key, class_name
+from ranlsh import Label, Model, class_key, class_name
 from ranlsh_worker.serde.input.batch import Batch, Rejection
 from ranlsh_worker.serde.input.features import Features, plain
 from ranlsh_worker.serde.input.labels import quantities_in_place_of_classes
 from ranlsh_worker.serde.input.selection import Selection
-from ranlsh_worker.settings import RecordSettings, option_for
+from ranlsh_worker.settings import RecordSettings, kinds_among, option_for
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ class Hints:
             log.warning(f"%s {message}", self._who, *arguments)
 
     def _check_entities(self, model: Model) -> None:
-        kinds = {name.partition(PAST_MARK)[0] for name in model.fields if PAST_MARK in name}
+        kinds = kinds_among(model.fields)
         named = {kind.replace(" ", "") for kind in self._settings.entity}
         if lacking := ",".join(sorted(k for k in kinds if k.replace(" ", "") not in named)):
             message = "has learned from a past that it is no longer given. Add --entity %.200s"
