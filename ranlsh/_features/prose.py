@@ -8,6 +8,7 @@ that tell them apart stay.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from html import unescape
 from html.parser import HTMLParser
 from typing import Any
 
@@ -134,14 +135,14 @@ def visible(text: str) -> str:
     text = text[:MAX_KEPT]
     if not _has_tags(text):
         return text
-    page = _Page()
+    page, text = _Page(), text if "<" in text else unescape(text)
     with suppress(AssertionError):  # That is how it refuses a declaration that it does not know.
         page.feed(f"{text}<br>")
     return " ".join("".join(page.parts).split()) or text
 
 
 def _has_tags(text: str) -> bool:
-    return "<" in text and ("</" in text or "/>" in text or "<br>" in text)
+    return "&lt;/" in text or ("<" in text and ("</" in text or "/>" in text or "<br>" in text))
 
 
 class _Page(HTMLParser):

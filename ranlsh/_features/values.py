@@ -123,6 +123,7 @@ def is_tags(value: Any) -> bool:
         isinstance(value, list | tuple)
         and all(isinstance(item, str) for item in value)
         and any(plain(item) is not None and as_number(item) is None for item in value)
+        and not value[0].startswith('{"')
     )
 
 

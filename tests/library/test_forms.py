@@ -2,8 +2,9 @@
 
 import json
 import random
+from base64 import b64encode
 from datetime import datetime, timedelta
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import numpy as np
 import pytest
@@ -45,6 +46,16 @@ PACKED = {
     "json": json.dumps,
     "json in json": lambda row: json.dumps({"level": "info", "message": json.dumps(row)}),
     "log line": lambda row: f"INFO [main] shipped {json.dumps(row)}",
+    "within a line": lambda row: f"shipped {json.dumps(row)} in time",
+    "json twice": lambda row: json.dumps(json.dumps(row)),
+    "base64": lambda row: b64encode(json.dumps(row).encode()).decode(),
+    "percent signs": lambda row: quote(json.dumps(row)),
+    "json in a list": lambda row: [json.dumps(row)],
+    "hstore": lambda row: joined(row, '"{}"=>"{}"', ", "),
+    "spark": lambda row: f"{{{joined(row, '{} -> {}', ', ')}}}",
+    "csv": lambda row: joined(row, "{1}", ","),
+    "pipes": lambda row: joined(row, "{1}", "|"),
+    "tags with values": lambda row: [f"{k}:{v}" for k, v in mixed(row.items())],
     "python": repr,
     "xml": lambda row: f"<parcel>{joined(row, '<{0}>{1}</{0}>', '')}</parcel>",
     "attributes": lambda row: "<parcel " + joined(row, "{}='{}'", " ") + "/>",
@@ -109,6 +120,29 @@ def test_numbers_in_a_text_score_as_numbers(form):
 
 @pytest.mark.parametrize(
     "spell",
+    [
+        repr,
+        lambda vector: str(list(vector)),
+        lambda vector: " ".join(f"{at}:{each}" for at, each in enumerate(vector)),
+        lambda vector: b64encode(vector.tobytes()).decode(),
+    ],
+    ids=["array", "scalars", "sparse", "base64"],
+)
+def test_a_vector_in_a_text_scores_as_the_vector(spell):
+    vectors = np.random.default_rng(0).normal(size=(600, 12)).round(4).astype("<f4")
+    labels = (vectors[:, 0] > vectors[:, -1]).tolist()
+    assert_scores_as([{"v": spell(each)} for each in vectors], vectors, labels)
+
+
+def test_tags_that_share_a_name_stay_tags():
+    rng = random.Random(0)
+    baskets = [rng.sample(range(20), 3) for _ in range(600)]
+    labels = [7 in basket or 13 in basket for basket in baskets]
+    assert run([{"in": [f"item:{n}" for n in basket]} for basket in baskets], labels)[1] > 90
+
+
+@pytest.mark.parametrize(
+    "spell",
     ["${:,.2f}".format, "{} kg".format, lambda kg: f"{kg:.2f} €".replace(".", ","), "{}%".format],
 )
 def test_an_amount_with_its_unit_scores_as_the_number(spell):
@@ -116,7 +150,10 @@ def test_an_amount_with_its_unit_scores_as_the_number(spell):
     assert_scores_as([row | {"kg": spell(row["kg"])} for row in rows], rows, labels)
 
 
-@pytest.mark.parametrize("form", ["172.16.{}.{}", "172.{}.{}.7:443", "[2001:db8:{}::{}]:80"])
+@pytest.mark.parametrize(
+    "form",
+    ["172.16.{}.{}", "172.{}.{}.7:443", "[2001:db8:{}::{}]:80", "00:1b:{:02x}:4c:{:02x}:e0"],
+)
 def test_an_address_scores_as_its_network(form):
     rng = random.Random(0)
     kinds = [rng.random() < 0.5 for _ in range(80)]
@@ -158,6 +195,12 @@ def test_a_guess_at_the_order_of_day_and_month_is_told_and_then_mended():
         ("2026/3/4 2:05", "2026-03-04T02:05:00"),
         ("March 4th, 2026 at 12:05 a.m.", "2026-03-04T00:05:00"),
         ("04.03.69 14:05", "1969-03-04T14:05:00"),
+        ("04-MAR-26 02.05.09.500000 PM", "2026-03-04T14:05:09.500000"),
+        ("2026:03:04 14:05:09", "2026-03-04T14:05:09"),
+        ("2026年3月4日 14:05", "2026-03-04T14:05:00"),
+        ("/Date(1772633109000+0100)/", "2026-03-04T15:05:09+01:00"),
+        ("4. März 2026", "2026-03-04T00:00:00"),
+        ("4 de enero de 2026", "2026-01-04T00:00:00"),
         ("20260304140509.500", "2026-03-04T14:05:09.500000"),
         *[(text, None) for text in ("1.2.3", "March 2026", "Mar 4 14:05:09", "31/31/2026", "")],
     ],
@@ -172,11 +215,12 @@ def test_dates_are_parsed(text, expected):
     [
         "Note: call me back, please",
         "<p>a <b>page</b></p>",
+        '<td class="a" width="3">a<br><td class="b">page',
         '<!DOCTYPE a [<!ENTITY b "c">]><a><d>&b;</d></a>',
         "[" * 100_000 + "]",
         "a=b" + " " * 100_000,
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_other_text_has_no_structure(text):
     assert parse_structure(text) is None
@@ -205,6 +249,7 @@ DRESSED = {
     "long header": lambda text, n: f"{' '.join(WORDS[1000:])} {text}",
     "form letter": lambda text, n: f"{NOTICES[1]} {n % 9} {NOTICES[2]} {text} {NOTICES[3]}",
     "page": lambda text, n: f"<style>{STYLE}</style><td class='k{n}'>{text}<br>{NOTICES[0]}</td>",
+    "styled cells": lambda text, n: "".join(f"<td width={n} id=c>{w}</td>" for w in text.split()),
     "some pages": lambda text, n: f"<style>{STYLE}</style><p>{text}" if n % 3 else text,
 }
 

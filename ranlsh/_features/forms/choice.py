@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from ranlsh._features.forms import structures
 from ranlsh._features.forms.dates import guess_day_first, tells_day_first
-from ranlsh._features.forms.lists import find_named_lists
-from ranlsh._features.forms.openers import GUESSED, KNOWN, NAMED_BY, OPENERS, TOLD
+from ranlsh._features.forms.lists import find_named_lists, find_tags_with_numbers
+from ranlsh._features.forms.openers import CELLS, GUESSED, KNOWN, NAMED_BY, OPENERS, TAGGED, TOLD
 from ranlsh._features.schema import Schema
 from ranlsh._features.values import Value, as_number, as_text
 
@@ -14,7 +14,7 @@ MAX_FORMS = 64
 _TRIED = 24
 """Values of a field, from all over those that it has shown."""
 _PLACES = [n * 0.618034 % 1 for n in range(_TRIED)]
-_SIGN_OF_FORM = re.compile(r"\d[\d.,]|[{\[=:]|</|/>")
+_SIGN_OF_FORM = re.compile(r"\d[\d.,]|[{\[=:]|</|/>|->|[|\t]|eyJ")
 _SHARES = {"JSON": 0.1, "XML": 0.1, "query": 0.5, "pairs": 0.5, "address": 0.5}
 """How many must have each form. No other text is ever mistaken for JSON or XML."""
 _MOSTLY = 0.8
@@ -35,6 +35,7 @@ def choose_forms(schema: Schema, values: Values, fewest: int) -> dict[str, str]:
     new = [name for name in sorted(values) if name not in read and len(values[name]) >= fewest]
     lists = find_named_lists(values, new).items()
     forms = {prefix: NAMED_BY + member for prefix, member in lists if prefix not in read}
+    forms |= {prefix: TAGGED for prefix in find_tags_with_numbers(values) if prefix not in read}
     inside = tuple(forms)
     for name in new:
         is_opened = name.startswith(inside) or schema.is_in_address(name)
@@ -68,7 +69,7 @@ def _form(values: Sequence[Value], declared: str | None) -> str | None:
     if _are_lists_of_ids(texts):
         return None
     form = next((form for form, least in _SHARES.items() if _share(form, texts) >= least), None)
-    return form or ("amount" if _are_amounts(texts, declared) else None)
+    return form or ("amount" if _are_amounts(texts, declared) else _cells_form(texts))
 
 
 def _may_be_date(number: float | None) -> bool:
@@ -106,3 +107,17 @@ def _are_amounts(texts: list[str], declared: str | None) -> bool:
     is_plain = sum(as_number(text) is not None for text in texts) >= len(amounts)
     fits = len(amounts) >= _MOSTLY * len(texts) and len(units) <= _MOST_UNITS
     return fits and not is_plain and (is_varied or declared == "numeric")
+
+
+def _cells_form(texts: list[str]) -> str | None:
+    """Lines of a table have one width, and a column of numbers that text would hide."""
+    for separator, form in CELLS.items():
+        lines = list(filter(None, (structures.from_cells(separator, text) for text in texts)))
+        widths = list(map(len, lines))
+        usual = max(widths, key=widths.count, default=0)
+        if widths.count(usual) >= max(_MOSTLY * len(texts), _FEWEST_AMOUNTS):
+            columns = zip(*(line.values() for line in lines if len(line) == usual), strict=True)
+            are_numbers = [None not in map(as_number, filter(None, each)) for each in columns]
+            if any(are_numbers) and not all(are_numbers):
+                return form
+    return None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 
 from dateutil import parser
@@ -28,16 +28,40 @@ _MAY_BE_DAY = re.compile(r"\d{4}|[A-Za-z]{3}|\d/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
 _DAY_AND_MONTH = re.compile(r"(?<![\w:./-])(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?\d\d(?!:)")
 _YEAR_FIRST = re.compile(r"\D*\d{4}")
 _UNLIKE_DAYS = datetime(2000, 1, 1), datetime(2004, 3, 2)
+_DOT_NET = re.compile(r"\\?/Date\((-?\d{1,13})([-+][01]\d[0-5]\d)?\)\\?/")
+_RESPELLINGS = [
+    (re.compile(r"^(\d{4})[:年년] ?(\d\d?)[:月월] ?(\d\d?)[日일]?"), r"\1/\2/\3 "),
+    (re.compile(r"(?<= )(\d\d)\.(\d\d)\.(\d\d)(?=\.\d|$| [AP]M)"), r"\1:\2:\3"),
+]
+"""Of EXIF and of Chinese, Japanese and Korean, and Oracle's time of day."""
+_MONTHS = """januar janvier janv enero ene gennaio gen janeiro januari
+februar février févr febrero febbraio fevereiro fev februari
+märz mär mars marzo março maart mrt
+avril avr abril abr aprile
+mai mayo maggio mag maio mei
+juni juin junio giugno giu junho
+juli juillet juil julio luglio lug julho
+août agosto ago augustus
+septembre septiembre settembre set setembro
+oktober okt octobre octubre ottobre ott outubro out
+novembre noviembre novembro
+dezember dez décembre déc diciembre dic dicembre dezembro"""
+"""In German, French, Spanish, Italian, Portuguese and Dutch."""
 
 
-class _FixedCentury(parser.parserinfo):  # type: ignore[misc]
-    """dateutil would go by the wall clock."""
+class _Calendar(parser.parserinfo):  # type: ignore[misc]
+    JUMP = (*parser.parserinfo.JUMP, "de")
+    MONTHS = tuple(
+        (*english, *others.split())
+        for english, others in zip(parser.parserinfo.MONTHS, _MONTHS.splitlines(), strict=True)
+    )
 
     def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """dateutil would go by the wall clock."""
         return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)
 
 
-_parse = parser.parser(_FixedCentury()).parse
+_parse = parser.parser(_Calendar()).parse
 
 
 def parse_date(text: str, day_first: bool = False) -> datetime | None:
@@ -61,6 +85,11 @@ def parse_date(text: str, day_first: bool = False) -> datetime | None:
 
 def _spelled_out(text: str, day_first: bool) -> datetime | None:
     """dateutil is slow, so it gets only the day, which comes again and again."""
+    if stamp := _DOT_NET.fullmatch(text):
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=int(stamp[1]))
+        return moment.astimezone(_zone(stamp[2] or "Z"))
+    for pattern, usual in _RESPELLINGS:
+        text = pattern.sub(usual, text)
     if not (clock := _CLOCK.search(text)):
         return _day(text, day_first)
     if not (day := _day(f"{text[: clock.start()]} {text[clock.end() :]}", day_first)):

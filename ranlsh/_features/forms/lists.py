@@ -1,7 +1,7 @@
 """Lists of names and values, such as `[{"key": "kg", "value": 4}]`, which are maps in disguise."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -10,6 +10,9 @@ from ranlsh._features.values import MAX_NAME, Fields, Value, as_number, as_text,
 _FIRST_ELEMENT = re.compile(r"(.+?\.)0\.([^.]+)")
 _NAME_MEMBER = re.compile(r"(?i)(.*[_ ])?(k|key|name|field|attribute|property|id|type|code)|0")
 _VALUE_MEMBER = re.compile(r"(?i)v|1|.*val(ue|\b).*")
+_TAG_WITH_NUMBER = re.compile(r"([^:=]+\.)([A-Za-z_][\w-]*)[:=] ?(-?\d{1,15}(?:\.\d+)?)")
+_FEWEST_NUMBERS = 12
+"""Fewer different ones do as well as tags."""
 _MOST_NAMES = 256
 _WATCHED = 64
 """Elements of a list."""
@@ -67,3 +70,22 @@ def _place_in(prefix: str, field: str) -> tuple[str | None, str]:
     position, _, rest = field.removeprefix(prefix).partition(".")
     is_inside = field.startswith(prefix) and position.isdecimal()
     return position if is_inside else None, rest
+
+
+def find_tags_with_numbers(values: Mapping[str, Sequence[Value]]) -> list[str]:
+    """The prefixes of lists with tags such as `kg:4.5`, whose numbers vary."""
+    tags = (name for name in values if (":" in name or "=" in name) and set(values[name]) == {1})
+    counts = Counter(tag.group(1, 2) for tag in map(_TAG_WITH_NUMBER.fullmatch, tags) if tag)
+    return sorted({prefix for (prefix, _), count in counts.items() if count >= _FEWEST_NUMBERS})
+
+
+def with_numbers(fields: Fields, prefix: str) -> Fields:
+    """Tags that share a name, as in `["item:7", "item:9"]`, stay tags."""
+    inside = (name for name, value in fields.items() if value == 1 and name.startswith(prefix))
+    tags = list(filter(None, map(_TAG_WITH_NUMBER.fullmatch, inside)))
+    counts = Counter(tag.group(1, 2) for tag in tags)
+    for tag in tags:
+        if counts[tag.group(1, 2)] == 1:
+            del fields[tag[0]]
+            fields[tag[1] + tag[2]] = float(tag[3])
+    return fields

@@ -12,6 +12,9 @@ from ranlsh._features.values import Fields, RecordError, Value, as_text, flatten
 
 NAMED_BY = "list by "
 """With a member's name, the form of a list of names and values. It is kept under `list.`."""
+TAGGED = "tags with numbers"
+"""The form of a list such as `["kg:4", "by:air"]`. It is kept under `list.` too."""
+CELLS = {mark: f"cells between {mark!r}" for mark in ",;|\t"}
 TOLD = "day comes first"
 """The member by which a date shows the order that was only guessed."""
 GUESSED = {True: "day first, by a guess", False: "month first, by a guess"}
@@ -19,6 +22,7 @@ KNOWN = {True: "day first", False: "month first"}
 
 _IPV4 = re.compile(r"(?:::ffff:)?((?:\d{1,3}\.){3}\d{1,3})(?:[:/]\d+)?(?:, ?[\d.: ,a-f]+)?")
 _IPV6 = re.compile(r"\[?([\dA-Fa-f]*:[\dA-Fa-f:]+)(?:%\w+)?(?:\](?::\d+)?|/\d+)?")
+_MAC = re.compile(r"(?i)[\da-f]{2}(?:[:-][\da-f]{2}){5}")
 _NETWORKS = {socket.AF_INET: (8, 16, 24), socket.AF_INET6: (32, 48, 64)}
 _AMOUNT = re.compile(
     r"(?P<sign>-?)(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽] ?|[A-Z]{3} )?(?P<digits>-?\d[\d.,]*(?<=\d))"
@@ -53,7 +57,9 @@ def _guessed_date(day_first: bool, name: str, text: str) -> Fields | None:
 
 def _address(name: str, text: str) -> Fields | None:
     """An IP address and the networks that it lies in, since a host may never come again."""
-    version_4 = _IPV4.fullmatch(text := text.strip())
+    if _MAC.fullmatch(text := text.strip()):
+        return {f"{name}.host": text, f"{name}.maker": text[:8]}
+    version_4 = _IPV4.fullmatch(text)
     if not (found := version_4 or _IPV6.fullmatch(text)):
         return None
     family = socket.AF_INET if version_4 else socket.AF_INET6
@@ -88,6 +94,7 @@ OPENERS: dict[str, Callable[[str, str], Fields | None]] = {
     "query": partial(_structure, structures.from_query),
     "pairs": partial(_structure, structures.from_pairs),
     "numbers": partial(_structure, structures.from_numbers),
+    **{form: partial(_structure, partial(structures.from_cells, m)) for m, form in CELLS.items()},
     "address": _address,
     "amount": _amount,
     **{form: partial(_date, day_first) for day_first, form in KNOWN.items()},

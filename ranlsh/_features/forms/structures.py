@@ -1,24 +1,37 @@
 """Maps and lists that were written into a text. Each parser gives None for any other text."""
 
 import ast
+import base64
+import csv
 import json
 import re
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 from xml.etree import ElementTree
+
+import numpy as np
 
 from ranlsh._features.values import MAX_DEPTH, MAX_KEPT
 
 Structure = dict[str, Any] | list[Any]
 
-_PREFIXED_JSON = re.compile(r'([^{]{1,256})(\{\s*".*\})', re.DOTALL)
+_JSON_IN_LINE = re.compile(r'([^{]{0,256})(\{\s*".*\})([^{}]{0,256})', re.DOTALL)
+_BASE64_JSON = re.compile(r"(?:eyJ|ewo|W3si)[\w+/-]+={0,2}", re.ASCII)
+_BASE64 = re.compile(r"[A-Za-z\d+/]{42,}={0,2}")
 _WRAPPED = re.compile(r"[\w.$]*[{(\[](.*)[})\]]", re.DOTALL)
 _NAME = r"[A-Za-z_][\w.-]{0,63}"
-_BEFORE_PAIR = re.compile(rf'("(?:[^"\\]|\\.)*")|(?:^|[,;|]\s*|(?<!\s)\s+)({_NAME})=(?!=)')
-_COLON_PAIR = re.compile(rf"\s*({_NAME})(?:: ?| = )(?!//)(.{{0,64}}?)\s*")
+_BEFORE_PAIR = re.compile(rf'("(?:[^"\\]|\\.)*")|(?:^|[,;|]\s*|(?<!\s)\s+)({_NAME})=(?![=>])')
+_COLON_PAIR = re.compile(rf'\s*[":]?({_NAME})"?(?: ?=> ?| -> |: ?| = )(?!//)"?(.{{0,64}}?)"?\s*')
+_SPARSE_VECTOR = re.compile(r"(?:\d+: ?-?\d[\d.e+-]*(?:[, ]+|$)){3,}")
+_TAG_WITH_ATTRIBUTE = re.compile(r"<[A-Za-z][^<>=]{1,64}=")
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _QUERY = re.compile(r"(?:([^\s?]*)\?)?([^\s&=?]+=[^\s&]*(?:&[^\s&]*)*)")
-_HTML_TAGS = re.compile(r"(?i)html|body|div|p|span|table|ul|ol|a|b|i|br|h\d|font|section|article")
+_HTML_TAGS = re.compile(
+    r"(?i)html|body|main|div|p|pre|span|table|tbody|tr|td|ul|ol|a|b|i|em|strong|br|h\d|font"
+    r"|center|section|article|blockquote"
+)
 _BRACKETED = re.compile(
     r"(?:SRID=\d+;)?[A-Za-z ]{0,16}[(\[{<]+([^(\[{<)\]}>]*)[)\]}>]+(?:, ?\w+=.*)?"
 )
@@ -36,18 +49,28 @@ def parse_structure(text: str) -> Structure | None:
 
 
 def from_json(text: str) -> Structure | None:
-    """Also as Python prints it, and behind the start of a line in a log."""
-    text = text.strip()
-    if text[-1:] not in ("}", "]"):
+    """Also as Python prints it, within a line of a log, or encoded once more."""
+    if not (text := _decoded(text.strip()).strip()):
         return None
-    if (found := _literal(text)) is None and (line := _PREFIXED_JSON.fullmatch(text)):
-        inner = _literal(line[2])
-        return {"prefix": line[1]} | inner if isinstance(inner, dict) else None
+    if (found := _literal(text)) is None and (line := _JSON_IN_LINE.fullmatch(text)):
+        around = {name: part for name, part in (("prefix", line[1]), ("suffix", line[3])) if part}
+        return around | inner if isinstance(inner := _literal(line[2]), dict) else None
     return found
 
 
+def _decoded(text: str) -> str:
+    with suppress(ValueError):
+        if text.startswith(('"{', '"[')):
+            return str(json.loads(text))
+        if text.startswith(("%7B", "%7b")):
+            return unquote_plus(text)
+        if _BASE64_JSON.fullmatch(text):
+            return base64.urlsafe_b64decode(f"{text}==").decode()
+    return text
+
+
 def _literal(text: str) -> Structure | None:
-    if text[0] not in "{[":
+    if text[0] not in "{[" or text[-1] not in "}]":
         return None
     try:
         found = json.loads(text)
@@ -96,10 +119,13 @@ def from_query(text: str) -> Structure | None:
 
 
 def from_pairs(text: str) -> Structure | None:
-    """`a=1 b="x y"`, `a=1; b=2`, `a: 1, b: 2`, or `Order{a=1, b=2}` as Java prints it."""
-    text = text.strip()
+    """`a=1 b="x y"`, `a: 1, b: 2`, `"a"=>"1"`, `3:0.5 9:1.5`, or Java's `Order{a=1, b=2}`."""
+    if _TAG_WITH_ATTRIBUTE.search(text := text.strip()):
+        return None
     if wrapped := _WRAPPED.fullmatch(text):
         text = wrapped[1]
+    if "." in text and _SPARSE_VECTOR.fullmatch(text):
+        return dict(re.findall(r"(\d+): ?([^, ]+)", text))
     if len(marks := [mark for mark in _BEFORE_PAIR.finditer(text) if mark[2]]) < 2:
         found = [_COLON_PAIR.fullmatch(part) for part in re.split(r"[,;|\n]", text) if part]
         return {pair[1]: pair[2] for pair in found if pair} if found[1:] and all(found) else None
@@ -111,7 +137,12 @@ def from_pairs(text: str) -> Structure | None:
 
 def from_numbers(text: str) -> list[float] | None:
     """`[1. 2.]`, `{1,2}`, `POINT (1 2)` or `1.5,2.5`: two or more."""
-    bracketed = _BRACKETED.fullmatch(text := text.strip())
+    if _BASE64.fullmatch(text := text.strip()):
+        return _packed_floats(text)
+    if text.endswith((")]", "))")):
+        text = _NUMPY_SCALAR.sub(r"\1", text)
+    text = text.rpartition("dtype=")[0].rstrip(", \n") + ")" if "dtype=" in text else text
+    bracketed = _BRACKETED.fullmatch(text)
     parts = (
         (bracketed[1] if bracketed else text.removeprefix("geo:"))
         .translate(_BETWEEN_NUMBERS)
@@ -124,3 +155,20 @@ def from_numbers(text: str) -> list[float] | None:
         return list(map(float, parts))
     except ValueError:
         return None
+
+
+def _packed_floats(text: str) -> list[float] | None:
+    """An embedding as Base64. Other bytes give numbers of every size, which no vector has."""
+    with suppress(ValueError):
+        numbers = np.frombuffer(base64.b64decode(text), "<f4")
+        if all(size == 0 or 1e-9 < size < 1e4 for size in map(abs, numbers.tolist())):
+            return list(map(float, numbers)) if numbers.any() else None
+    return None
+
+
+def from_cells(separator: str, text: str) -> dict[str, str] | None:
+    """A line of a table, with three cells or more."""
+    with suppress(csv.Error):
+        cells = next(csv.reader([text.strip()], delimiter=separator))
+        return {str(at): cell for at, cell in enumerate(cells)} if len(cells) > 2 else None
+    return None

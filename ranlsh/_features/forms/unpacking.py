@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from ranlsh._features.forms.lists import by_name
-from ranlsh._features.forms.openers import NAMED_BY, opened
+from ranlsh._features.forms.lists import by_name, with_numbers
+from ranlsh._features.forms.openers import NAMED_BY, TAGGED, opened
 from ranlsh._features.table import Table
 from ranlsh._features.values import CONTAINERS, Fields, Record, RecordError, flatten, plain
 
@@ -31,6 +31,8 @@ def unpack(forms: Mapping[str, str], fields: Fields) -> Fields:
     for name, form in forms.items():
         if form.startswith(NAMED_BY):
             fields = by_name(fields, name, form.removeprefix(NAMED_BY))
+        elif form == TAGGED:
+            fields = with_numbers(fields, name)
         elif not isinstance(value := fields.get(name), CONTAINERS) and (value := plain(value)):
             del fields[name]
             fields.update(opened(form, name, value))

@@ -4,6 +4,7 @@ Dots lead into maps, and into the JSON or other structure in a text. A name in o
 counts where none is spelled the same, since ksqlDB and Oracle write all names in capitals.
 """
 
+import re
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
@@ -85,6 +86,9 @@ def _drop_from_list(elements: list[Any], name: str, depth: int) -> bool:
         return True
     kept, found = [], False
     for element in elements:
+        if isinstance(element, str) and element.startswith('{"'):
+            element = None if _is_broken_json_with(opened := _opened(element), name) else opened
+            found |= element is None
         is_member = isinstance(element, dict) and drop(element, name, depth)
         if not is_member and _is_called(element, name):
             found = True
@@ -96,11 +100,13 @@ def _drop_from_list(elements: list[Any], name: str, depth: int) -> bool:
 
 
 def _is_called(element: Any, name: str) -> bool:
-    """Whether this is that tag, or a pair such as `{"key": NAME, "value": 1}` or `[NAME, 1]`."""
+    """Whether this is that tag, or a pair: `{"key": NAME, "value": 1}`, `[NAME, 1]`, `NAME:1`."""
     if isinstance(element, dict):
         names = list(element.values()) if len(element) <= _MEMBERS_OF_PAIR else []
+    elif isinstance(element, str):
+        names = [element, re.split("[:=]", element, maxsplit=1)[0]]
     else:
-        names = element[:1] if isinstance(element, list) else [element]
+        names = element[:1] if isinstance(element, list) else []
     return any(isinstance(n, str) and f"{name}.".startswith(f"{n.casefold()}.") for n in names)
 
 
