@@ -24,6 +24,8 @@ _WRONG_SHARE = 0.25
 _IF_RIGHT = np.log1p(-_WRONG_SHARE)
 _EVIDENCE = 20.0
 """The log of the likelihood ratio at which one account gives way to the other."""
+_EVIDENCE_OF_AN_END = 12.0
+"""Less will do for a burst that is expected."""
 _BLOCK = 256
 """The usual error rates are revised after this many examples."""
 _WARM_UP = 2 * _BLOCK
@@ -182,7 +184,9 @@ class ContradictionDetector:
         )
         evidence = np.cumsum(steps) + (self._run.evidence if self._run else 0)
         evidence -= np.minimum.accumulate(np.minimum(evidence, 0))
-        size = int(np.argmax(np.append(evidence[:-1] >= _EVIDENCE, True))) + 1
+        awaits_end = self._opening and not (self._burst or self.stretches[-1].is_settled)
+        enough = _EVIDENCE_OF_AN_END if awaits_end else _EVIDENCE
+        size = int(np.argmax(np.append(evidence[:-1] >= enough, True))) + 1
         since = int(np.flatnonzero(np.append(True, evidence[:size] == 0))[-1])
         if since or not self._run:
             self._run = None if since == size else _Run(self._point(some, first, since))
@@ -194,7 +198,8 @@ class ContradictionDetector:
         self._count += size
         if self._run:
             self._run.evidence = float(evidence[size - 1])
-            if self._run.evidence >= _EVIDENCE:
+            is_end = self._opening and self._run.reverses(self._opening)
+            if self._run.evidence >= (enough if is_end else _EVIDENCE):
                 (self._cease if self._burst else self._begin)(self._run)
                 self._run = None
         if (
