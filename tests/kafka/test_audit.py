@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from confluent_kafka import TopicPartition
 from sklearn.metrics import roc_auc_score
@@ -11,8 +12,9 @@ from sklearn.metrics import roc_auc_score
 from tests.support.application import Application
 from tests.support.checker import exported_model, violations
 from tests.support.commands import ranlsh
-from tests.support.outputs import predictions
+from tests.support.outputs import predictions, settle
 from tests.support.teaching import (
+    SlowWorkers,
     learned_from,
     lessons,
     lie,
@@ -22,6 +24,7 @@ from tests.support.teaching import (
     teach_inline,
     truth,
 )
+from tests.support.waiting import wait_for
 
 BAD = range(400, 700)
 
@@ -172,3 +175,30 @@ def test_history_and_backtest_count_each_example_for_its_weight(narrow_app):
         offsets = range(*map(int, period["offsets"].split(":")))
         own = [by_offset[offset] for offset in offsets if offset in by_offset]
         assert period["accuracy"] == pytest.approx(accuracy(own))
+
+
+def test_default_labels_that_are_sampled_out_leave_the_figures_true(narrow_app):
+    def views(numbers, hour):
+        start = 1_600_000_000_000 + hour * 3_600_000
+        for number in numbers:
+            click = {"label": "yes"} if number % 3 == 0 and number % 7 == 0 else {}
+            yield record(number, at=start + number, **click)
+
+    app, first, second = narrow_app, range(1000), range(1000, 7000)
+    options = ("--default-label", "no", "--positive", "yes", "--threshold", 0.1)
+    app.start(*options, "--time-field", "at", "--label-wait", "1h", fault=SlowWorkers())
+    send(app, [*views(first, 0), *views(second[:100], 2)])
+    wait_for(lambda: any(e["id"] == 987 for _, e in lessons(app)), "the first clicks")
+    send(app, [*views(second[100:], 2), *views(range(7000, 7100), 4)])
+    wait_for(lambda: any(e["id"] == 6993 for _, e in lessons(app)), "the last click")
+    settle(app)
+
+    served = [each for each in predictions(app)[:7000] if each["score"] is not None]
+    clicked = np.array([each["id"] % 21 == 0 for each in served])
+    flagged = np.array([each["prediction"] == "yes" for each in served])
+    facts = ranlsh(app, "backtest", "--json")
+    assert facts["examples"] < 7000 / 2
+    assert len(served) > 5000
+    assert facts["served"]["positive_rate"] == pytest.approx(clicked.mean(), rel=0.2)
+    assert facts["served"]["accuracy"] == pytest.approx((clicked == flagged).mean(), abs=0.05)
+    assert facts["candidate"] == facts["served"]

@@ -112,7 +112,7 @@ def test_a_candidate_is_promoted_without_a_stop_and_catches_up(app, tmp_path):
 
 
 def test_a_lost_history_is_made_again_from_the_examples(app, tmp_path):
-    worker = app.start().await_ready()
+    worker = app.start("--max-units", 50).await_ready()
     teach_inline(app, range(200))
     ranlsh(app, "forget", "--id", 150)
     before = exported_model(app).to_bytes()

@@ -2,6 +2,8 @@
 
 import signal
 
+from confluent_kafka import Message
+
 from ranlsh_worker.audit.past import past_of
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.learning.snapshot import saved_model
@@ -102,10 +104,15 @@ def test_a_forgotten_record_leaves_an_idle_application_when_the_history_has_pass
 
     def checkpoints_that_know():
         past = past_of(Cluster(app.broker), app.name)
-        return sum("secret" in saved_model(past.models.history.load(e)).fields for e in past.saved)
+        models = {each.id: saved_model(past.models.history.load(each)) for each in past.saved}
+        return {key for key, model in models.items() if "secret" in model.fields}
 
-    def copies(topic):
-        return sum(b"secret" in (message.value() or b"") for message in app.read(topic))
+    def is_in_the_examples():
+        return any(b"secret" in message.value() for message in app.read(app.examples))
+
+    def stored_checkpoints():
+        parts = filter(Message.value, app.read(app.history, 1))
+        return {each.key().decode().partition("/")[0] for each in parts}
 
     worker = app.start().await_ready()
     send(app, [record(0, label="a", secret="a diagnosis")])
@@ -113,13 +120,14 @@ def test_a_forgotten_record_leaves_an_idle_application_when_the_history_has_pass
     wait_for(checkpoints_that_know, "a checkpoint")
     ranlsh(app, "forget", "--id", 0)
     worker.stop()
-    assert checkpoints_that_know()
-    assert copies(app.examples)
+    knowing = checkpoints_that_know()
+    assert knowing & stored_checkpoints()
+    assert is_in_the_examples()
 
     app.start("--history", "2s").await_ready()
-    wait_for(lambda: not copies(app.examples), "the example to go")
+    wait_for(lambda: not is_in_the_examples(), "the example to go")
+    wait_for(lambda: not knowing & stored_checkpoints(), "Kafka to compact the history")
     assert not checkpoints_that_know()
-    assert app.setting(app.history, "max.compaction.lag.ms") == "2000"
     assert probe(app, 100)["model_version"] == 99
 
 
@@ -128,9 +136,21 @@ def test_a_forget_that_is_killed_halfway_changes_nothing(narrow_app):
     app.start().await_ready()
     teach(app, range(100))
     fault = After("pending", signal.SIGKILL, writes=1)
-    command = app.command("forget", "--offsets", "0:", "--name", app.name, fault=fault)
+    options = ("--offsets", "0:", "--name", app.name, "-X", "transaction.timeout.ms=5000")
+    command = app.command("forget", *options, fault=fault)
     assert command.wait() == -signal.SIGKILL
     send(app, labels(range(100)))
     teach(app, [100])
     assert [each["id"] for each in await_examples(app, 101)] == list(range(101))
     assert not violations(app)
+
+
+def test_a_class_is_one_in_all_its_spellings(narrow_app):
+    app, spellings = narrow_app, [("on time", "On Time"), ("late", "LATE"), ("1", "1.0")]
+    app.start().await_ready()
+    teach_inline(app, range(1500), lambda n: spellings[n % 3][n >= 900])
+    facts = ranlsh(app, "history", "--json")
+    assert sum(each["accuracy"] * each["examples"] for each in facts["periods"]) > 1400
+    assert not facts["contradictions"]
+    assert ranlsh(app, "forget", "--label", "Late", "--json")["examples"] == 500
+    assert exported_model(app).classes == ("on time", "1")

@@ -3,6 +3,7 @@
 import json
 import random
 
+from ranlsh_worker.join import sampling
 from tests.support.oracle import OfflinePass
 from tests.support.outputs import examples, predictions, settle
 
@@ -53,3 +54,10 @@ def lessons(app, but=()):
 
 def learned_from(log, model=None):
     return OfflinePass(log, model).model_at(2**62).to_bytes()
+
+
+class SlowWorkers:
+    """Like a fault: they can afford only 200 default labels a second, and a burst of 100."""
+
+    def install(self):
+        sampling._AFFORDABLE_PER_MS, sampling._BURST = 0.2, 100

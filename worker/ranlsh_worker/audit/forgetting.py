@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ranlsh import class_name
 from ranlsh_worker.audit.commanding import starting_point
 from ranlsh_worker.audit.past import Past
 from ranlsh_worker.errors import UserError
@@ -78,12 +77,13 @@ def span_of(past: Past, since: int | None, until: int | None) -> range:
     return span
 
 
-def check_class_can_go(past: Past, name: str) -> None:
+def check_class_can_go(past: Past, command: Forget) -> None:
     """No replay takes away what the earliest checkpoint has learned."""
     earliest = past.models.load(past.points)
-    if name in map(class_name, earliest.model.classes):
+    if any(map(command.names, earliest.model.classes)):
+        what = f"The class {command.of_class!r}"
         raise UserError(
-            f"{past.too_old(f'The class {name!r}')} Add --offsets {earliest.offset}: to forget "
+            f"{past.too_old(what)} Add --offsets {earliest.offset}: to forget "
             "its later examples, or install a model from `ranlsh backtest --afresh`."
         )
 

@@ -14,6 +14,7 @@ from ranlsh_worker.learning.lost_history import ExamplesAlone
 from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
 from ranlsh_worker.learning.models import new_model
 from ranlsh_worker.learning.snapshot import saved_settings, snapshot
+from ranlsh_worker.runtime.stored_settings import find_settings
 from ranlsh_worker.settings import RecordSettings
 
 
@@ -84,7 +85,8 @@ def past_of(cluster: Cluster, name: str, *, may_be_lost: bool = False) -> Past:
             f"{application.history} holds no model. Start a worker, which makes one from the "
             "examples if it can, or install one with `ranlsh checkpoint import`."
         )
-    settings = RecordSettings()
+    stored = find_settings(cluster, name) if progress and progress.has_history else None
+    settings = stored.records if stored else RecordSettings()
     return Past(ExamplesAlone(application, examples_id, snapshot(settings, new_model(settings))))
 
 

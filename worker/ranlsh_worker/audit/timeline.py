@@ -8,6 +8,7 @@ from ranlsh_worker.audit.past import Past, as_time
 from ranlsh_worker.learning.commands import Command, commands_in, forgets, forgotten, name_of
 from ranlsh_worker.learning.contradictions import ContradictionDetector, SuspectStretch
 from ranlsh_worker.learning.examples import Audited, read_examples
+from ranlsh_worker.serde.input.labels import Spellings
 
 _MOST_PERIODS = 48
 _LENGTHS = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, *(86_400 * 7**n for n in range(5)))
@@ -22,16 +23,15 @@ class Period:
         self._checks: defaultdict[tuple[str | None, str | None], float] = defaultdict(float)
         """By true and served class, how many records the examples stand for."""
 
-    def add(self, offset: int, example: Audited, is_forgotten: bool) -> None:
+    def add(self, offset: int, example: Audited, is_forgotten: bool, names: Spellings) -> None:
         self.stop = offset + 1
         self._counts["examples"] += 1
         self._counts["forgotten"] += is_forgotten
         if example.source == "correction":  # its record has been counted where it was first
             self._counts["corrections"] += 1
         elif example.served.model_version >= 0 and not example.served.is_picked:
-            self._checks[name_of(example.label), name_of(example.served.prediction)] += (
-                example.weight
-            )
+            truth, served = name_of(example.label), name_of(example.served.prediction)
+            self._checks[names[truth], names[served]] += example.weight
 
     def merge(self, other: "Period") -> None:
         self.start, self.stop = min(self.start, other.start), max(self.stop, other.stop)
@@ -71,6 +71,8 @@ def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> 
     """An example counts at the time when it was written, which is when it was learned."""
     lengths, periods, commands = iter(_LENGTHS), dict[int, Period](), []
     length, detector = next(lengths), ContradictionDetector()
+    positive = past.settings.positive
+    names = Spellings(positive, past.settings.has_exact_labels)
     for chunk in past.models.read(offsets):
         seconds = [stamp // 1000 for stamp in chunk.timestamps]
         examples = read_examples(chunk, Audited)
@@ -80,14 +82,13 @@ def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> 
             if each.label is not None:
                 start = second - second % length
                 period = periods.get(start) or periods.setdefault(start, Period(offset))
-                period.add(offset, each, offset in gone)
+                period.add(offset, each, offset in gone, names)
         for command in commands_in(chunk):
             commands.append((command, as_time(seconds[chunk.offsets.index(command.offset)])))
         while len(periods) > _MOST_PERIODS:
             length = next(lengths)
             periods = _merged(periods, length)
         on_progress(chunk.offsets[-1])
-    positive = past.settings.positive
     rows = [{"time": as_time(at), **periods[at].figures(positive)} for at in sorted(periods)]
     return Timeline(length, rows, commands, [_facts(past, each) for each in detector.stretches])
 

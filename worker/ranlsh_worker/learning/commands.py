@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ranlsh import PAST_MARK, RecordError, class_name
+from ranlsh import PAST_MARK, RecordError, class_key, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.examples import Audited, Example, read_whole
 from ranlsh_worker.serde.input.batch import Batch, Chunk
@@ -38,6 +38,8 @@ class Forget(_Command, tag="forget", frozen=True):
     stop: int
     of_class: str | None = None
     of_id: str | None = None
+    any_spelling: bool = False
+    """Of the class."""
 
     @property
     def is_erasure(self) -> bool:
@@ -51,8 +53,13 @@ class Forget(_Command, tag="forget", frozen=True):
                 self.of_id is None
                 or (record_id is not None and id_text(record_id) == id_text(self.of_id))
             )
-            and (self.of_class is None or name_of(label) == self.of_class)
+            and (self.of_class is None or self.names(label))
         )
+
+    def names(self, label: Any) -> bool:
+        if self.any_spelling:
+            return key_of(label) == key_of(self.of_class)
+        return name_of(label) == self.of_class
 
 
 class Install(_Command, tag="install", frozen=True):
@@ -173,3 +180,8 @@ def name_of(label: Any) -> str | None:
         return class_name(label)
     except RecordError:
         return None
+
+
+def key_of(label: Any) -> str | None:
+    """One text for all spellings of a class."""
+    return (name := name_of(label)) and class_key(name)

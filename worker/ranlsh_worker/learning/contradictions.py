@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ranlsh_worker.learning.commands import name_of
+from ranlsh_worker.learning.commands import key_of
 from ranlsh_worker.learning.examples import Audited, Example
 
 _WRONG_SHARE = 0.25
@@ -96,7 +96,7 @@ class _Run:
 
     def note(self, some: Comparisons, rows: list[int]) -> None:
         if len(self.mistakes) < _MOST_MISTAKES:
-            self.mistakes.update((name_of(some.served[n]), name_of(some.labels[n])) for n in rows)
+            self.mistakes.update((key_of(some.served[n]), key_of(some.labels[n])) for n in rows)
 
     def reverses(self, other: "_Run") -> bool:
         alike = sum(n for (a, b), n in self.mistakes.items() if (b, a) in other.mistakes)
@@ -165,7 +165,7 @@ class ContradictionDetector:
             some = some.where([each is not None for each in some.served])
         wrong = np.frombuffer(bytearray(map(ne, some.labels, some.served)), np.bool_)
         for row in np.flatnonzero(wrong).tolist():
-            wrong[row] = name_of(some.served[row]) != name_of(some.labels[row])
+            wrong[row] = key_of(some.served[row]) != key_of(some.labels[row])
         bins, start = np.searchsorted(_BINS, some.confidence), 0
         while start < len(wrong):
             rows = slice(start, start + _BLOCK - self._count % _BLOCK)

@@ -85,10 +85,11 @@ def forget(
                 dropped = forgetting.erase(past, of_id, report)
         else:
             span = offsets or forgetting.span_of(past, since, until)
-            if of_class is not None and of_id is None and not (offsets or is_timed):
-                forgetting.check_class_can_go(past, of_class)
             span = range(span.start, min(span.stop, past.held.stop))
-            wanted = Forget(span.start, span.stop, of_class, of_id)
+            any_spelling = of_class is not None and not past.settings.has_exact_labels
+            wanted = Forget(span.start, span.stop, of_class, of_id, any_spelling)
+            if of_class is not None and of_id is None and not (offsets or is_timed):
+                forgetting.check_class_can_go(past, wanted)
             with progress_over("Reading", span) as report:
                 dropped = forgetting.find(past, wanted, report)
         command, words = dropped.command, forgetting.words_for(past, dropped)

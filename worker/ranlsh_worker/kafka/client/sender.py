@@ -12,8 +12,6 @@ from ranlsh_worker.kafka.transactions.state import Record
 _SECONDS = 20
 _LARGE_BYTES = 64 << 10
 """Such records go one by one, so a checkpoint may take as long as a slow link or a quota needs."""
-_TRANSACTION_MS = 10_000
-"""If the sender is killed, readers of those logs are held up for this long."""
 
 LogRecords = tuple[Log, Iterable[Record]]
 
@@ -29,7 +27,6 @@ def send(
         "on_delivery": lambda *answer: answers.append(answer),
     }
     if transactional_id:
-        properties["transaction.timeout.ms"] = _TRANSACTION_MS
         producer = cluster.producer(properties | {"transactional.id": transactional_id})
         producer.list_topics(timeout=_SECONDS)  # or it is slow to find its coordinator
         producer.init_transactions(_SECONDS)
