@@ -5,6 +5,7 @@ import signal
 from confluent_kafka import Message
 
 from ranlsh_worker.audit.past import past_of
+from ranlsh_worker.compression import decompress
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.learning.snapshot import saved_model
 from tests.support.checker import exported_model, violations
@@ -12,6 +13,7 @@ from tests.support.commands import ranlsh
 from tests.support.faults import After
 from tests.support.outputs import await_examples, examples
 from tests.support.teaching import (
+    ShortMemory,
     learned_from,
     lessons,
     lie,
@@ -110,24 +112,32 @@ def test_a_forgotten_record_leaves_an_idle_application_when_the_history_has_pass
     def is_in_the_examples():
         return any(b"secret" in message.value() for message in app.read(app.examples))
 
+    def is_pending():
+        return any(b"secret" in decompress(message.value()) for message in app.read(app.pending))
+
     def stored_checkpoints():
         parts = filter(Message.value, app.read(app.history, 1))
         return {each.key().decode().partition("/")[0] for each in parts}
 
     worker = app.start().await_ready()
-    send(app, [record(0, label="a", secret="a diagnosis")])
-    teach_inline(app, range(1, 100))
+    send(app, [record(0, secret="a diagnosis"), *labels([0])])
+    teach(app, range(1, 100))
     wait_for(checkpoints_that_know, "a checkpoint")
     ranlsh(app, "forget", "--id", 0)
     worker.stop()
     knowing = checkpoints_that_know()
     assert knowing & stored_checkpoints()
     assert is_in_the_examples()
+    assert is_pending()
 
-    app.start("--history", "2s").await_ready()
+    app.start("--history", "2s", "--label-wait", "1s", fault=ShortMemory()).await_ready()
     wait_for(lambda: not is_in_the_examples(), "the example to go")
     wait_for(lambda: not knowing & stored_checkpoints(), "Kafka to compact the history")
     assert not checkpoints_that_know()
+    wait_for(lambda: not is_pending(), "the record to leave the pending ones")
+    send(app, [record(0, secret="a diagnosis"), *labels([0])])
+    assert not is_pending()
+    assert not is_in_the_examples()
     assert probe(app, 100)["model_version"] == 99
 
 

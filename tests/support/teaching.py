@@ -3,7 +3,8 @@
 import json
 import random
 
-from ranlsh_worker.join import sampling
+from ranlsh_worker.join import join, sampling
+from ranlsh_worker.join.settings import JoinSettings
 from tests.support.oracle import OfflinePass
 from tests.support.outputs import examples, predictions, settle
 
@@ -61,3 +62,11 @@ class SlowWorkers:
 
     def install(self):
         sampling._AFFORDABLE_PER_MS, sampling._BURST = 0.2, 100
+
+
+class ShortMemory:
+    """Joins remember an id for a second, and not for an hour."""
+
+    def install(self):
+        JoinSettings.memory = join.LEAST_MEMORY = join._CHORE_MS = 1000
+        join._EARLY_BY = (1000, 1000)

@@ -142,6 +142,10 @@ class Forgotten:
             found.update(at for at, text in texts if text in erased and erased[text].start <= at)
         return found
 
+    def spared(self, batch: Batch) -> list[bool]:
+        """Which records may wait for their labels. Empty if all may."""
+        return [text not in self.erased for text in id_texts(batch.ids)] if self.erased else []
+
     def unlabel(self, batch: Batch) -> None:
         """A record with an erased id is still answered, but it makes no example."""
         for row, text in enumerate(id_texts(batch.ids) if self.erased else ()):

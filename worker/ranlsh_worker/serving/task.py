@@ -186,7 +186,9 @@ class ServeProcessor(SourceProcessor):
             replica.expect(len(values))
 
     def _to_the_join(self, passage: Passage, answers: BatchAnswers, outbox: Outbox) -> None:
-        context, records = self._context, self._server.pending(passage, answers)
+        context = self._context
+        spared = forgotten(context.replica.current.commands).spared(passage.records)
+        records = self._server.pending(passage, answers, spared)
         size = self._send([records, passage.labels], passage.times, outbox)
         if not context.has_told_disk:
             self._disk.add(records, size)
