@@ -24,9 +24,11 @@ def ids_in(keys, registry=None, values=None, **options):
 @pytest.mark.parametrize(
     "spellings",
     [
-        [7, 7.0, "7", "Struct{id=7}", '{"$numberLong": "7"}'],
+        [7, 7.0, "7", "7.0", "7   ", "Struct{id=7}", '{"$numberLong": "7"}'],
         [UUID, UUID.upper(), f"{{{UUID}}}", f"urn:uuid:{UUID}", UUID.replace("-", "").upper()],
-        [OID, OID.upper(), json.dumps({"$oid": OID})],
+        [OID, OID.upper(), json.dumps({"$oid": OID}), f'ObjectId("{OID}")'],
+        ["01ARZ3NDEKTSV4RRFFQ69G5FAV", "01arz3ndektsv4rrffq69g5fav"],
+        ["ab12" * 10, "AB12" * 10],
         ['["north",7]', '["north", "7"]', "Struct{shop=north,order=7}"],
     ],
 )
@@ -37,7 +39,18 @@ def test_the_spellings_of_an_id_have_one_text(spellings):
 
 
 def test_ids_that_differ_stay_apart():
-    ids = ["aB3x", "Ab3x", "007", "7", "a" * 23 + "Z", "a" * 23 + "z", '["a","b"]', '["a,b"]']
+    ids = [
+        "aB3x",
+        "Ab3x",
+        "007",
+        "7",
+        "7.10",
+        "7.1",
+        "a" * 23 + "Z",
+        "a" * 23 + "z",
+        '["a","b"]',
+        '["a,b"]',
+    ]
     assert len(set(id_texts(ids))) == len(ids)
 
 

@@ -147,10 +147,18 @@ def test_labels_that_are_dated_before_their_records_still_join(cli, tmp_path, ho
     assert Model.load(tmp_path / "model").to_bytes() == twin
 
 
-def test_records_in_the_wrong_order_are_refused(refusal, tmp_path):
-    assert "not in order of time" in refusal(
-        "evaluate", *payment_files(tmp_path, lambda r: r[::-1])
-    )
+@pytest.mark.parametrize(
+    "arrange",
+    [lambda rows: rows[::-1], lambda rows: random.Random(0).sample(rows, len(rows))],
+    ids=["newest first", "shuffled"],
+)
+def test_records_in_the_wrong_order_are_refused(refusal, tmp_path, arrange):
+    assert "not in order of time" in refusal("evaluate", *payment_files(tmp_path, arrange))
+
+
+def test_labels_whose_ids_match_nothing_are_named_as_the_cause(cli, tmp_path):
+    files = payment_files(tmp_path, lambda rows: [row | {"id": f"x{row['id']}"} for row in rows])
+    assert "found no record with their id. Check --id-field" in cli("evaluate", *files)[2]
 
 
 def test_default_labels_wait_for_a_source_of_labels_that_is_out(cli, tmp_path):

@@ -97,6 +97,11 @@ class Pass:
             raise self.file.has_no_label(self.simulation.settings.label_field, self.columns)
         classes = sorted(score.classes)
         if score.positive and score.positive.name not in classes:
+            if lost := score.label_events["unmatched"]:
+                raise UserError(
+                    f"No row of {path} has the class {score.positive.name!r}, and {lost:,} labels "
+                    "found no record with their id. Check --id-field and --labels-id-field."
+                )
             raise UserError(
                 f"No row of {path} has the class {score.positive.name!r}. Give --positive one of "
                 f"{classes!r:.300}."

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -49,7 +49,7 @@ class FileJoin:
         self._position = self._saved = 0
         self._at = NO_CLOCK
         self._latest = -NEVER
-        self._rows = self._behind = self._descents = 0
+        self._rows = self._behind = self._overtaken = self._descents = 0
         self._has_warned = False
 
     @cached_property
@@ -131,11 +131,15 @@ class FileJoin:
             self._join.store.save(self._position)
 
     def _check_order(self, times: Sequence[int]) -> None:
-        self._latest = max(self._latest, *times)
+        before, self._latest = self._latest, max(self._latest, *times)
         self._rows += len(times)
+        reached = accumulate(times, max, initial=before)
+        pairs = zip(times, reached, strict=False)
         self._behind += len(times) * (max(times) < self._latest - self._settings.wait)
+        self._overtaken += sum(time < latest - self._settings.wait for time, latest in pairs)
         self._descents += sum(later < earlier for earlier, later in pairwise(times))
         is_disordered = self._behind > self._rows / 2 or self._descents > 0.8 * self._rows
+        is_disordered |= self._overtaken > self._rows / 2 and self._descents > self._rows / 4
         matters = self._has_default or self._labels
         if matters and is_disordered and self._rows >= _ROWS_TO_JUDGE_ORDER:
             raise UserError(

@@ -14,8 +14,14 @@ from ranlsh_worker.serde.input.paths import has, peek, take
 _UUID = re.compile(
     r"(?i)(?:urn:uuid:|\{)?" + "-?".join(f"([\\da-f]{{{n}}})" for n in (8, 4, 4, 4, 12)) + r"\}?"
 )
-_OBJECT_ID = re.compile(r"[\dA-Fa-f]{24}")
+_HEXADECIMAL = re.compile(r"[\dA-Fa-f]+")
+_ULID = re.compile(r"[0-7][\da-hjkmnp-tv-z]{25}")
+_WRAPPED = re.compile(r"""(-?\d+)\.0|(?:ObjectId|UUID)\(["']?([\w-]+)["']?\)""")
 _RESPELLED_LENGTHS = frozenset([32, 34, 38, 45])
+_HEXADECIMAL_LENGTHS = frozenset([24, 36, 40, 64, 128])
+_ULID_LENGTH = 26
+_PADDING = " \t\r\n"
+_SIGNS_OF_RESPELLING = ("{", "[", "(", ".0", *_PADDING)
 _STRUCT = re.compile(r"Struct\{\w+=(.*)\}", re.DOTALL)
 
 
@@ -26,11 +32,16 @@ def id_text(record_id: Any) -> str:
     """
     if not isinstance(record_id, str):
         return _as_spelled(record_id)
+    record_id = record_id.strip(_PADDING) or record_id  # A CHAR column pads its values.
+    if wrapped := _WRAPPED.fullmatch(record_id):
+        return id_text(wrapped[1] or wrapped[2])
     if len(record_id) >= 24:
         if uuid := _UUID.fullmatch(record_id):
             return "-".join(uuid.groups()).lower()
-        if _OBJECT_ID.fullmatch(record_id):
+        if len(record_id) in _HEXADECIMAL_LENGTHS and _HEXADECIMAL.fullmatch(record_id):
             return record_id.lower()
+        if _ULID.fullmatch(record_id):
+            return record_id.upper()
     if parts := _parts_of(record_id):
         texts = [id_text(part) for part in parts]
         return texts[0] if len(texts) == 1 else JSON.encode(texts).decode()
@@ -48,8 +59,11 @@ def id_texts(ids: Sequence[Any], is_exact: bool = False) -> Sequence[str | None]
         return list(map(str, ids))
     if kinds == {str}:
         joined, lengths = "".join(ids), set(map(len, ids))
-        has_case = not lengths.isdisjoint((24, 36)) and joined != joined.lower()
-        if not (has_case or lengths & _RESPELLED_LENGTHS or "{" in joined or "[" in joined):
+        has_case = (lengths & _HEXADECIMAL_LENGTHS and joined != joined.lower()) or (
+            _ULID_LENGTH in lengths and joined != joined.upper()
+        )
+        has_sign = any(sign in joined for sign in _SIGNS_OF_RESPELLING)
+        if not (has_case or has_sign or lengths & _RESPELLED_LENGTHS):
             return ids
     text_of = _as_spelled if is_exact else id_text
     return [None if each is None else text_of(each) for each in ids]
