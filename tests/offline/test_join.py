@@ -12,6 +12,8 @@ from tests.support.offline import payments, write_csv
 START = 1_700_000_000
 OPTIONS = ("--labels-id-field", "payment", "--labels-value", "fraud", "--positive", "fraud")
 TIMED = ("--time-field", "at", "--labels-time-field", "reported", "--label-wait", "100s")
+NO_HOUR = ("--ignore", "@time")
+"""The time then matters only to the join."""
 
 
 @pytest.fixture
@@ -68,13 +70,13 @@ def test_labels_after_the_default_put_the_figures_right(job, evaluate, tmp_path)
     ids=["milliseconds", "nanoseconds", "text", "text with a zone"],
 )
 def test_a_time_means_the_same_however_it_is_written(job, evaluate, written):
-    options = (*TIMED, "--default-label", "fine")
+    options = (*TIMED, *NO_HOUR, "--default-label", "fine")
     assert evaluate(*job(600, written=written), *options) == evaluate(*job(600), *options)
 
 
 @pytest.mark.parametrize("time", [START * 2, None, "soon"])
 def test_one_wild_time_neither_ends_all_waits_nor_holds_them_up(job, evaluate, tmp_path, time):
-    options = (*TIMED, "--default-label", "fine")
+    options = (*TIMED, *NO_HOUR, "--default-label", "fine")
     _, expected = served(evaluate, tmp_path, *job(600), *options)
     wild = job(600, written=lambda seconds: time if seconds == START + 49 else seconds)
     assert served(evaluate, tmp_path, *wild, *options)[1] == expected
@@ -141,9 +143,10 @@ def test_labels_that_are_dated_before_their_records_still_join(cli, tmp_path, ho
     def ahead(rows):
         return [row | {"at": row["at"] + 3600 * hours} for row in rows]
 
-    cli("evaluate", *payment_files(tmp_path))
+    cli("evaluate", *payment_files(tmp_path), *NO_HOUR)
     twin = Model.load(tmp_path / "model").to_bytes()
-    assert "dated before their records" in cli("evaluate", *payment_files(tmp_path, ahead))[2]
+    *_, said = cli("evaluate", *payment_files(tmp_path, ahead), *NO_HOUR)
+    assert "dated before their records" in said
     assert Model.load(tmp_path / "model").to_bytes() == twin
 
 
