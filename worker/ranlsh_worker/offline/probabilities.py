@@ -115,7 +115,7 @@ class LogLoss:
             self._likelihood(truth, served, *stated)
             for truth, served, stated in zip(checks.truths, checks.served, numbers, strict=True)
         ]
-        self._total -= weights @ np.log(np.maximum(likelihoods, LEAST_LIKELIHOOD))
+        self._total -= float(weights @ np.log(np.maximum(likelihoods, LEAST_LIKELIHOOD)))
         self._count += weights.sum()
 
     def mean(self) -> float | None:

@@ -147,8 +147,8 @@ def _copies_that_remain(past: Past) -> list[str]:
         "their retention ends;",
         f"- in {worker.pending} and the workers' --state-dir, for three times --label-wait from "
         "the record's time, and at least an hour past its wait;",
-        f"- in {worker.examples}, and as learned in older checkpoints, until the workers' "
-        "--history has passed from now, and Kafka has compacted its topics (minutes more);",
+        f"- in {worker.examples} and {worker.http}, and as learned in older checkpoints, until the "
+        "workers' --history has passed from now, and Kafka has compacted (minutes more);",
         "- as learned in any model that was exported.",
     ]
     if past.settings.entity:
