@@ -60,8 +60,9 @@ class Predictions:
 
     @property
     def labels(self) -> list[Label | None]:
-        names = (*self.classes, None)
-        return [names[index] for index in self.top(1)[0].ravel().tolist()]
+        names = np.array([*self.classes, None], object)
+        labels: list[Label | None] = names[self.top(1)[0].ravel()].tolist()
+        return labels
 
     def top(self, count: int) -> tuple[Ints, Floats]:
         """The positions in `classes` and the probabilities of each row's likeliest classes.

@@ -15,16 +15,22 @@ PATIENCE = 2560
 """A class is idle once it has stayed away for this many labelled records for each of its own."""
 FEWEST_IDLE = 16
 REFUSALS = 1024
+FEW_REFUSALS = 64
+"""With fewer between two reviews, a flood of new labels is over."""
 
 History = tuple[NDArray[np.int64], NDArray[np.int64]]
 """Each class's labelled records, and how many of other classes came since its last."""
 
 
 class ClassIndex:
-    def __init__(self, labels: Iterable[Label], refused: Iterable[str], is_exact: bool) -> None:
+    def __init__(
+        self, labels: Iterable[Label], refused: Iterable[str], refusals: int, is_exact: bool
+    ) -> None:
         self.labels = tuple(labels)
         self.refused = dict.fromkeys(refused)
         """The last names that came when there was no room."""
+        self.refusals = refusals
+        """Since the last review."""
         self._is_exact = is_exact
         names = [str(class_name(label)) for label in self.labels]
         self._numbers: dict[str | None, int] = {name: i for i, name in enumerate(names)}
@@ -40,14 +46,21 @@ class ClassIndex:
     def is_full(self) -> bool:
         return len(self.labels) == MAX_CLASSES
 
+    @property
+    def is_crowded(self) -> bool:
+        """It stays so while new labels flood in, or they would fill any room that is made."""
+        return self.is_full or bool(self.refused)
+
     def numbers(self, names: Sequence[str | None]) -> list[int]:
         """Up to the first `NEW_CLASS`. When there is no room for it, that comes alone."""
         numbers = list(map(self._numbers.get, names, repeat(NEW_CLASS)))
         if NEW_CLASS not in numbers:
             return numbers
-        for row in [row for row, number in enumerate(numbers) if number == NEW_CLASS]:
+        for row in range(numbers.index(NEW_CLASS), len(numbers)):
+            if numbers[row] != NEW_CLASS:
+                continue
             if self._is_exact or (number := self._loose.get(class_key(str(names[row])))) is None:
-                return numbers[: max(row, 1) if self.is_full else row + 1]
+                return numbers[: max(row, 1) if self.is_crowded else row + 1]
             numbers[row], self.has_met_variant = number, True
         return numbers
 
@@ -62,11 +75,18 @@ class ClassIndex:
 
     def refuse(self, name: str) -> None:
         self.refused[name] = None
+        self.refusals += 1
         if len(self.refused) > REFUSALS:
             del self.refused[next(iter(self.refused))]
 
+    def review(self) -> None:
+        if self.refusals < FEW_REFUSALS and not self.is_full:
+            self.refused.clear()
+        self.refusals = 0
+
     def only(self, kept: Sequence[int]) -> "ClassIndex":
-        return ClassIndex([self.labels[number] for number in kept], (), self._is_exact)
+        labels = [self.labels[number] for number in kept]
+        return ClassIndex(labels, self.refused, self.refusals, self._is_exact)
 
 
 def kept_at_review(history: History) -> list[int] | None:

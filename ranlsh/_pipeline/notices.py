@@ -17,8 +17,8 @@ class Notices(dict[str, str]):
     def no_room(self, name: str) -> None:
         self.setdefault(
             "no room",
-            f"there are {MAX_CLASSES} classes, so new labels such as {name!r} are refused. "
-            "Check that the label field holds classes, and not ids or free text",
+            f"{MAX_CLASSES} classes have come, so new labels such as {name!r} are refused until "
+            "they come again. Check that the label field holds classes, not ids or free text",
         )
 
     def dropped_classes(self, count: int) -> None:

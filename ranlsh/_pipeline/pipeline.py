@@ -1,5 +1,6 @@
 """The way of a batch through encoder and learner, cut wherever either changes shape."""
 
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class Pipeline:
     def __init__(self, new_learner: Callable[[], Learner], types: dict[str, str]) -> None:
         self._new_learner = new_learner
         self.learner = new_learner()
-        self.classes = ClassIndex((), (), types.get(LABEL) == "categorical")
+        self.classes = ClassIndex((), (), 0, types.get(LABEL) == "categorical")
         self.version = 0
         self.warnings = Notices()
         self._selected_before = 0
@@ -117,10 +118,8 @@ class Pipeline:
 
     def _next_stretch(self, names: list[str | None]) -> list[int]:
         """Number the labels, up to the next milestone or the first of a new class."""
-        y = self.classes.numbers(names)
         due = next_milestone(self.version, self.learner.warm_up) - self.version
-        if len(y) > due and UNLABELLED not in y:
-            return y[:due]
+        y = self.classes.numbers(names[:due] if len(names) > due and all(names[:due]) else names)
         if len(y) > due:
             labelled = np.flatnonzero(np.array(y) != UNLABELLED)
             return y[: labelled[due - 1] + 1] if len(labelled) >= due else y
@@ -134,9 +133,9 @@ class Pipeline:
         errors = self._vectors.check(records, numbers)
         if self._vectors.length != length:
             self.warnings.new_length()
-        if numbers[-1] == NEW_CLASS and self.classes.is_full and not errors:
+        if numbers[-1] == NEW_CLASS and self.classes.is_crowded and not errors:
             errors = self._admit_past_limit(str(last_name))
-        y = np.array(numbers, np.int32)
+        y = np.frombuffer(bytearray(struct.pack(f"{len(numbers)}i", *numbers)), np.int32)
         if errors:
             y[list(errors)] = UNLABELLED
         encoded = self.encoder.encode(records, y)
@@ -227,6 +226,7 @@ class Pipeline:
 
     def _review(self, records: int) -> None:
         learner, kept = self.learner, None
+        self.classes.review()
         if isinstance(learner, AdaptiveLearner) and (
             busy := kept_at_review(learner.class_history())
         ):
@@ -259,6 +259,7 @@ class Pipeline:
         return {
             "classes": self.classes.labels,
             "refused_classes": list(self.classes.refused),
+            "refusals": self.classes.refusals,
             "version": self.version,
             "selected": self.selected,
             "warnings": list(self.warnings.items()),
@@ -272,7 +273,8 @@ class Pipeline:
 
     def restore(self, state: State) -> None:
         is_exact = state["schema"]["types"].get(LABEL) == "categorical"
-        self.classes = ClassIndex(state["classes"], state["refused_classes"], is_exact)
+        refusals = state["refused_classes"], state.get("refusals", 0)
+        self.classes = ClassIndex(state["classes"], *refusals, is_exact)
         self.warnings = Notices(state["warnings"])
         self._vectors = Vectors(**state["vectors"])
         self._first = FirstRecords(

@@ -1,5 +1,6 @@
 """A model's bytes: a MessagePack array of a name, a format version, a checksum and the body."""
 
+import math
 import zlib
 from typing import Any
 
@@ -13,7 +14,8 @@ VERSION = 3
 _NAME = "ranlsh-model"
 _PREFIX = msgpack.packb([_NAME, 0, 0, 0])[:-3]
 _ENTITIES_PREFIX = msgpack.packb(["ranlsh-entities", 0, 0, 0])[:-3]
-_ARRAY = 1
+_ARRAY, _SPARSE_ARRAY = 1, 2
+_LARGE = 1 << 17
 
 
 class ModelFileError(ValueError):
@@ -61,9 +63,21 @@ def _pack_array(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     array = np.asarray(value, value.dtype.newbyteorder("<"))
-    return msgpack.ExtType(_ARRAY, msgpack.packb([array.dtype.str, array.shape, array.tobytes()]))
+    head = [array.dtype.str, array.shape]
+    if array.size >= _LARGE and array.dtype == "<f4":
+        is_filled = array.view(np.uint32) != 0
+        if 2 * np.count_nonzero(is_filled) < array.size:
+            parts = [array[is_filled].tobytes(), np.packbits(is_filled).tobytes()]
+            return msgpack.ExtType(_SPARSE_ARRAY, msgpack.packb(head + parts))
+    return msgpack.ExtType(_ARRAY, msgpack.packb([*head, array.tobytes()]))
 
 
-def _unpack_array(_code: int, data: bytes) -> Any:
-    dtype, shape, raw = msgpack.unpackb(data)
-    return np.frombuffer(raw, dtype).reshape(shape).copy()
+def _unpack_array(code: int, data: bytes) -> Any:
+    """A sparse one has only the values that are not 0, and a bit for each place."""
+    dtype, shape, raw, *bits = msgpack.unpackb(data)
+    if code != _SPARSE_ARRAY:
+        return np.frombuffer(raw, dtype).reshape(shape).copy()
+    is_filled = np.unpackbits(np.frombuffer(bits[0], np.uint8))[: math.prod(shape)].view(np.bool_)
+    array = np.zeros(len(is_filled), dtype)
+    array[is_filled] = np.frombuffer(raw, dtype)
+    return array.reshape(shape)

@@ -92,3 +92,14 @@ def test_no_cut_and_no_save_changes_a_model_with_trees(delay):
     assert stated == list(expected)
     assert parts.to_bytes() == whole.to_bytes()
     assert expected.probabilities[1:].sum(axis=1) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_common_value_in_a_long_tail_is_not_taken_for_a_missing_one():
+    """Amounts are small at first. Large ones then begin, and later one of those is frequent."""
+    rng = np.random.default_rng(0)
+    amount = rng.normal(50, 5, 4096)
+    amount[600::10] = rng.uniform(200, 2000, len(amount[600::10]))
+    amount[2005::10] = 999
+    model = Model()
+    model.learn(table(amount=amount), amount > 100)
+    assert "999" not in model.fields["amount"]

@@ -22,8 +22,12 @@ rows = np.random.default_rng(0).integers(500, size=(1500, 4))
 tickets = [{"a": a, "b": b / 7, "shop": f"s{c % 9}", "text": f"für {d}"} for a, b, c, d in rows]
 for records in (rows, tickets):
     model = ranlsh.Model()
-    model.learn(records, rows[:, 0] % 3, delay=50, weight=2)
+    model.learn(records, rows[:, 0] % 3 if records is rows else rows[:, 0] < 9, delay=50, weight=2)
     ranlsh.Model.from_bytes(model.to_bytes()).predict(records[:5], reasons=3).top(2)
+shops = ranlsh.Entities(["shop", "shop+a"], time="b", id="text")
+shops.enrich(tickets, rows[:, 0] % 3, after=5)
+shops.forget(tickets[:9], rows[:9, 0] % 3)
+ranlsh.Entities.from_bytes(shops.to_bytes()).overlay().enrich(tickets[:5])
 print([k.__name__ for k, count in zip(kernels, ready) if len(k.signatures) != count])
 """
 

@@ -136,6 +136,25 @@ def test_a_class_that_recurs_is_admitted_past_the_limit():
     assert model.predict_one([20]).label == "real"
 
 
+def test_a_flood_of_classes_is_refused_for_as_long_as_it_lasts():
+    rng, sizes = np.random.default_rng(0), []
+    whole, parts = Model(max_units=1024), Model(max_units=1024)
+    x, y = rng.normal(size=(9000, 2)), rng.integers(100_000, size=9000)
+    errors = whole.predict_learn(x, y, strict=False).errors
+    for start in range(0, len(y), 1400):
+        parts.predict_learn(x[start : start + 1400], y[start : start + 1400], strict=False)
+        sizes.append(len(data := parts.to_bytes()))
+        parts = Model.from_bytes(data)
+    assert parts.to_bytes() == whole.to_bytes()
+    assert max(sizes) < 4e6
+    assert {error.reason for error in errors.values()} == {"too_many_classes"}
+    assert sum(row >= 5000 for row in errors) > 0.9 * 4000
+    assert len(whole.classes) < 500
+    whole.predict_learn(x[:1500], x[:1500, 0] > 0, strict=False)
+    whole.learn_one([20, 20], "new")
+    assert "new" in whole.classes
+
+
 def test_a_stray_first_vector_is_outvoted():
     records, labels = plain(1500, 0)
     vectors = [[1, 2, 3], *([*record.values()] for record in records)]

@@ -2,6 +2,7 @@
 
 import math
 
+from ranlsh._learners.adaptive.learn import clear_faint_weights
 from ranlsh._learners.adaptive.search import file_unit, hash_ages
 from ranlsh._learners.adaptive.selection import RIGHT, SURE
 from ranlsh._learners.adaptive.state import Network, Work
@@ -56,6 +57,7 @@ def add_unit(net: Network, work: Work, label: int, weight: float) -> None:
     set_scaled(units.centres[unit], work.x, 1.0)
     set_scaled(units.weights[unit], work.local, INHERITED)
     add_scaled(units.weights[unit], work.error, CORRECTION / max(weight, 1))
+    clear_faint_weights(net, unit)
     units.squares[unit], units.worth[unit] = 0, FIRST_WORTH
     units.born[unit], units.classes[unit] = s.clock, label
     file_unit(net, work, unit)

@@ -1,11 +1,12 @@
 """Gradient steps on the log-likelihood of one record's label."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ranlsh._learners.adaptive.predict import share_of_noise
-from ranlsh._learners.adaptive.state import ACTIVE, Network, Work
+from ranlsh._learners.adaptive.state import ACTIVE, MANY_CLASSES, Network, Work
 from ranlsh._native.arithmetic import (
     LOG2_E,
     add_scaled,
@@ -21,6 +22,7 @@ from ranlsh._native.lanes import FLOATS, load, store, total, where_less
 
 FAINT = 0.005
 """A unit that is less active than this does not learn."""
+LEAST_WEIGHT = 0.01
 WEIGHT_RATE = 0.8
 CENTRE_RATE = 0.3
 UNIT_MEMORY = 0.99
@@ -118,6 +120,7 @@ def learn_locally(net: Network, work: Work, is_late: bool) -> None:
         units.squares[unit] = squares
         units.worth[unit] += merit
         add_scaled(units.weights[unit], error, WEIGHT_RATE * activation / math.sqrt(squares + 0.25))
+        clear_faint_weights(net, unit)
 
         pull = merit / work.distances[position]
         move = CENTRE_RATE * clip(merit, 1) / math.sqrt(1 + squares)
@@ -133,6 +136,15 @@ def learn_locally(net: Network, work: Work, is_late: bool) -> None:
     _learn_age_weight(net, age_gradient * s.sharpness * s.age_weight, age_rate)
     change = SHARPNESS_RATE * clip(s.sharpness * sharpness_gradient, 1)
     s.sharpness = nudge(s.sharpness, change, SHARPNESS_BOUNDS)
+
+
+@step
+def clear_faint_weights(net: Network, unit: Any) -> None:
+    """Among many classes a unit speaks of few. The zeros for the others take no room in a file."""
+    weights = net.units.weights
+    for i in range(0, weights.shape[1] if net.scalars[0].classes > MANY_CLASSES else 0, FLOATS):
+        lanes = load(weights, (unit, i))
+        store(weights, (unit, i), where_less(lanes * lanes, LEAST_WEIGHT**2, 0, lanes))
 
 
 @step

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,10 +25,11 @@ from ranlsh._learners.adaptive.search import refit_hash
 from ranlsh._learners.adaptive.state import (
     GROUP,
     RECORD_TERMS,
+    Network,
     TermTable,
+    depth_for,
     new_network,
     new_work,
-    padded,
 )
 from ranlsh._learners.adaptive.trees import state as trees
 from ranlsh._learners.contract import (
@@ -70,6 +72,17 @@ class AdaptiveSettings:
         require_count("max_units", self.max_units, 1, MOST_UNITS)
 
 
+@cache
+def _blank_network() -> Network:
+    """For all learners that have no shape yet. Like `_no_late`, it is never written to."""
+    return new_network(0, 0, 0, table.empty_table(), table.new_groups([]))
+
+
+@cache
+def _no_late() -> lateness.Late:
+    return lateness.new_late(_blank_network(), 0, 0, 0)
+
+
 class AdaptiveLearner:
     """A `Learner` that also takes terms, and can give up features and classes."""
 
@@ -78,7 +91,8 @@ class AdaptiveLearner:
 
     def __init__(self, settings: AdaptiveSettings) -> None:
         self._max_units = settings.max_units
-        self._net = new_network(0, 0, 0, table.empty_table(), table.new_groups([]))
+        self._net = _blank_network()._replace(terms=table.empty_table())
+        self._handle: Handle[KernelState] | None = None
         self._is_ready_for_late = False
 
     @property
@@ -119,7 +133,7 @@ class AdaptiveLearner:
         row = 0
         while True:
             first = row
-            row, stop = run(self._handle, rows, watch, first)
+            row, stop = run(self._handed_over(), rows, watch, first)
             if stop == DONE:
                 return scores
             if stop == HELD and held:
@@ -146,7 +160,7 @@ class AdaptiveLearner:
             self._credit_only_class()
         has_columns, features = features > 0, max(features, 1)
         added = groups[len(net.groups) :]
-        is_deeper = padded(classes) != padded(self._count("classes"))
+        is_deeper = depth_for(classes) != depth_for(self._count("classes"))
         if features != self._count("features") or is_deeper or added:
             all_groups = net.groups
             if added:
@@ -191,12 +205,12 @@ class AdaptiveLearner:
     def _refit_hash(self) -> None:
         if self.units and self._count("clock") >= FIRST_REFIT:
             refit_hash(self._net)
-            rehash(self._handle)
+            rehash(self._handed_over())
 
     def _review_trees(self) -> None:
         if (forest := trees.reviewed(self._forest, self._net)) is not self._forest:
             self._forest = forest
-            self._hand_over()
+            self._handle = None
 
     def _rebuild(
         self, state: State, features: int, classes: int, terms: TermTable, groups: NDArray[Any]
@@ -214,15 +228,17 @@ class AdaptiveLearner:
         """From None it gets no room, which a model whose labels come at once never needs."""
         shape = (self._max_units, self._count("features"), self._classes)
         self._is_ready_for_late = state is not None
-        self._late = lateness.new_late(self._net, *(shape if state is not None else (0, 0, 0)))
+        self._late = _no_late() if state is None else lateness.new_late(self._net, *shape)
         if state:
             lateness.fill(self._late, state)
-        self._hand_over()
+        self._handle = None
 
-    def _hand_over(self) -> None:
-        self._handle = Handle(
-            KernelState(self._net, self._work, self._late, self._forest, self._spare)
-        )
+    def _handed_over(self) -> Handle[KernelState]:
+        """Whatever replaces an array sets the handle to None."""
+        if self._handle is None:
+            arrays = KernelState(self._net, self._work, self._late, self._forest, self._spare)
+            self._handle = Handle(arrays)
+        return self._handle
 
     def _meaning(self) -> State:
         state = stored.meaning_of(self._net)
@@ -242,7 +258,7 @@ class AdaptiveLearner:
         self._net.scalars["terms"] = count
         self._net = self._net._replace(terms=terms)
         self._late = self._late._replace(past=self._late.past._replace(terms=terms))
-        self._hand_over()
+        self._handle = None
 
     def class_history(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each class's labelled records, and how many of other classes came since its last."""

@@ -22,6 +22,7 @@ BUCKETS = 16384
 KNOTS = 49
 KNOTS_PER_DEVIATION = 6
 CURVED_FEATURES = 128
+MANY_CLASSES = 256
 ROW_SLOTS = 32
 """The most classes for which one term has a weight."""
 RECORD_TERMS = 16384
@@ -203,10 +204,16 @@ def padded(count: int) -> int:
     return -(-count // FLOATS) * FLOATS
 
 
+def depth_for(classes: int) -> int:
+    """Past `MANY_CLASSES` it grows in larger steps, as each one copies the whole network."""
+    stride = FLOATS if classes <= MANY_CLASSES else 1 << classes.bit_length() - 3
+    return -(-classes // stride) * stride
+
+
 def new_network(
     max_units: int, features: int, classes: int, terms: TermTable, groups: NDArray[Any]
 ) -> Network:
-    width, depth = padded(features), padded(classes)
+    width, depth = padded(features), depth_for(classes)
     basis = 1 + features + KNOTS * min(features, CURVED_FEATURES)
     network = Network(
         np.array([tuple(SCALARS.values())], _SCALAR_TYPES),
@@ -244,7 +251,7 @@ def new_network(
 
 
 def new_work(features: int, classes: int) -> Work:
-    width, depth, basis = padded(features), padded(classes), 1 + 3 * features
+    width, depth, basis = padded(features), depth_for(classes), 1 + 3 * features
     return Work(
         x=allocate(width),
         nonzero=allocate(width, np.int32),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ranlsh._learners.adaptive import stored
 from ranlsh._learners.adaptive.newton import Mixture, new_mixture
-from ranlsh._learners.adaptive.state import KNOTS, Counts, Network, allocate, new_network, padded
+from ranlsh._learners.adaptive.state import KNOTS, Counts, Network, allocate, depth_for, new_network
 from ranlsh._learners.contract import Floats, State
 
 PARTS = 5
@@ -62,7 +62,7 @@ _AXES = {
 
 def new_late(net: Network, max_units: int, features: int, classes: int) -> Late:
     past = new_network(max_units, features, classes, net.terms, net.groups)
-    width, depth = min(features, SHIFTED_FEATURES), padded(classes)
+    width, depth = min(features, SHIFTED_FEATURES), depth_for(classes)
     return Late(
         np.array([tuple(_SCALARS.values())], _SCALAR_TYPES),
         past._replace(relevance=net.relevance),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,8 +78,13 @@ class Forest(NamedTuple):
     scratch: Scratch
 
 
-def new_forest(features: int, target: int = NO_CLASS) -> Forest:
-    """Without a target it gets no room."""
+@cache
+def no_forest() -> Forest:
+    """It has no room, and is never written to."""
+    return new_forest(0, NO_CLASS)
+
+
+def new_forest(features: int, target: int) -> Forest:
     rows, trees = (0, 0) if target == NO_CLASS else (SAMPLE_ROWS, TREES)
     columns = min(features, MOST_COLUMNS)
     forest = Forest(
@@ -109,7 +115,7 @@ def reviewed(forest: Forest, net: Network) -> Forest:
     s, target = net.scalars[0], forest.scalars["target"][0]
     shares = net.classes.mass[: s["classes"]] / s["mass"]
     if target != NO_CLASS:
-        return new_forest(0) if shares[target] > END_SHARE else forest
+        return no_forest() if shares[target] > END_SHARE else forest
     target = shares.argmin()
     if (
         s["clock"] >= FIRST_CLOCK
@@ -135,7 +141,7 @@ def meaning_of(forest: Forest) -> State:
 def forest_from(state: State | None, features: int) -> Forest:
     """`state` is the meaning of one with no more features."""
     if state is None:
-        return new_forest(features)
+        return no_forest()
     forest = new_forest(features, state["scalars"]["target"])
     for name, value in state["scalars"].items():
         forest.scalars[name] = value
