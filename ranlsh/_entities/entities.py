@@ -15,7 +15,7 @@ from ranlsh._entities import history, names, stored
 from ranlsh._entities.events import Activity, Outcomes, keys_for
 from ranlsh._entities.kind import MAX_ENTITIES, Fill, KindTables
 from ranlsh._entities.reading import Columns, activity_of, columns_of, parts_of, times_of
-from ranlsh._entities.timeline import Among, Timeline
+from ranlsh._entities.timeline import Among, Sequencer
 from ranlsh._features.frames import as_labels, as_records
 from ranlsh._features.labels import Label, class_name
 from ranlsh._features.scales import MARK
@@ -56,7 +56,7 @@ class Entities:
     ) -> None:
         self._settings: dict[str, Any] = {"time": time, "id": id, "positive": class_name(positive)}
         self._settings["types"] = dict(check_types(types))
-        self._timeline = Timeline((), self._settings["positive"])
+        self._timeline = Sequencer((), self._settings["positive"])
         self._tables: list[KindTables] = []
         self.resize(kinds, max_entities)
 

@@ -15,7 +15,7 @@ import numpy as np
 from ranlsh._entities.events import Activity, Compared, Outcomes
 from ranlsh._entities.kind import KindTables
 from ranlsh._entities.lru import LruTable
-from ranlsh._entities.timeline import Timeline
+from ranlsh._entities.timeline import Sequencer
 
 VERSION = 1
 _TABLES, _ROWS, _HELD, _END = "ranlsh-entities", "rows", "held", "end"
@@ -64,7 +64,7 @@ def skip_model(file: BinaryIO) -> bool:
 
 
 def pack_tables(
-    settings: dict[str, Any], timeline: Timeline, kinds: list[KindTables]
+    settings: dict[str, Any], timeline: Sequencer, kinds: list[KindTables]
 ) -> Iterator[bytes]:
     tables = _tables(timeline, kinds)
     head = {
@@ -84,7 +84,7 @@ def pack_tables(
     yield _piece(_END, [len(timeline.held), *(table.size for table in tables)])
 
 
-def unpack_tables(pieces: Iterable[bytes]) -> tuple[dict[str, Any], Timeline, list[KindTables]]:
+def unpack_tables(pieces: Iterable[bytes]) -> tuple[dict[str, Any], Sequencer, list[KindTables]]:
     try:
         return _restore(_bodies(pieces))
     except EntitiesFileError:
@@ -95,10 +95,10 @@ def unpack_tables(pieces: Iterable[bytes]) -> tuple[dict[str, Any], Timeline, li
 
 def _restore(
     bodies: Iterator[tuple[str, Any]],
-) -> tuple[dict[str, Any], Timeline, list[KindTables]]:
+) -> tuple[dict[str, Any], Sequencer, list[KindTables]]:
     _, head = next(bodies)
     settings = head["settings"]
-    timeline = Timeline(settings["kinds"], settings["positive"])
+    timeline = Sequencer(settings["kinds"], settings["positive"])
     timeline.classes = {name: number for number, name in enumerate(head["classes"], 1)}
     timeline.tally[:], timeline.time = head["tally"], head["time"]
     kinds = [KindTables(kind, settings["max_entities"]) for kind in settings["kinds"]]
@@ -120,7 +120,7 @@ def _restore(
     raise EntitiesFileError("the tables of entities are cut short")
 
 
-def _tables(timeline: Timeline, kinds: list[KindTables]) -> list[LruTable]:
+def _tables(timeline: Sequencer, kinds: list[KindTables]) -> list[LruTable]:
     return [timeline.records, *(table for kind in kinds for table in (kind.entities, kind.usuals))]
 
 

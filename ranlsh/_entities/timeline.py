@@ -36,7 +36,7 @@ def held_type(kinds: int) -> np.dtype[Any]:
     return np.dtype([*numbers, ("label", "<u4"), ("sign", "<i4")])
 
 
-class Timeline:
+class Sequencer:
     """All that is not kept for each entity: the classes, recent records, and labels not yet due."""
 
     def __init__(self, kinds: Sequence[str], positive: str | None) -> None:
@@ -53,7 +53,7 @@ class Timeline:
         """In order of `known`. It is replaced and never changed, so overlays can share it."""
         self.records = LruTable(RECORD.itemsize, REMEMBERED)
 
-    def overlay(self) -> "Timeline":
+    def overlay(self) -> "Sequencer":
         over = copy(self)
         over.classes, over.tally = dict(self.classes), self.tally.copy()
         over.records = self.records.overlay()
