@@ -12,7 +12,7 @@ from tests.support.offline import payments, write_csv
 START = 1_700_000_000
 OPTIONS = ("--labels-id-field", "payment", "--labels-value", "fraud", "--positive", "fraud")
 TIMED = ("--time-field", "at", "--labels-time-field", "reported", "--label-wait", "100s")
-NO_HOUR = ("--ignore", "@time")
+NO_HOUR = ("--ignore", "at")
 """The time then matters only to the join."""
 
 
