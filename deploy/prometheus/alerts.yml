@@ -78,14 +78,54 @@ groups:
           summary: The workers fall behind on {{ $labels.topic }}, so labels are joined late.
 
       - alert: RanlshJoinStalled
-        # An idle topic's watermark follows the clock, so one that stands still is held back.
+        # The gauge follows the clock until a wait is due, so one that stands still is held back.
         expr: >-
           min by (job) (ranlsh_join_watermark_timestamp_seconds)
           == min by (job) (ranlsh_join_watermark_timestamp_seconds offset 5m)
+          unless max by (job) (ranlsh_join_defaults_held) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: The join's watermark stands still, so no record's wait ends.
+
+      - alert: RanlshDefaultsHeld
+        expr: max by (job) (ranlsh_join_defaults_held) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Labels have stopped or cannot be used, so default labels are held back.
+
+      - alert: RanlshLabelsUnmatched
+        expr: >-
+          sum by (job) (increase(ranlsh_label_events_total{event="unmatched"}[15m])) >= 20
+          and sum by (job) (increase(ranlsh_label_events_total{event="unmatched"}[15m]))
+          > sum by (job) (increase(ranlsh_label_events_total{event=~"joined|early|corrected|second_label"}[15m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Most late labels match no record.
+
+      - alert: RanlshLabelsUnreadable
+        # Some labels lack an id by nature, as organic installs do. If all do, it is the wrong field.
+        expr: >-
+          sum by (job) (increase(ranlsh_label_events_total{event="unreadable"}[15m]))
+          / (sum by (job) (increase(ranlsh_label_records_total[15m])) >= 3) > 0.05
+          or sum by (job) (increase(ranlsh_label_events_total{event="no_id"}[15m]))
+          / (sum by (job) (increase(ranlsh_label_records_total[15m])) >= 20) > 0.99
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 5% of the labels cannot be read, or none has an id.
+
+      - alert: RanlshEntitiesStale
+        # Freshness is that of the last entry, so it stands still while no records come.
+        expr: >-
+          (ranlsh_entity_freshness_seconds > 30 and rate(ranlsh_entity_records_total[5m]) > 0)
+          or (ranlsh_entity_lag_records > 0 and rate(ranlsh_entity_records_total[5m]) == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker judges records by a past of their entities that is out of date.
 
       - alert: RanlshLearningBehind
         expr: >-
@@ -117,14 +157,14 @@ groups:
           summary: A partition cannot be restored, and gets no predictions.
 
       - alert: RanlshCheckpointStale
-        # An idle partition has nothing to save, so records must have come since its checkpoint.
+        # An idle model has nothing to save, so examples must have come since its checkpoint.
         expr: >-
           time() - ranlsh_checkpoint_timestamp_seconds > 900
           and ranlsh_unsaved_records > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A partition has gone 15 minutes without a checkpoint.
+          summary: The model has gone 15 minutes without a checkpoint.
 
       - alert: RanlshRejectionsHigh
         expr: >-

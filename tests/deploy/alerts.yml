@@ -214,3 +214,55 @@ tests:
         eval_time: 1m
         exp_samples:
           - {labels: '{alertname="RanlshHalted", job="ranlsh"}', value: 1}
+
+  - name: default labels are held back, which is why the watermark stands still
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_join_defaults_held{job="ranlsh", partition="0"}', values: 0x9 1x30}
+      - {series: 'ranlsh_join_watermark_timestamp_seconds{job="ranlsh", partition="0"}', values: 0+60x9 600x30}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 12m}
+      - <<: *quiet
+        eval_time: 35m
+        exp_samples: [{labels: '{alertname="RanlshDefaultsHeld", job="ranlsh"}', value: 1}]
+
+  - name: a few labels match nothing, and then most
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_label_events_total{job="ranlsh", event="joined"}', values: 0+90x30 2700+10x30}
+      - {series: 'ranlsh_label_events_total{job="ranlsh", event="unmatched"}', values: 0+10x30 300+90x30}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 30m}
+      - <<: *quiet
+        eval_time: 50m
+        exp_samples: [{labels: '{alertname="RanlshLabelsUnmatched", job="ranlsh"}', value: 1}]
+
+  - name: most labels have no id by nature, then some cannot be read, and then none has an id
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_label_records_total{job="ranlsh"}', values: 0+100x100}
+      - {series: 'ranlsh_label_events_total{job="ranlsh", event="no_id"}', values: 0+80x60 4800+100x39}
+      - {series: 'ranlsh_label_events_total{job="ranlsh", event="unreadable"}', values: 0+1x30 30+20x29 610x39}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 30m}
+      - <<: *quiet
+        eval_time: 50m
+        exp_samples: &unreadable [{labels: '{alertname="RanlshLabelsUnreadable", job="ranlsh"}', value: 1}]
+      - {<<: *quiet, eval_time: 95m, exp_samples: *unreadable}
+
+  - name: entities are idle after a backlog, then fall behind, and then are not folded at all
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_entity_freshness_seconds{job="ranlsh"}', values: 600x40 0.2x20}
+      - {series: 'ranlsh_entity_records_total{job="ranlsh"}', values: 0x20 0+900x19 17100x20}
+      - {series: 'ranlsh_entity_lag_records{job="ranlsh"}', values: 0x20 500x40}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 20m}
+      - <<: *quiet
+        eval_time: 35m
+        exp_samples: &stale [{labels: '{alertname="RanlshEntitiesStale", job="ranlsh"}', value: 1}]
+      - {<<: *quiet, eval_time: 58m, exp_samples: *stale}

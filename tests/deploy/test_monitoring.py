@@ -30,7 +30,7 @@ def worker(broker, tmp_path_factory):
         closing(Application(broker, tmp_path_factory.mktemp("worker"))) as app,
         app.under_load(500),
     ):
-        worker = app.start().await_ready()
+        worker = app.start("--entity", "@key", "--max-entities", 1000).await_ready()
         worker.await_metric("ranlsh_checkpoints_total", 3)
         worker.await_metric("ranlsh_scored_predictions_total", 100)
         yield worker
@@ -93,14 +93,7 @@ def await_data(query, panels):
 
 def test_every_panel_has_data(program, worker, tmp_path):
     with prometheus(program("prometheus"), address_of(worker), tmp_path) as query:
-        await_data(query, [panel for panel in PANELS if "Shared" not in panel["title"]])
-
-
-def test_every_panel_has_data_from_a_shared_model(program, app, tmp_path):
-    with app.under_load(300):
-        worker = app.start("--shared", "--state-dir", app.state_dir).await_ready()
-        with prometheus(program("prometheus"), address_of(worker), tmp_path) as query:
-            await_data(query, PANELS)
+        await_data(query, PANELS)
 
 
 def test_the_dashboard_leads_with_precision_and_recall_and_broken_fields_raise_alerts(

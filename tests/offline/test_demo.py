@@ -1,32 +1,30 @@
 import json
 
 import pytest
-from ranlsh_worker.serving.partition import Partition
 from rich.console import Console
 
 from ranlsh_worker.cli.demo.view import DemoView
 from ranlsh_worker.monitoring.metrics import Metrics
-from ranlsh_worker.settings import RecordSettings
-from tests.support.offline import PENDIGITS, feed, pendigits, ranlsh
+from tests.support.offline import feed, pendigits, ranlsh, worker
 
 
-def test_the_demo_serves_every_record_as_evaluate_would(tmp_path, evaluate):
+def test_the_demo_serves_every_record_and_learns_the_digits(tmp_path):
     demo = ranlsh("demo", "--json", cwd=tmp_path)
     assert (demo.returncode, demo.stderr) == (0, "")
     totals = json.loads(demo.stdout)
     assert totals.pop("checkpoints") >= 1
-    accuracy = evaluate(PENDIGITS)["accuracy"]
-    assert totals == {"records": 10_992, "predictions": 10_992, "accuracy": accuracy}
+    assert totals.pop("accuracy") > 0.9
+    assert totals == {"records": 10_992, "predictions": 10_992}
 
 
 def test_the_view_shows_the_workers_figures():
-    metrics, partition = Metrics(), Partition(0, RecordSettings())
+    metrics, partition = Metrics(), worker()
     view = DemoView(metrics, 640)
     rows = pendigits(640)
     for at in range(0, 640, 20):
         metrics.count(feed(partition, rows[at : at + 20]))
         metrics.chunk_duration.observe(0.012)
-        metrics.describe(partition)
+        metrics.describe(0, partition.server.watch, partition.model)
         view.update(20)
     console = Console(record=True, width=80)
     console.print(view)

@@ -7,13 +7,16 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from ranlsh_worker.cli.commands.status import in_lines
+from ranlsh_worker.join.output import JoinOutput
+from ranlsh_worker.join.pending import PendingRecords
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.monitoring.status import figures
 from ranlsh_worker.monitoring.status.period import Period, total
 from ranlsh_worker.monitoring.status.reports import KEPT, PeriodReport, expired, report_board
-from ranlsh_worker.serving.checks import Checks, stated_numbers
+from ranlsh_worker.serving.checks import Checks, stated_numbers, to_bytes
 from ranlsh_worker.serving.outcome import Outcome
+from ranlsh_worker.settings import RecordSettings
 from tests.support.embedded import EmbeddedApplication
 from tests.support.offline import payments
 
@@ -59,6 +62,24 @@ def test_average_precision_is_that_of_scikit_learn_with_weights_and_over_periods
     precision = np.average(is_fraud[flagged], weights=weights[flagged])
     assert quality["precision"] == pytest.approx(precision)
     assert quality["recall"] == pytest.approx(flagged[is_fraud].mean())
+
+
+def test_default_labels_that_are_sampled_out_still_count_and_the_kept_ones_count_once():
+    rows, nothing = range(100), [b"{}"] * 100
+    stated = to_bytes(stated_numbers(rows, np.ones(100), None))
+    classes = ["fraud"] * 10 + ["fine"] * 90
+    records = PendingRecords(
+        *(0, "json", [None] * 100, [0] * 100, nothing, nothing, nothing),
+        *(classes, stated, [None] * 100, [0] * 100),
+    )
+    output, metrics = JoinOutput(RecordSettings()), Metrics()
+    output.add(records, rows, b'"fine"', "default", weights=[1] * 10 + [30] * 3 + [0] * 87)
+    joined = output.take(0)
+    metrics.count(joined.outcome)
+    assert len(joined.examples) == 13
+    assert figures.quality(metrics.take_period(), None)["value"] == 0.9
+    counted = metrics.registry.get_sample_value
+    assert counted("ranlsh_scored_predictions_total", {"result": "correct"}) == 90
 
 
 def test_records_served_before_the_model_was_ready_are_not_counted_as_wrong():
@@ -127,7 +148,11 @@ def test_labels_that_match_nothing_and_junk_are_named_with_the_next_step(orders)
     orders.send({"id": n, "amount": n} for n in range(100))
     orders.send(["junk"] * 30)
     orders.send(({"id": f"order-{n}", "label": "fine"} for n in range(40)), "verdicts")
-    status = orders.status(lambda status: status["recent"]["unmatched"] == 40)
+    orders.send(["junk"] * 5, "verdicts")
+    status = orders.status(
+        lambda s: (s["recent"]["unmatched"], s["recent"]["unreadable"]) == (40, 5)
+    )
+    assert "5 labels could not be read" in messages(status)
     assert status["state"] == "warning"
     assert "40 matched no record" in messages(status)
     assert "30 records were rejected" in messages(status)

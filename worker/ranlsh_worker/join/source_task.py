@@ -80,6 +80,8 @@ class RouteProcessor(SourceProcessor):
         batch, rejections = self._intake.reader.read(chunk)
         outcome = Outcome(rejections=[each for each in rejections if each.reason != "no_id"])
         outcome.label_events["no_id"] += len(rejections) - len(outcome.rejections)
+        unreadable = [each for each in outcome.rejections if each.reason != "tombstone"]
+        outcome.label_events["unreadable"] += len(unreadable)
         self._out.address(chunk, outcome, outbox)
         timed = self._intake.add_times(chunk, batch, now := self._context.clock.now())
         labels = self._intake.pending_labels(
@@ -88,7 +90,6 @@ class RouteProcessor(SourceProcessor):
         self._send([labels], batch.times, outbox)
         self._context.metrics.learning.labels_read.inc(len(chunk.values))
 
-        unreadable = [each for each in outcome.rejections if each.reason != "tombstone"]
         self._usable += len(batch)
         self._unreadable += len(unreadable)
         self._clock.labels = self._usable, self._unreadable

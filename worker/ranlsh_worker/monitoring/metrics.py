@@ -26,7 +26,7 @@ from ranlsh_worker.serving.profile import FieldWatch
 STAGES = ("decode", "model", "encode", "publish", "commit", "checkpoint")
 LABEL_EVENTS = (
     *("joined", "early", "unmatched", "no_id", "second_label", "corrected", "outdated"),
-    *("too_late", "repeated_id", "expired", "sampled_out"),
+    *("too_late", "repeated_id", "expired", "sampled_out", "unreadable"),
 )
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2.5, 5, 10, 30)
 

@@ -14,6 +14,7 @@ Status = Mapping[str, Any]
 _MOST_LAG = 1000
 _MOST_LAG_SECONDS = 60
 _MOST_LEARNING_LAG = 10_000
+_MOST_ENTITY_SECONDS = 30
 _MOST_REJECTED = 0.05
 _FEWEST_TO_JUDGE = 20
 _FEWEST_LABELS = 300
@@ -66,6 +67,9 @@ def _of_workers(
     if restoring := sum(task.state == "restoring" for task in tasks):
         message = f"The workers are restoring {restoring} of the {len(logs)} partitions."
         yield Problem("warning", message, "If it takes minutes, read the workers' logs.")
+    if (delay := max(worker.entity_delay for worker in workers)) > _MOST_ENTITY_SECONDS:
+        step = "Every worker folds every record, so it takes a faster CPU or fewer kinds."
+        yield Problem("warning", f"The entities' past is {delay:,} seconds behind.", step)
     if any(worker.is_rebuilding for worker in workers):
         step = "The former model serves until that is done."
         yield Problem("note", "The model is being rebuilt, as after a forget or an import.", step)
@@ -93,8 +97,14 @@ def _of_traffic(status: Status, workers: Sequence[WorkerReport]) -> Iterator[Pro
             f"Of {unmatched + recent['matched']:,} late labels, {unmatched:,} matched no record.",
             "Check that labels carry their records' ids, and come within --label-wait.",
         )
+    if (unreadable := recent["unreadable"]) >= max(3, _MOST_REJECTED * recent["matched"]):
+        yield Problem(
+            "warning",
+            f"{unreadable:,} labels could not be read lately.",
+            f"Their headers on {name}.rejected say why. See the options that begin with --labels-.",
+        )
     reasons = {reason: n for reason, n in recent["rejected"].items() if reason != "tombstone"}
-    rejected = sum(reasons.values())
+    rejected = sum(reasons.values()) - unreadable
     if rejected >= max(_FEWEST_TO_JUDGE, _MOST_REJECTED * recent["records"]):
         yield Problem(
             "warning",

@@ -95,6 +95,7 @@ class Reporter:
     def _standing(self, now: float) -> WorkerReport:
         context = self._context
         settings, replica, learning = context.settings, context.replica, context.metrics.learning
+        follower = context.entities.follower if context.entities else None
         return WorkerReport(
             started=self._started,
             time=now,
@@ -102,12 +103,12 @@ class Reporter:
             inputs=settings.inputs,
             partitions=dict(context.ends.partitions),
             positive=settings.records.positive,
-            asks=settings.has_requests,
             tasks=self._tasks(),
             model_version=replica.model.version,
             classes=len(replica.model.classes),
             learning_lag=replica.lag,
             is_rebuilding=replica.is_rebuilding,
+            entity_delay=int(follower.delay) if follower and follower.lag else 0,
             waiting=learning.waiting,
             holds_defaults=learning.holds_defaults,
             fields=context.metrics.fields.summary(),

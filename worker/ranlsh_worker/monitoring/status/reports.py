@@ -42,12 +42,13 @@ class WorkerReport(msgspec.Struct, tag="worker", kw_only=True):
     partitions: dict[str, int]
     """Of the topics that the application's tasks read."""
     positive: str | None
-    asks: bool
     tasks: list[TaskReport]
     model_version: int
     classes: int
     learning_lag: int
     is_rebuilding: bool
+    entity_delay: int
+    """By how much its tables of entities are behind their log."""
     waiting: int
     holds_defaults: bool
     fields: FieldsSummary

@@ -70,6 +70,7 @@ class Standing:
                 "labels": int(recent["labelled_records"]),
                 "matched": int(sum(events.get(event, 0) for event in _MATCHED)),
                 "unmatched": int(events.get("unmatched", 0)),
+                "unreadable": int(events.get("unreadable", 0)),
                 "rejected": {k: int(n) for k, n in recent.by_label("rejected_records").items()},
             },
             "selection_ratio": figures.selection_ratio(labelled),
