@@ -142,7 +142,8 @@ def test_the_metrics_pass_promtool(program, worker):
 def test_the_alerts_and_the_manual_name_the_workers_metrics(worker):
     served = set(re.findall(r"^# TYPE (ranlsh_\w+)", worker.get("/metrics"), re.MULTILINE))
     assert set(re.findall(r"(?<![:\w])ranlsh_\w+", ALERTS.read_text())) <= served
-    assert set(re.findall(r"ranlsh_\w+", (ROOT / "docs/monitoring.md").read_text())) == served
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("monitoring", "entities"))
+    assert set(re.findall(r"ranlsh_(?!http_|worker)\w+", manual)) == served
 
 
 @pytest.mark.slow

@@ -4,16 +4,19 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from confluent_kafka import KafkaException
 from sklearn.metrics import average_precision_score
 
 from ranlsh_worker.cli.commands.status import in_lines
 from ranlsh_worker.join.output import JoinOutput
 from ranlsh_worker.join.pending import PendingRecords
+from ranlsh_worker.kafka.client.embedded import embedded_cluster
 from ranlsh_worker.kafka.client.offsets import Log, held_offsets
 from ranlsh_worker.monitoring.metrics import Metrics
 from ranlsh_worker.monitoring.status import figures
 from ranlsh_worker.monitoring.status.period import Period, total
 from ranlsh_worker.monitoring.status.reports import KEPT, PeriodReport, expired, report_board
+from ranlsh_worker.monitoring.status.summary import StatusReader
 from ranlsh_worker.serving.checks import Checks, stated_numbers, to_bytes
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.settings import RecordSettings
@@ -180,3 +183,11 @@ def test_an_idle_worker_reports_once_a_minute_and_a_silent_one_counts_as_gone(or
     orders.clock.ahead += 90
     assert orders.status()["workers"] == 0
     worker.stop()
+
+
+def test_a_reader_gives_up_when_the_broker_has_gone():
+    with embedded_cluster() as cluster:
+        reader = StatusReader(cluster, "orders", seconds=2)
+        cluster.producer().list_topics("orders.state", 30)
+    with closing(reader), pytest.raises(KafkaException):
+        reader.read()

@@ -90,25 +90,27 @@ def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> 
             periods = _merged(periods, length)
         on_progress(chunk.offsets[-1])
     rows = [{"time": as_time(at), **periods[at].figures(positive)} for at in sorted(periods)]
-    return Timeline(length, rows, commands, [_facts(past, each) for each in detector.stretches])
+    return Timeline(
+        length, rows, commands, [stretch_facts(past, each) for each in detector.stretches]
+    )
 
 
-def _facts(past: Past, stretch: SuspectStretch) -> dict[str, Any]:
+def stretch_facts(past: Past, stretch: SuspectStretch) -> dict[str, Any]:
     start, stop, is_settled = stretch
     # Its ends are known only to within a few examples, so its middle decides.
     middle = (start + (past.held.stop if stop is None else stop)) // 2
     is_gone = any(e.start <= middle < e.stop and e.of_id is None for e in forgets(past.in_force))
     return {
         "offsets": stretch.offsets,
-        "since": _time_of(past, start),
-        "until": None if stop is None else _time_of(past, stop),
+        "since": time_of(past, start),
+        "until": None if stop is None else time_of(past, stop),
         "settled": is_settled,
         "forgotten": is_gone,
         "command": None if is_gone else stretch.forget_command(past.worker.name),
     }
 
 
-def _time_of(past: Past, offset: int) -> str:
+def time_of(past: Past, offset: int) -> str:
     [chunk] = past.models.read(range(offset, offset + 1))
     return as_time(next(iter(chunk.timestamps)) / 1000)
 

@@ -18,6 +18,7 @@ from ranlsh import MODELS, warm_up
 from ranlsh_worker import logs
 from ranlsh_worker.cli.demo.jobs import INPUT, RECORDS, SOUGHT, Job, digits, sevens
 from ranlsh_worker.cli.demo.view import DemoView, JoinView
+from ranlsh_worker.cli.demo.web import run_web_demo
 from ranlsh_worker.cli.options.declare import option
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.client.cluster import Cluster
@@ -39,13 +40,25 @@ _PATIENCE_SECONDS = 60
     is_flag=True,
     help="Find the sevens on four partitions. Only they are labelled: late, and on another topic.",
 )
+@click.option(
+    "--web",
+    is_flag=True,
+    help="Sort support tickets instead, and serve the page on which to watch, label and ask why.",
+)
+@option(
+    "--port", type=click.IntRange(0, 65535), default=8080, help="For --web. 0 takes a free one."
+)
 @option("--json", "as_json", is_flag=True, help="Show no progress, and print only the totals.")
-def demo(model: str, labels: bool, as_json: bool) -> None:
+def demo(model: str, labels: bool, web: bool, port: int, as_json: bool) -> None:
     """Watch the worker learn 10,992 handwritten digits. Needs no Kafka, Docker or Java."""
+    if web and (labels or as_json):
+        raise click.UsageError("--web has a job of its own. Leave out --labels and --json.")
     logs.configure("text", "warning")
     console = Console(quiet=as_json)
     with console.status("Starting. The very first start also compiles the learner."):
         warm_up(model)
+    if web:
+        return run_web_demo(model, port)
     metrics = Metrics(SOUGHT if labels else None)
     view = (JoinView if labels else DemoView)(metrics, RECORDS)
     # Waits end by the clock, so at full speed all would be served before anything is learned.

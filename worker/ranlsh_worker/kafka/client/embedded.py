@@ -17,6 +17,7 @@ def embedded_cluster() -> Iterator[Cluster]:
     host = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     try:
         (broker,) = host.list_topics(timeout=REQUEST_SECONDS).brokers.values()
-        yield Cluster(f"{broker.host}:{broker.port}", {"allow.auto.create.topics": "true"})
+        properties = {"allow.auto.create.topics": "true"}
+        yield Cluster(f"{broker.host}:{broker.port}", properties, has_time_index=False)
     finally:
         host.close()

@@ -64,9 +64,13 @@ def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dic
 
 
 def offset_since(cluster: Cluster, group: str, log: Log, time: int, end: int) -> int:
-    """Of the first record written at that time or later, or else `end`."""
+    """Of the first record written at that time or later, or else `end`.
+
+    A broker that cannot tell gives the first of all.
+    """
+    since = max(time, 0) if cluster.has_time_index else OFFSET_BEGINNING
     with closing(cluster.consumer(group)) as consumer:
-        found = offsets_at(consumer, [log], max(time, 0))[log]
+        found = offsets_at(consumer, [log], since)[log]
     return end if found < 0 else min(found, end)
 
 
