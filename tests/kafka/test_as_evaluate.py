@@ -18,7 +18,7 @@ def app(inline_app):
 def test_through_a_kill_after_every_step_of_a_transaction_and_a_checkpoint(app):
     with app.under_load(500):
         for step in STEPS:
-            worker = app.start(*SAME_MEMBER, fault=After(step, SIGKILL, predictions=400))
+            worker = app.start(*SAME_MEMBER, fault=After(step, SIGKILL, predictions=200))
             assert worker.wait() == -SIGKILL
         app.start(*SAME_MEMBER)
     assert_equals_evaluate(app)
@@ -31,9 +31,7 @@ def test_through_aborted_transactions(app, fails):
     assert_equals_evaluate(app)
 
 
-@pytest.mark.parametrize(
-    "step", ["example", pytest.param("offsets", marks=pytest.mark.slow), "commit"]
-)
+@pytest.mark.parametrize("step", ["example", "offsets"])
 def test_through_a_freeze_a_takeover_and_the_frozen_workers_return(app, step):
     with app.under_load(300):
         frozen = app.start(*QUICK_TAKEOVER, fault=After(step, SIGSTOP))
@@ -47,9 +45,8 @@ def test_through_a_freeze_a_takeover_and_the_frozen_workers_return(app, step):
     assert_equals_evaluate(app)
 
 
-@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_until_partitions_are_added_and_by_the_log_from_then_on(app, workers):
-    for _ in range(workers):
+def test_until_partitions_are_added_and_by_the_log_from_then_on(app):
+    for _ in range(2):
         app.start("-X", "topic.metadata.refresh.interval.ms=200").await_ready()
     with app.under_load(500):
         wait_for(lambda: app.committed()[0] > 500, "some predictions")

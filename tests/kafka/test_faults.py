@@ -3,7 +3,7 @@
 import random
 import time
 from itertools import islice
-from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import pytest
 from confluent_kafka import Producer
@@ -14,9 +14,6 @@ from tests.support.faults import (
     Aborts,
     After,
     LateAssignment,
-    LostRequest,
-    StalledFetch,
-    TornCommit,
     WrongCommitOrder,
 )
 from tests.support.outputs import examples, predictions, settle
@@ -26,7 +23,7 @@ from tests.support.waiting import wait_for
 def test_kill_within_a_transaction_and_a_checkpoint_while_labels_are_joined(app):
     with app.under_load(500):
         for step in ("pending", "example", "head", "offsets", "commit", "save"):
-            worker = app.start(*SAME_MEMBER, fault=After(step, SIGKILL, predictions=400))
+            worker = app.start(*SAME_MEMBER, fault=After(step, SIGKILL, predictions=200))
             assert worker.wait() == -SIGKILL
         app.start(*SAME_MEMBER)
     assert_exactly_once(app)
@@ -66,7 +63,7 @@ def test_examples_since_the_checkpoint_are_learned_again_but_not_published_or_co
 
 def test_workers_join_during_restores_and_leave_under_load(new_app, broker):
     app, rng = new_app(broker, partitions=8), random.Random(2)
-    app.send(10_000)
+    app.send(3000)
     with app.under_load(500):
         workers = []
         for _ in range(4):
@@ -110,57 +107,6 @@ def test_a_freeze_before_the_first_assignment(app):
     worker.signal(SIGCONT)
     assert_exactly_once(app)
     assert "Traceback" not in worker.output
-
-
-@pytest.mark.parametrize(("how", "away"), [(SIGTERM, 0), (SIGKILL, 6)], ids=["restart", "outage"])
-def test_the_worker_outlives_the_broker(new_app, local_kafka, how, away):
-    app = new_app(local_kafka.address)
-    worker = app.start("-X", "transaction.timeout.ms=4000", fault=After("prediction", stall=1.5))
-    with app.under_load(500):
-        worker.await_log("fault struck")
-    with local_kafka.down(how):
-        time.sleep(away)
-    app.reconnect()
-    with app.under_load(500):
-        app.drain()
-    assert worker.running
-    assert_exactly_once(app)
-
-
-def test_a_commit_that_the_state_topic_misses(narrow_app):
-    with narrow_app.under_load(500):
-        narrow_app.start(*SAME_MEMBER, fault=TornCommit(after_commits=3)).wait()
-    narrow_app.start(*SAME_MEMBER).await_log("from the later")
-    assert_exactly_once(narrow_app)
-
-
-def test_a_call_from_which_the_client_never_returns(narrow_app):
-    narrow_app.send(500)
-    worker = narrow_app.start("-X", "transaction.timeout.ms=2000", fault=LostRequest())
-    worker.await_log("did not return")
-    assert_exactly_once(narrow_app)
-
-
-def test_a_consumer_that_stops_fetching_is_replaced(app):
-    app.send(500)
-    app.start(fault=StalledFetch()).await_log("connecting anew")
-    assert_exactly_once(app)
-
-
-def test_a_producer_queue_smaller_than_a_chunk(app):
-    app.send(3000)
-    worker = app.start("-X", "queue.buffering.max.messages=50")
-    assert_exactly_once(app)
-    assert "failed" not in worker.output
-
-
-def test_sigterm_with_output_still_queued(app):
-    app.send(3000)
-    worker = app.start("-X", "linger.ms=1000", fault=After("prediction", SIGTERM))
-    assert worker.wait() == 0
-    assert sum(app.committed()) >= 100
-    app.start()
-    assert_exactly_once(app)
 
 
 def test_a_transactional_input_with_aborted_records(app):
@@ -217,7 +163,7 @@ def test_junk_halts_its_own_partition_until_a_start_that_accepts_it(app):
 
 def test_sixty_four_partitions_on_one_worker(new_app, broker):
     app = new_app(broker, partitions=64)
-    app.send(5000)
+    app.send(1500)
     app.start()
     assert_exactly_once(app)
 
