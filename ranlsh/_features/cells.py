@@ -20,6 +20,8 @@ from ranlsh._features.survey import Doubles
 from ranlsh._features.table import Table
 from ranlsh._features.values import (
     CONTAINERS,
+    MAX_FEATURES,
+    MAX_NAME,
     Record,
     RecordError,
     Value,
@@ -32,6 +34,8 @@ from ranlsh._features.values import (
 
 _UNUSUAL = (LookupError, TypeError, ValueError, OverflowError, struct.error)
 _NOTHING = (math.nan, "")
+_WORTH_COLUMNS = 8
+"""Fewer records are read more quickly one by one."""
 
 
 class Cells(NamedTuple):
@@ -68,10 +72,19 @@ class Reader:
         numbers = np.full((len(records), len(self._slots.numbers)), np.nan)
         cells = Cells(numbers, [""] * (len(records) * len(self._slots.texts)), [], {})
         columns, odd = self._columns_of(records)
-        for name, column in columns:
-            odd.update(self._read_column(name, column, cells))
+        others = [
+            (row, name, column[row])
+            for name, column in columns
+            for row in self._read_column(name, column, cells)
+        ]
+        if others:
+            is_wide = isinstance(records, Table) and len(records.columns) > MAX_FEATURES
+            odd.update(row for row, *cell in others if is_wide or not _is_simple(*cell))
+            simple = (each for each in others if each[0] not in odd)
+            cells.others.extend((r, name, plain(v)) for r, name, v in simple)  # type: ignore[misc]
         for row in sorted(odd):
             self._read_record(row, records[row], cells)
+        cells.others.sort()
         return cells
 
     def _read_at_once(self, records: Sequence[Record]) -> Cells:
@@ -94,6 +107,8 @@ class Reader:
         """Names with their columns, and the rows that those do not hold."""
         if isinstance(records, Table):
             return records.columns.items(), set()
+        if self._row_type is dict and (names := _shared_names(records)):
+            return zip(names, _columns(records, names), strict=True), set()
         rows: list[Sequence[Any]] = [self._blank] * len(records)
         odd = set(range(len(records)))
         for row, record in enumerate(records):
@@ -138,7 +153,7 @@ class Reader:
             cells.errors[row] = error
             return
         numbers, texts, count = self._slots.numbers, self._slots.texts, len(cells.numbers)
-        line, others = cells.numbers[row], []
+        line = cells.numbers[row]
         for name, value in fields.items():
             if type(value) is float and name in numbers and name not in texts:
                 line[numbers[name]] = value
@@ -148,8 +163,7 @@ class Reader:
                 if name in texts:
                     cells.texts[texts[name] * count + row] = route[1]
             else:
-                others.append((row, name, value))
-        cells.others.extend(sorted(others))
+                cells.others.append((row, name, value))
 
     def _route_cell(self, name: str, cell: Any) -> tuple[float, str] | None:
         if isinstance(cell, CONTAINERS):
@@ -166,6 +180,24 @@ class Reader:
         if name in slots.texts and number is None:
             return math.nan, shorten(as_text(value).strip())
         return _NOTHING if name in self._schema.ignored else None
+
+
+def _shared_names(records: Sequence[Any]) -> list[str]:
+    """All names, if the records are flat dicts that each have a good part of them."""
+    if set(map(type, records)) != {dict} or len(records) < _WORTH_COLUMNS:
+        return []
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    is_dense = len(names) <= min(2 * sum(map(len, records)) / len(records), MAX_FEATURES)
+    is_flat = all(map(_is_simple, records[0], records[0].values()))
+    return names if is_dense and is_flat and set(map(type, names)) == {str} else []
+
+
+def _columns(records: Sequence[Any], names: list[str]) -> Iterable[Sequence[Any]]:
+    return zip(*(map(record.get, names) for record in records), strict=True)
+
+
+def _is_simple(name: Any, cell: Any) -> bool:
+    return type(name) is str and len(name) <= MAX_NAME and not isinstance(cell, CONTAINERS)
 
 
 def _pack_rows(numbers_of: Callable[[Any], tuple[Any, ...]], records: Sequence[Record]) -> Doubles:

@@ -189,6 +189,23 @@ def test_zero_and_false_both_get_their_probability():
     assert prediction.probabilities[0] == prediction.confidence
 
 
+def test_records_with_gaps_and_new_fields_are_alike_together_and_one_by_one():
+    random = np.random.default_rng(0)
+    odd = [None, "n/a", "7", "word", True, 2**60, {"deep": 1}, ["tag"], float("nan")]
+
+    def record(number):
+        names = [f"f{n}" for n in range(6 + number // 200) if random.random() < 0.8]
+        is_odd = dict(zip(names, random.random(len(names)) < 0.03, strict=True))
+        return {n: odd[random.integers(9)] if is_odd[n] else random.normal() for n in names}
+
+    records, labels = [record(n) for n in range(1200)], random.integers(2, size=1200).tolist()
+    together, apart = Model(), Model()
+    for size, model in ((100, together), (1, apart)):
+        for at in range(0, 1200, size):
+            model.predict_learn(records[at : at + size], labels[at : at + size], strict=False)
+    assert together.to_bytes() == apart.to_bytes()
+
+
 def test_a_field_may_vanish():
     records, labels = shop(2000)
     for record in records[1000:]:
