@@ -19,15 +19,16 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 LEARNED = 10_000
-ENTITIES = ["customer", "terminal"]
 
 
-def features(record: dict[str, Any]) -> dict[str, Any]:
-    return {"amount": float(record["amount"]), **{name: record[name] for name in ENTITIES}}
+def features(record: dict[str, Any]) -> dict[str, float]:
+    """The entities go by their numbers. As categories, they make it far slower to train."""
+    numbers = {name: int(record[name][1:]) for name in ("customer", "terminal")}
+    return {"amount": float(record["amount"]), "hour": int(record["time"][11:13]), **numbers}
 
 
 def main(data: Path, port: int) -> None:
-    model = forest.ARFClassifier(nominal_attributes=ENTITIES, seed=0)
+    model = forest.ARFClassifier(seed=0)
     with gzip.open(data / "cards.csv.gz", "rt") as file:
         for row in islice(csv.DictReader(file), LEARNED):
             model.learn_one(features(row), int(row["label"]))

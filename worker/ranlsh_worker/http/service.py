@@ -3,13 +3,12 @@
 import asyncio
 import logging
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from confluent_kafka import KafkaException
@@ -18,6 +17,7 @@ from starlette.exceptions import HTTPException
 from ranlsh import Label, Model, RecordError, class_name
 from ranlsh_worker.http.bodies import MAX_ITEMS, unavailable, unusable
 from ranlsh_worker.http.enrolment import await_settings, enrolled
+from ranlsh_worker.http.gathering import Gatherer, Job
 from ranlsh_worker.http.live import LiveModel
 from ranlsh_worker.http.messages import Posted
 from ranlsh_worker.http.own_past import OwnPast, Unread
@@ -34,8 +34,6 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _FOLLOW_SECONDS, _CATCH_UP_SECONDS, _SETTINGS_SECONDS = 0.1, 0.02, 0.5
-_GATHER_SECONDS = 0.005
-"""Requests gather while Kafka takes the ones before them, but no longer than this."""
 _MOST_WAITING = 20 * MAX_ITEMS
 _AWAY = "Kafka is not taking records. Send the request again, with the same ids"
 
@@ -43,15 +41,6 @@ _AWAY = "Kafka is not taking records. Send the request again, with the same ids"
 class PostedLabel(msgspec.Struct):
     id: Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)] | int | float
     label: str | int | float | bool
-
-
-class _Job(NamedTuple):
-    records: Sequence[bytes]
-    answers: asyncio.Future[list[Fields]]
-
-    def fail(self, error: Exception) -> None:
-        if not self.answers.done():
-            self.answers.set_exception(error)
 
 
 class Service:
@@ -65,9 +54,7 @@ class Service:
         cluster.while_unknown(self._recorder.connect)
         self._stored.follow()
         self.recorded = {"record": 0, "label": 0}
-        self._jobs: deque[_Job] = deque()
-        self._waiting = 0
-        self._has_jobs, self._lock = asyncio.Event(), asyncio.Lock()
+        self._gatherer, self._lock = Gatherer(), asyncio.Lock()
 
     @property
     def settings(self) -> WorkerSettings:
@@ -89,12 +76,9 @@ class Service:
         if not record:
             posted = await self._checked(lambda: self.live.score(records, False), len(records))
             return [each.answer or {} for each in posted]
-        if not self.is_ready or self._waiting > _MOST_WAITING:
+        if not self.is_ready or self._gatherer.records > _MOST_WAITING:
             raise unavailable("too many records wait" if self.is_ready else _AWAY)
-        self._jobs.append(job := _Job(records, asyncio.get_running_loop().create_future()))
-        self._waiting += len(records)
-        self._has_jobs.set()
-        return await job.answers
+        return await self._gatherer.add(records)
 
     async def what_if(self, features: Sequence[Fields], reasons: int = 8) -> list[Fields]:
         """For features as they were served, their past among them. It leaves no trace."""
@@ -153,20 +137,12 @@ class Service:
             raise unusable(reason, row, count) from None
 
     async def _answer(self) -> None:
-        while await self._has_jobs.wait():
-            most, jobs, count = self.settings.records.max_chunk or MAX_ITEMS, [], 0
-            while self._jobs and count < most:
-                jobs.append(self._jobs.popleft())
-                count += len(jobs[-1].records)
-            self._waiting -= count
-            if not self._jobs:
-                self._has_jobs.clear()
-            if delivery := await self._answer_together(jobs):
-                await asyncio.wait([delivery], timeout=0 if self._jobs else _GATHER_SECONDS)
-            else:
-                await asyncio.sleep(0)
+        while True:
+            jobs = await self._gatherer.take(self.settings.records.max_chunk or MAX_ITEMS)
+            await self._answer_together(jobs)
+            await asyncio.sleep(0)
 
-    async def _answer_together(self, jobs: list[_Job]) -> asyncio.Future[Any] | None:
+    async def _answer_together(self, jobs: list[Job]) -> None:
         """A request with a record that cannot be used fails whole, and the others go on."""
         records = list(chain.from_iterable(job.records for job in jobs))
         try:
@@ -176,23 +152,26 @@ class Service:
             for row, reason in sorted(refused.reasons.items()):
                 at = bisect_right(starts, row) - 1
                 jobs[at].fail(unusable(reason, row - starts[at], len(jobs[at].records)))
-            others = [job for job in jobs if not job.answers.done()]
-            return await self._answer_together(others) if others else None
+            if others := [job for job in jobs if not job.answers.done()]:
+                return await self._answer_together(others)
+            return self._gatherer.answered(jobs)
         except Exception as error:  # a bug, which must not stop the server or fail other requests
+            if len(jobs) == 1:
+                return jobs[0].fail(error)
             for job in jobs:
-                job.fail(error) if len(jobs) == 1 else await self._answer_together([job])
+                await self._answer_together([job])
             return None
         delivery = self._recorder.send(posted)
         delivery.add_done_callback(lambda _: self._reply(jobs, posted, delivery.result()))
         if past and unread:
             delivery.add_done_callback(lambda _: past.settle(unread, delivery.result()))
-        return delivery
 
     def _score(self, records: list[bytes]) -> tuple[list[Posted], OwnPast | None, Unread | None]:
         posted, past = self.live.score(records, True), self.live.past
         return posted, past, past and past.expect(posted)
 
-    def _reply(self, jobs: list[_Job], posted: list[Posted], places: Places | None) -> None:
+    def _reply(self, jobs: list[Job], posted: list[Posted], places: Places | None) -> None:
+        self._gatherer.answered(jobs)
         if places is None:
             for job in jobs:
                 job.fail(unavailable(_AWAY))
