@@ -23,6 +23,7 @@ import uvloop
 
 from benchmarks import rig
 from benchmarks.datasets import Rows, data_argument, load
+from benchmarks.river_server import LEARNED
 from benchmarks.tables import print_table
 from ranlsh_worker.serde.formats.codecs import JSON
 from tests.support.application import Application
@@ -31,7 +32,6 @@ from tests.support.process import get
 from tests.support.waiting import wait_for
 
 OPTIONS = ("--entity", "customer,terminal", "--time-field", "time", "--positive", 1, "--http")
-LEARNED = 50_000
 RATE = 500
 CONNECTIONS = 64
 LABELS_AT_ONCE = 100
@@ -117,7 +117,7 @@ def await_ready(program: rig.Program, port: int) -> None:
 
 @click.command(help=__doc__)
 @data_argument
-@click.option("--seconds", default=20, show_default=True, help="At the steady rate.")
+@click.option("--seconds", default=15, show_default=True, help="At the steady rate.")
 @click.option("--brokers", help="Use this Kafka, and start none.")
 def main(data: Path, seconds: int, brokers: str | None) -> None:
     ports = {"ranlsh": free_port(), "River": free_port()}

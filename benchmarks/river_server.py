@@ -18,7 +18,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-LEARNED = 10_000
+LEARNED = 50_000
+"""As many as the other server's model."""
 
 
 def features(record: dict[str, Any]) -> dict[str, float]:

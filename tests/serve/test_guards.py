@@ -70,7 +70,7 @@ def test_every_route_but_the_probes_is_guarded(shop):
     for path, operations in (paths | {"/openapi.json": ["get"]}).items():
         for method in operations:
             status = server.request(method, path.format(name=shop.name)).status_code
-            assert (status in (401, 404)) == (path not in ("/healthz", "/readyz")), path
+            assert (status == 401) == (path not in ("/healthz", "/readyz")), path
     assert server.post("/predict", {"amount": 1}, headers=bearer("s3cret-a")).ok
     foreign = bearer("s3cret-a") | {"Origin": "https://shop.example"}
     assert server.post("/predict", {"amount": 1}, headers=foreign).status_code == 403

@@ -79,9 +79,11 @@ class Enricher:
         batch.traces = traces_of(activity)
         heeded = enumerate(counts if self.heeds_labels else ())
         rows = [at for at, counted in heeded if counted and batch.truths[at]]
+        if not rows:
+            return Enriched([activity], tables.observe(activity, earlier))
         own = activity[rows].outcomes([batch.truths[at] for at in rows])
         past = tables.observe(activity, [*earlier, (own, np.add(rows, 1))])
-        return Enriched([activity, own] if own else [activity], past)
+        return Enriched([activity, own], past)
 
     def add(self, batch: Batch, past: Table | None) -> None:
         """From here on they are fields like any other, and go wherever the features go."""

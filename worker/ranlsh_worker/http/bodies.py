@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from ranlsh_worker.serde.formats.codecs import JSON
@@ -18,6 +18,7 @@ MAX_ITEMS = 1000
 """Records or labels in one request."""
 _ANY_HEADER = 32 + zlib.MAX_WBITS
 
+Headers = dict[bytes, bytes]
 Kind = TypeVar("Kind")
 
 
@@ -35,31 +36,33 @@ def unusable(reason: str, row: int = 0, count: int = 1) -> HTTPException:
     return HTTPException(422, text.encode(errors="replace").decode())
 
 
+def headers_of(request: Request) -> Headers:
+    """Starlette's own take ten times as long to look into."""
+    return dict(request.scope["headers"])
+
+
 async def read_body(request: Request) -> bytes:
     """One that states too great a length is refused unread."""
-    parts, size = [], int(request.headers.get("content-length", 0))
-    try:
-        if size <= MAX_BODY_BYTES:
-            size = 0
-            async for part in request.stream():
-                if (size := size + len(part)) > MAX_BODY_BYTES:
-                    break
-                parts.append(part)
-    except ClientDisconnect:
-        raise HTTPException(400, "the body was cut short") from None
-    _check_size(size)
-    return _inflated(b"".join(parts), request.headers.get("content-encoding", "identity"))
+    headers, parts, size, has_more = headers_of(request), [], 0, True
+    _check_size(int(headers.get(b"content-length", 0)))
+    while has_more:
+        message = await request.receive()
+        if message["type"] != "http.request":
+            raise HTTPException(400, "the body was cut short")
+        parts.append(message.get("body", b""))
+        _check_size(size := size + len(parts[-1]))
+        has_more = message.get("more_body", False)
+    encoding = headers.get(b"content-encoding", b"identity")
+    return b"".join(parts) if encoding == b"identity" else _inflated(b"".join(parts), encoding)
 
 
-def _inflated(body: bytes, encoding: str) -> bytes:
-    if encoding == "identity":
-        return body
-    if encoding not in ("gzip", "deflate"):
+def _inflated(body: bytes, encoding: bytes) -> bytes:
+    if encoding not in (b"gzip", b"deflate"):
         raise HTTPException(415, "the Content-Encoding must be gzip or deflate, if there is one")
     try:
         body = zlib.decompressobj(_ANY_HEADER).decompress(body, MAX_BODY_BYTES + 1)
     except zlib.error as error:
-        raise HTTPException(400, f"the body is not {encoding}: {error}") from None
+        raise HTTPException(400, f"the body is not {encoding.decode()}: {error}") from None
     _check_size(len(body))
     return body
 

@@ -5,12 +5,14 @@ import hmac
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from ipaddress import ip_address
 
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+
+from ranlsh_worker.http.bodies import Headers, headers_of
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -37,7 +39,7 @@ class Gate:
             return HTTPException(403, f"off loopback this is served only under {self.variable}")
         if not self.token:
             # A site can make its own name lead to this machine, but cannot change the header.
-            if is_loopback(_without_port(headers.get("host", "localhost"))):
+            if _is_this_machine(headers.get(b"host", b"localhost")):
                 return None
             return HTTPException(403, f"the Host is not this machine. Set {self.variable}")
         if hmac.compare_digest(_credential(headers), self.token.encode()):
@@ -69,11 +71,11 @@ def any_of(*gates: Gate) -> Callable[[Endpoint], Endpoint]:
 
     def guard(endpoint: Endpoint) -> Endpoint:
         async def guarded(request: Request) -> Response:
-            if _is_from_another_site(request.headers):
+            if _is_from_another_site(headers := headers_of(request)):
                 raise HTTPException(403, "the Origin is another site")
-            refusals = [gate.refusal(request.headers) for gate in served]
-            if refusals[0] and all(refusals):
-                raise refusals[0]
+            refusal = served[0].refusal(headers)
+            if refusal and all(gate.refusal(headers) for gate in served[1:]):
+                raise refusal
             return await endpoint(request)
 
         return guarded
@@ -88,25 +90,25 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def _without_port(host: str) -> str:
-    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+@lru_cache(16)
+def _is_this_machine(header: bytes) -> bool:
+    host = header.decode("latin-1")
+    return is_loopback(host[1:].partition("]")[0] if host[:1] == "[" else host.partition(":")[0])
 
 
 def _is_from_another_site(headers: Headers) -> bool:
     """Its links may lead here. A browser names the Origin of every post, and of a script's read."""
-    origin = headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != headers.get("host"):
-        return headers.get("sec-fetch-site") != "same-origin"  # a proxy may change the Host
-    is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    return is_foreign and headers.get("sec-fetch-dest") != "document"
+    origin, site = headers.get(b"origin"), headers.get(b"sec-fetch-site")
+    if origin is not None and origin.partition(b"://")[2] != headers.get(b"host"):
+        return site != b"same-origin"  # a proxy may change the Host
+    return site in (b"cross-site", b"same-site") and headers.get(b"sec-fetch-dest") != b"document"
 
 
 def _credential(headers: Headers) -> bytes:
-    scheme, _, value = headers.get("authorization", "").partition(" ")
-    credential = value.strip().encode("latin-1")
-    if scheme.lower() != "basic":
-        return credential if scheme.lower() == "bearer" else b""
+    scheme, _, value = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() != b"basic":
+        return value.strip() if scheme.lower() == b"bearer" else b""
     try:
-        return b64decode(credential).partition(b":")[2]
+        return b64decode(value).partition(b":")[2]
     except binascii.Error:
         return b""

@@ -1,46 +1,62 @@
 """`/healthz`, `/readyz` and `/metrics` of a server."""
 
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cache
-from time import perf_counter
+from itertools import accumulate
+from math import inf
 
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
     CollectorRegistry,
-    Counter,
-    Histogram,
     ProcessCollector,
-    disable_created_metrics,
     generate_latest,
 )
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ranlsh_worker.http.guards import Gates
 from ranlsh_worker.http.service import Service
 
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, inf)
 
 
 class ServerMetrics(Collector):
     def __init__(self, service: Service) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._service, self.registry = service, CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
-        name, text = "ranlsh_http_requests_total", "Requests answered"
-        self.requests = cache(
-            Counter(name, text, ["route", "status"], registry=self.registry).labels
-        )
-        name, text = "ranlsh_http_request_duration_seconds", "Time from a request to its answer"
-        duration = Histogram(name, text, ["route"], buckets=_SECONDS, registry=self.registry)
-        self.duration = cache(duration.labels)
+        self._answers: dict[tuple[str, int], int] = Counter()
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._buckets: dict[str, list[int]] = defaultdict(lambda: [0] * len(_SECONDS))
+
+    def count(self, route: str, status: int, seconds: float) -> None:
+        """All on the event loop, so it needs none of the client's locks."""
+        self._answers[route, status] += 1
+        self._seconds[route] += seconds
+        self._buckets[route][bisect_left(_SECONDS, seconds)] += 1
 
     def collect(self) -> Iterator[Metric]:
+        text, labels = "Requests answered", ["route", "status"]
+        answers = CounterMetricFamily("ranlsh_http_requests", text, labels=labels)
+        for (route, status), count in self._answers.items():
+            answers.add_metric([route, str(status)], count)
+        name, text = "ranlsh_http_request_duration_seconds", "Time from a request to its answer"
+        durations = HistogramMetricFamily(name, text, labels=["route"])
+        for route, counts in self._buckets.items():
+            buckets = zip(map(floatToGoString, _SECONDS), accumulate(counts), strict=True)
+            durations.add_metric([route], list(buckets), self._seconds[route])
+        yield from (answers, durations)
+
         service, replica = self._service, self._service.live.replica
         text = "Records and labels that Kafka has taken"
         recorded = CounterMetricFamily("ranlsh_http_recorded", text, labels=["kind"])
@@ -54,28 +70,6 @@ class ServerMetrics(Collector):
             ("model_rebuilding", "1 while it is rebuilt for a command", replica.is_rebuilding),
         ):
             yield GaugeMetricFamily(f"ranlsh_http_{name}", text, value)
-
-
-class Measured:
-    """Middleware that counts requests by their routes' patterns, of which there are few."""
-
-    def __init__(self, app: ASGIApp, metrics: ServerMetrics) -> None:
-        self._app, self._metrics = app, metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = perf_counter(), 500
-
-        async def noting(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, noting)
-        finally:
-            route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requests(route, status).inc()
-            self._metrics.duration(route).observe(perf_counter() - started)
 
 
 def routes(service: Service, gates: Gates, metrics: ServerMetrics) -> list[Route]:

@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.001
 _PROBE_SECONDS, _RETRY_SECONDS = 1.0, 0.2
 _PRODUCING = {
     "enable.idempotence": True,
-    "linger.ms": 0,
+    "linger.ms": 5,  # `send` cuts it short, once all its records are queued
     "compression.type": "lz4",
     "message.timeout.ms": round(1000 * _PATIENCE_SECONDS),
     "queue.buffering.max.kbytes": 64 << 10,
@@ -37,7 +37,7 @@ class _Delivery:
     def __init__(self, count: int) -> None:
         loop = asyncio.get_running_loop()
         self.outcome: asyncio.Future[Places | None] = loop.create_future()
-        self.deadline = loop.time() + _PATIENCE_SECONDS
+        self.sent_at = loop.time()
         self.error: KafkaError | None = None
         self.places, self.left = [(-1, -1)] * count, count
 
@@ -76,8 +76,9 @@ class Recorder:
             for row, (key, value) in enumerate(zip(keys, values, strict=True)):
                 partition, note = zlib.crc32(key) % self._partitions, partial(delivery.note, row)
                 producer.produce(self._topic, value, key, partition, on_delivery=note)
-        except (KafkaException, BufferError) as error:
-            self._fail(describe(error) if isinstance(error, KafkaException) else "too much waits")
+            producer.flush(_POLL_SECONDS)
+        except (KafkaException, SystemError, BufferError) as error:
+            self._fail(str(error.__cause__ or error))
         self._poll_soon()
         return delivery.outcome
 
@@ -108,11 +109,13 @@ class Recorder:
     def _poll_soon(self) -> None:
         """A thread that waited for the client would have to fight the loop for each report."""
         if self._deliveries and not self._is_polling:
-            self._is_polling = True
-            asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+            self._is_polling, loop, oldest = True, asyncio.get_running_loop(), self._deliveries[0]
+            waited = loop.time() - oldest.sent_at
+            loop.call_later(max(waited / 4, _POLL_SECONDS) if oldest.left else 0, self._poll)
 
     def _poll(self) -> None:
         self._is_polling, deliveries = False, self._deliveries
+        now = asyncio.get_running_loop().time()
         try:
             if self._producer is not None:
                 self._producer.poll(0)
@@ -123,7 +126,7 @@ class Recorder:
             done.outcome.set_result(done.places)
         if deliveries and (failure := deliveries[0].error):
             self._fail(failure.str())
-        elif deliveries and asyncio.get_running_loop().time() > deliveries[0].deadline:
+        elif deliveries and now > deliveries[0].sent_at + _PATIENCE_SECONDS:
             self._fail(f"no answer in {_PATIENCE_SECONDS:g} seconds")
         self._poll_soon()
 

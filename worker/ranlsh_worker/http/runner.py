@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import socket
+import sys
 from contextlib import closing
 
 import uvicorn
@@ -16,6 +17,8 @@ from ranlsh_worker.kafka.client.cluster import Cluster, explained
 
 log = logging.getLogger(__name__)
 
+_SWITCH_SECONDS = 0.0005
+"""The loop gives way at each read and write, and waits this long while another thread is busy."""
 _SECONDS_TO_FINISH = 5
 _KEEP_ALIVE_SECONDS = 75
 """Longer than a load balancer keeps an idle connection, or it would send into a closed one."""
@@ -42,6 +45,7 @@ def serve_http(cluster: Cluster, name: str, listener: socket.socket, gates: Gate
     with explained(), closing(Service(cluster, name)) as service:
         config = uvicorn.Config(
             create_app(service, gates),
+            interface="asgi3",
             ws="none",
             log_config=None,
             access_log=False,
@@ -52,6 +56,7 @@ def serve_http(cluster: Cluster, name: str, listener: socket.socket, gates: Gate
         )
         listener.listen(config.backlog)
         host, port, *_ = listener.getsockname()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
         gc.set_threshold(50_000)
         log.info("serving %s on http://%s:%d", name, f"[{host}]" if ":" in host else host, port)

@@ -50,7 +50,7 @@ def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords
         keys=keys_of(batch.ids, settings.exact_ids),
         times=batch.times,
         ids=codec.encode_all(batch.ids),
-        features=codec.encode_all(_only_features(batch.features)),
+        features=codec.encode_all(only_features(batch.features)),
         outputs=[codec.encode({})] * size,
         classes=[None] * size,
         stated=[NOT_SERVED] * size,
@@ -73,7 +73,7 @@ def examples(
     written = map(
         Written,
         batch.ids,
-        _only_features(batch.features),
+        only_features(batch.features),
         batch.labels,
         sources,
         map(Raw, outputs),
@@ -85,7 +85,7 @@ def examples(
     return Examples(keys, output_codec(settings).encode_all(written))
 
 
-def _only_features(features: list[Any]) -> list[Any]:
+def only_features(features: list[Any]) -> list[Any]:
     """A struct is encoded in half the time of a dict."""
     kinds = set(map(type, features))
     if len(kinds) != 1 or not issubclass(kind := kinds.pop(), Flat):

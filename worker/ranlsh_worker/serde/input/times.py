@@ -23,6 +23,7 @@ _PLAIN_TEXT = re.compile(r"\s*(\d{4}-\d\d-\d\d|-?\d+(\.\d*)?$)")
 _DOTTED = re.compile(r"\s*\d\d?\.\d\d?\.")
 _DAY_FIRST: dict[str | None, bool] = {"day-first": True, "month-first": False}
 _IN_DOUBT = "may begin with its day or its month. Give --date-order day-first or month-first"
+_EPOCH = datetime(1970, 1, 1)
 _NEAR = 3 * 86_400_000
 _MOST_UNREADABLE = 20
 
@@ -31,6 +32,8 @@ def milliseconds(value: Any, day_first: bool | None = None) -> int | None:
     """A time without a zone is in UTC. Without `day_first`, one like 03/04/2026 is no time."""
     if isinstance(value, str):
         value = _parsed(value.strip(), day_first)
+        if type(value) is datetime and value.tzinfo is None:
+            return round((value - _EPOCH).total_seconds() * 1000)
     elif isinstance(value, list | dict):
         return milliseconds(_assembled(value), day_first)
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -43,10 +46,13 @@ def milliseconds(value: Any, day_first: bool | None = None) -> int | None:
 
 
 def _parsed(text: str, day_first: bool | None) -> datetime | float | None:
-    with suppress(ValueError):
-        return int(text) if text.isdecimal() else float(text)
-    with suppress(ValueError):
+    if ":" not in text:
+        with suppress(ValueError):
+            return int(text) if text.isdecimal() else float(text)
+    try:
         return datetime.fromisoformat(text)
+    except ValueError:
+        pass
     if day_first is not None:
         return parse_date(text, day_first)
     found = parse_date(text)
