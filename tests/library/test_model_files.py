@@ -1,6 +1,7 @@
 """Saving and loading."""
 
 import json
+import random
 from pathlib import Path
 
 import msgpack
@@ -10,9 +11,29 @@ from hypothesis import strategies as st
 
 import ranlsh
 from ranlsh import Model, ModelFileError
-from tests.release.write_models import FOLDER, SHAPES, tickets
 
 FIXTURES = Path(__file__).parent.parent / "fixtures/models-v1"
+WORDS = {"refund": "money back", "lost": "never came", "broken": "in Stücken"}
+
+
+def tickets(count):
+    """With a field for each kind of reading."""
+    rng = random.Random(0)
+    labels = rng.choices(list(WORDS), k=count)
+    records = [
+        {
+            "note": f"parcel {row} {WORDS[label]}",
+            "depot": rng.randrange(30) ** 3,
+            "port": rng.choice(["Kiel", "Oslo"]),
+            "sent": 1_700_000_000 + 4000 * row,
+            "row": row,
+            "kg": round(5 * sorted(WORDS).index(label) + rng.random(), 2)
+            if row % 50 != 25
+            else None,
+        }
+        for row, label in enumerate(labels)
+    ]
+    return records, labels
 
 
 @pytest.fixture(scope="module")
@@ -71,10 +92,13 @@ def test_files_of_format_1_open_whole_and_go_on_learning(kind, stage):
     assert model.predict(expected["records"]).labels == expected["labels"]
 
 
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize(
+    "name", ["adaptive-warming", "adaptive-ready", "adaptive-late", "kmeans-ready"]
+)
 def test_files_of_format_2_open_whole_and_go_on_learning(name):
-    expected = json.loads((FOLDER / "expected.json").read_text())
-    facts, model = expected[name], Model.load(FOLDER / f"{name}.model")
+    folder = FIXTURES.with_name("models-v2")
+    expected = json.loads((folder / "expected.json").read_text())
+    facts, model = expected[name], Model.load(folder / f"{name}.model")
     assert (model.version, model.fields) == (facts["version"], facts["fields"])
     probabilities = model.predict(expected["records"]).probabilities.ravel()
     assert probabilities == pytest.approx(facts["probabilities"], abs=1e-3)

@@ -1,6 +1,6 @@
-"""Putting an application that an earlier release left behind back into a broker.
+"""An application's topics as a file, and back into a broker.
 
-Each file in tests/fixtures/applications-v1 (release 0.1.0) and applications-v2 (0.2.0) was read
+Each file in tests/fixtures/applications-v1 (release 0.1.0), -v2 (0.2.0) and -v3 (0.3.0) was read
 from the topics of that release's own workers, and never changes. By the end of each topic's name,
 it has the topic's `id`, its `messages` as partition, offset, key, value and headers, the `ends` of
 its partitions, and the offsets that the group had `committed` there.
@@ -16,6 +16,7 @@ import msgpack
 from confluent_kafka import Consumer, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from ranlsh_worker.compression import compress, decompress, is_compressed
 from tests.support.waiting import wait_for
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -23,10 +24,37 @@ TIMESTAMP = 1_700_000_000_000
 """Of every input record, then and now, so that no label is too late for its record."""
 
 
+def save(name, app):
+    topics = {
+        topic.removeprefix(app.name): {
+            "id": _topic_id(app, topic),
+            "messages": sorted(
+                [m.partition(), m.offset(), m.key(), m.value(), m.headers()]
+                for m in app.read(topic)
+            ),
+            "ends": app.ends(topic),
+            "committed": any(offsets := app.committed(topic=topic)) and offsets,
+        }
+        for topic in sorted(app.admin.list_topics().topics)
+        if topic.startswith(app.name)
+    }
+    _file(name).parent.mkdir(exist_ok=True)
+    recorded = {"app": {"name": app.name, "topics": topics}}
+    _file(name).write_bytes(lzma.compress(msgpack.packb(recorded)))
+
+
+def _file(name):
+    return FIXTURES / f"applications-{name}.msgpack.xz"
+
+
+def _topic_id(app, topic):
+    [found] = app.admin.describe_topics(TopicCollection([topic])).values()
+    return str(found.result().topic_id)
+
+
 def load(name):
     """With the `app`, perhaps its `learner`, and perhaps `probes`: what it went on to answer."""
-    file = FIXTURES / f"applications-{name}.msgpack.xz"
-    found = msgpack.unpackb(lzma.decompress(file.read_bytes()))
+    found = msgpack.unpackb(lzma.decompress(_file(name).read_bytes()))
     if "topics" in found:
         return {"app": found, "probes": found["probes"]}
     return found | {role: _by_topic(found[role]) for role in {"app", "learner"} & found.keys()}
@@ -52,8 +80,7 @@ def restore(app, recorded, renamed):
             policy = "compact" if name in (app.state, app.history) else "delete"
             app.create(name, len(topic["ends"]), {"cleanup.policy": policy, "retention.ms": "-1"})
         if "id" in topic:
-            [found] = app.admin.describe_topics(TopicCollection([name])).values()
-            renamed[topic["id"]] = str(found.result().topic_id)
+            renamed[topic["id"]] = _topic_id(app, name)
     logs = [
         (name, number) for name, topic in topics.items() for number in range(len(topic["ends"]))
     ]
@@ -104,6 +131,9 @@ def _await_end(app, log, end):
 
 def _renamed(data, renamed):
     """Old and new are of one length, so nothing else in a message has to change."""
+    if data and is_compressed(data):
+        plain = decompress(data)
+        return data if (new := _renamed(plain, renamed)) == plain else compress(new)
     for old, new in renamed.items():
         data = data and data.replace(old.encode(), new.encode())
     return data
