@@ -24,6 +24,7 @@ from benchmarks.tables import print_table
 from ranlsh import Entities, Table
 from ranlsh_worker.entities.topic import decode_entry, encode_events
 from tests.support.application import SAME_MEMBER, Application
+from tests.support.waiting import wait_for
 
 KINDS = ("customer", "terminal")
 ENTITY = ("--entity", ",".join(KINDS))
@@ -97,8 +98,9 @@ def served(app: Application, cards: pd.DataFrame, rate: int | None) -> NDArray[A
     options = ("--labels", app.add_label_topic(1), *LABELS.split(), *ENTITY)
     if not rate:
         send_cards(app, cards)
-    with rig.two_workers(app, *options):
+    with rig.Worker(app, *options), rig.Worker(app, *options) as second:
         if rate:
+            wait_for(lambda: second.samples("ranlsh_restoring") and second.is_ready(), "its share")
             send_cards(app, cards, rate)
         while sum(app.committed()) < len(cards):
             time.sleep(1)

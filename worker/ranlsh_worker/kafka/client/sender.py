@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import KafkaError, KafkaException
 
 from ranlsh_worker.kafka.client.cluster import Cluster, flush
 from ranlsh_worker.kafka.client.offsets import Log
@@ -20,11 +20,11 @@ def send(
     cluster: Cluster, batches: Iterable[LogRecords], transactional_id: str | None = None
 ) -> list[int]:
     """In order, and under a transactional id all or none. Returns the records' offsets."""
-    answers: list[tuple[KafkaError | None, Message]] = []
+    answers: list[tuple[KafkaError | None, int]] = []  # a message would keep its value alive
     properties: dict[str, Any] = {
         "enable.idempotence": True,
         "compression.type": "zstd",
-        "on_delivery": lambda *answer: answers.append(answer),
+        "on_delivery": lambda error, message: answers.append((error, message.offset() or 0)),
     }
     if transactional_id:
         producer = cluster.producer(properties | {"transactional.id": transactional_id})
@@ -51,4 +51,4 @@ def send(
         deliver()
     if transactional_id:
         producer.commit_transaction(_SECONDS)
-    return [message.offset() or 0 for _, message in answers]
+    return [offset for _, offset in answers]
