@@ -86,6 +86,7 @@ def test_the_overview_has_the_status_charts_and_the_command_for_a_stretch(desk, 
         expect(tab.locator(f"#{chart} .scatterlayer .trace")).to_have_count(lines)
     expect(tab.locator("#confusion tbody tr")).to_have_count(5)
     expect(tab.locator("#fields li").first).to_contain_text("text")
+    expect(tab.locator("#problems")).to_contain_text("Labels have abruptly contradicted")
     assert desk.server.get("/status").json().keys() == ranlsh(desk, "status", "--json").keys()
 
     tab.locator("#marks summary").last.press("Enter")

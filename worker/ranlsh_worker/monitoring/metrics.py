@@ -118,7 +118,7 @@ class Metrics:
         """What has been counted since the last call."""
         totals: dict[str, float] = {"considered": self._considered}
         counters = (self.records, self.labelled, self.selected, self.rejected, self.label_events)
-        for metric in (*counters, self.chunk_duration):
+        for metric in (*counters, self.learning.contradictions, self.chunk_duration):
             for sample in (sample for family in metric.collect() for sample in family.samples):
                 name = sample.name.removeprefix("ranlsh_").removesuffix("_total")
                 totals[":".join((name, *sample.labels.values()))] = sample.value

@@ -52,7 +52,7 @@ _ITEMS = ("kettle", "desk lamp", "blender", "office chair", "radio", "toaster", 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _CUSTOMERS = 250
 _LABELLED = 0.7
-_MIX_UP, _MIX_UP_EVERY = range(2000, 2500), 30_000
+_MIX_UP, _MIX_UP_EVERY = range(2000, 2400), 6000
 _MIXED_UP = {"billing": "delivery", "delivery": "billing"}
 
 

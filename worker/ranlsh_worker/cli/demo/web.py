@@ -3,10 +3,9 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -19,7 +18,7 @@ from ranlsh_worker.http.runner import bound, serve_http
 from ranlsh_worker.join.settings import HOUR, JoinSettings
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.client.embedded import embedded_cluster
-from ranlsh_worker.kafka.client.file_producer import FileProducer
+from ranlsh_worker.kafka.client.file_producer import FileProducer, Outgoing
 from ranlsh_worker.kafka.topics import retention
 from ranlsh_worker.monitoring.health import Health
 from ranlsh_worker.monitoring.metrics import Metrics
@@ -30,8 +29,8 @@ from ranlsh_worker.serde.formats.codecs import JSON
 from ranlsh_worker.settings import RecordSettings
 
 _NAME, _HOST = "tickets", "127.0.0.1"
-_RATE = 50
-"""A second. The embedded broker keeps 5 MB of each partition, which then lasts some minutes."""
+_RUSH_RATE, _USUAL_RATE, _RUSH_TICKETS = 60, 10, 4000
+"""A second. A rush fills the charts, but the embedded broker keeps only 5 MB of the examples."""
 _CURL = """curl {url}/predict -d '{{"text": "My parcel never came", "customer": "C-107"}}'"""
 
 
@@ -79,18 +78,13 @@ def _working(settings: WorkerSettings) -> Iterator[None]:
     with Worker(settings, Metrics(), health) as worker, ThreadPoolExecutor(2) as pool:
         while not health.ready:
             worker.step()
-        rows = takewhile(lambda _: not leaving.is_set(), tickets())
-        log = ((_NAME, *keyed(row, "id", JSON)) for row in rows)
-        jobs: list[Callable[[], object]] = [
-            worker.run,
-            lambda: FileProducer(settings.cluster).send(log, _RATE),
-        ]
 
-        def end_all(_: Future[object]) -> None:
+        def end_all(_: object) -> None:
             if not leaving.is_set():
                 signal.raise_signal(signal.SIGTERM)
 
-        running = [pool.submit(job) for job in jobs]
+        producer = FileProducer(settings.cluster)
+        running = pool.submit(worker.run), pool.submit(producer.send, _paced(leaving))
         for each in running:
             each.add_done_callback(end_all)
         try:
@@ -100,3 +94,11 @@ def _working(settings: WorkerSettings) -> Iterator[None]:
             worker.stop()
             for each in running:
                 each.result()
+
+
+def _paced(leaving: Event) -> Iterator[Outgoing]:
+    for number, ticket in enumerate(tickets()):
+        rush = max(1 - (number / _RUSH_TICKETS) ** 2, 0)
+        if leaving.wait(1 / (_USUAL_RATE + rush * (_RUSH_RATE - _USUAL_RATE))):
+            return
+        yield _NAME, *keyed(ticket, "id", JSON)

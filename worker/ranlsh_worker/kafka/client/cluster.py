@@ -83,9 +83,9 @@ class Cluster:
     """The user's librdkafka properties. They may hold secrets."""
     tokens: Callable[[str | None], tuple[str, float]] | None = None
     """Gives an OAUTHBEARER token and when it expires, on a thread of the client's."""
-    has_time_index: bool = True
-    """Whether its brokers can find an offset by a time."""
     clock: Clock = field(default_factory=Clock, repr=False, compare=False)
+    is_embedded: bool = False
+    """Such a broker finds no offset by a time, and drops its oldest records as new ones come."""
 
     @cached_property
     def throttle(self) -> Throttle:

@@ -18,6 +18,6 @@ def embedded_cluster() -> Iterator[Cluster]:
     try:
         (broker,) = host.list_topics(timeout=REQUEST_SECONDS).brokers.values()
         properties = {"allow.auto.create.topics": "true"}
-        yield Cluster(f"{broker.host}:{broker.port}", properties, has_time_index=False)
+        yield Cluster(f"{broker.host}:{broker.port}", properties, is_embedded=True)
     finally:
         host.close()

@@ -30,6 +30,8 @@ def held_offsets(cluster: Cluster, group: str, logs: Collection[Log]) -> dict[Lo
     """The offsets that each log holds, open transactions included."""
     with closing(cluster.consumer(group, UNCOMMITTED)) as consumer:
         low, high = (offsets_at(consumer, logs, edge) for edge in (OFFSET_BEGINNING, OFFSET_END))
+    if cluster.is_embedded:  # the oldest of a full log would be gone before they are read
+        low = {log: start and start + (high[log] - start) // 20 for log, start in low.items()}
     return {log: range(low[log], high[log]) for log in logs}
 
 
@@ -66,11 +68,12 @@ def offsets_at(consumer: Consumer, logs: Collection[Log], timestamp: int) -> dic
 def offset_since(cluster: Cluster, group: str, log: Log, time: int, end: int) -> int:
     """Of the first record written at that time or later, or else `end`.
 
-    A broker that cannot tell gives the first of all.
+    The embedded broker cannot tell, and gives the first of all.
     """
-    since = max(time, 0) if cluster.has_time_index else OFFSET_BEGINNING
+    if cluster.is_embedded:
+        return min(held_offsets(cluster, group, [log])[log].start, end)
     with closing(cluster.consumer(group)) as consumer:
-        found = offsets_at(consumer, [log], since)[log]
+        found = offsets_at(consumer, [log], max(time, 0))[log]
     return end if found < 0 else min(found, end)
 
 

@@ -95,9 +95,12 @@ def _grouped(
     """Neighbours are taken together until a share worked out from them is more than noise."""
     fewest, most = _LABELS_IN_A_POINT
     enough = min(max(size(total(periods.values())) / _FEWEST_POINTS, fewest), most)
-    group = Period()
+    group, last = Period(), 0
     for end, period in periods.items():
         group.add(period)
+        last = end if size(period) else last
         if size(group) >= enough:
             yield end, group
             group = Period()
+    if size(group) >= max(fewest, enough / 3):
+        yield last, group

@@ -19,6 +19,7 @@ _MOST_REJECTED = 0.05
 _FEWEST_TO_JUDGE = 20
 _FEWEST_LABELS = 300
 _QUALITY_DROP = 0.1
+_CONTRADICTION_SECONDS = 300
 _RARE = 0.1
 _FIELD_LIMIT = 0.3
 
@@ -120,12 +121,15 @@ def _of_traffic(status: Status, workers: Sequence[WorkerReport]) -> Iterator[Pro
 def _of_quality(status: Status, activity: Activity) -> Iterator[Problem]:
     now, seconds = status["quality"], status["quality"]["seconds"]
     positive, measure = now.get("positive"), now["measure"].replace("_", " ").capitalize()
+    history = f"`ranlsh history --name {status['name']}`"
+    if activity.last(_CONTRADICTION_SECONDS)["contradictions"]:
+        step = f"If they were wrong, {history} shows which to forget."
+        yield Problem("warning", "Labels have abruptly contradicted the model.", step)
     if now["value"] is None or figures.evidence(activity.last(seconds), positive) < _FEWEST_LABELS:
         return
     earlier = activity.last(12 * seconds, skipping=2 * seconds)
     is_comparable = figures.evidence(earlier, positive) >= _FEWEST_LABELS
     before = figures.quality(earlier, positive)["value"] if is_comparable else None
-    history = f"`ranlsh history --name {status['name']}`"
     if positive is None and 1 - _RARE < now["baseline"] < 1:
         step = "Give the workers --positive, with the rare class, to see its average precision."
         yield Problem("note", "Nearly all labels are of one class, so accuracy says little.", step)

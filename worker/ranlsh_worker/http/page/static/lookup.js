@@ -53,14 +53,7 @@ function record(found) {
   const origin = `Served at ${clock(time)}, from ${place.topic}, partition ${place.partition}, offset ${place.offset}.`;
   const body = element("div", editor(found), pasts(found.past));
   const why = element("div", empty("Working it out…", "The model is rebuilt as it was when it answered."));
-  get("reasons", place, 300)
-    .catch((refusal) => ({ reasons: [], notes: [refusal.message] }))
-    .then((again) => {
-      const chart = reasons(again.reasons.length ? { ...answer, reasons: again.reasons } : answer);
-      fill(why, chart, again.notes.map((each) => element("p.muted", withCode(each))));
-      if (found.features != null) return;
-      fill(body, again.features == null ? empty("Its fields are no longer kept") : [editor(again), pasts(again.past)]);
-    });
+  explain(found, why, body);
   return [
     element("div.half.stack", card("", `Record ${id}`, element("p.muted", origin), body)),
     element(
@@ -70,6 +63,19 @@ function record(found) {
       labelCard(found),
     ),
   ];
+}
+
+/** Where the model of that time is gone, today's stands in. */
+async function explain({ place, answer, features }, why, body) {
+  const again = await get("reasons", place, 300).catch((refusal) => ({ reasons: [], notes: [refusal.message] }));
+  let basis = again.reasons.length ? { ...answer, reasons: again.reasons } : answer;
+  if (!basis.reasons.length && again.notes.length && features != null) {
+    [basis] = await post("what_if", { features, changes: {} }).catch(() => [answer]);
+    if (basis !== answer) again.notes.push(`So these are the reasons of today's model, which says ${inWords(basis)}.`);
+  }
+  fill(why, reasons(basis), again.notes.length > 0 && element("p.muted", withCode(again.notes.join(" "))));
+  if (features != null) return;
+  fill(body, again.features == null ? empty("Its fields are no longer kept") : [editor(again), pasts(again.past)]);
 }
 
 const positive = () => known.facts?.status.quality.positive;

@@ -81,6 +81,14 @@ function tiles(status) {
   ];
 }
 
+function basis({ scored, unscored, seconds }) {
+  return [
+    "Answers as served, checked when their labels came.",
+    scored && `The figure above rests on ${count(scored, "label")} of the last ${span(seconds)}.`,
+    unscored && `${number(unscored)} came before the model could answer, and are not scored.`,
+  ].filter(Boolean).join(" ");
+}
+
 function charts(quality, { start, stop, quality: scored, selection, traffic }) {
   const period = { start, stop };
   const inMilliseconds = (values) => values.map((each) => each && 1000 * each);
@@ -88,6 +96,7 @@ function charts(quality, { start, stop, quality: scored, selection, traffic }) {
   const isRare = "positive" in quality;
   const noRecords = ["No records in this time", "They show here a few seconds after they are served."];
   byId("quality-title").textContent = isRare ? `${title} for “${quality.positive}”` : title;
+  byId("quality-basis").textContent = basis(quality);
   fill(
     byId("quality-legend"),
     element("span", isRare && quality.value != null ? `model (precision ${percent(quality.precision, 0)}, recall ${percent(quality.recall, 0)})` : "model"),
