@@ -6,8 +6,9 @@ import re
 from ranlsh import Model
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.runtime.stored_settings import settings_of
-from tests.release import recording, shared_recording
+from tests.release import recording
 from tests.support.commands import ranlsh
+from tests.support.hub import Hub
 from tests.support.outputs import await_examples, predictions
 
 
@@ -85,9 +86,20 @@ def test_the_options_of_a_former_model_do_not_hold_for_an_imported_one(narrow_ap
     assert stored(app).records.ignore == ("email",)
 
 
+def test_an_embedder_stays_at_its_revision_when_its_branch_moves(narrow_app, embedding, tmp_path):
+    app, options = narrow_app, ("--embed", "text", "--embedder", "acme/small")
+    app.start(*options, fault=Hub(tmp_path, main="1" * 40)).await_ready().stop()
+    first = stored(app).records
+    assert first.embedder == "acme/small@" + "1" * 40
+    app.start(*options, fault=Hub(tmp_path, main="2" * 40)).await_ready().stop()
+    assert stored(app).records == first
+    moved = app.start(*options[:3], "acme/small@main", fault=Hub(tmp_path, main="2" * 40))
+    assert "--embedder" in moved.error()
+
+
 def test_an_application_of_an_earlier_release_goes_on_as_it_last_ran(narrow_app):
     app = narrow_app
-    shared_recording.restore(app, recording.load("shared", version=2))
+    recording.restore(app, recording.load("v2/shared")["app"], {})
     restart(app)
     settings = stored(app)
     assert settings.records.time_field == "at"

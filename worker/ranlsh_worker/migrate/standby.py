@@ -42,6 +42,5 @@ def stand_by(application: Application, admin: AdminClient, health: Health) -> No
                 name,
             )
         health.ready = True
-        health.beat()
         cluster.clock.sleep(_POLL_SECONDS)
     health.ready = False

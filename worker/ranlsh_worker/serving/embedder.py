@@ -84,6 +84,14 @@ def find(fingerprint: str | None, source: str | None) -> Embedder:
     return _by_fingerprint.get(fingerprint or "") or load(source)
 
 
+def pinned(source: str | None) -> str | None:
+    """With the commit that a name on the Hub stands for now, since a branch moves."""
+    if source is None or Path(source).is_dir():
+        return source
+    return f"{source.partition('@')[0]}@{_download(source).name}"
+
+
+@cache
 def _download(source: str) -> Path:
     """The folder is named after the revision."""
     from huggingface_hub import snapshot_download

@@ -137,7 +137,8 @@ def _with_embedder(settings: RecordSettings) -> RecordSettings:
     for name in settings.embed:
         if not settings.is_feature(name):
             raise UserError(f"--embed {name} is not a feature. Check --features and --ignore.")
-    settings = replace(settings, embedder_fingerprint=embedder.load(settings.embedder).fingerprint)
+    fingerprint, source = embedder.load(settings.embedder).fingerprint, settings.embedder
+    settings = replace(settings, embedder=embedder.pinned(source), embedder_fingerprint=fingerprint)
     vectors = settings.embeddings.values() if settings.features else ()
     return replace(settings, features=(*settings.features, *vectors))
 

@@ -66,6 +66,8 @@ def stored_options(command: Command) -> Command:
             before = {f: value for f, value in _options_of(stored).items() if f in declared}
             kept = _fitting_the_model({f: v for f, v in before.items() if f in left_out}, stored)
             values |= {str(declared[f].name): _value(declared[f], kept[f], stored) for f in kept}
+            if values["embedder"] and values["embedder"] == before.get("--embedder"):
+                values["embedder"] = stored.records.embedder  # at the revision that it had then
             if kept:
                 log.info("keeping the stored %s (--clear NAME drops one)", _in_words(kept))
             tell_changes(before, kept | given)
