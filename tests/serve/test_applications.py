@@ -89,3 +89,32 @@ def test_envelopes_keys_and_typed_outputs_without_a_wait(narrow_app):
     app.producer.flush()
     [rejected] = wait_for(lambda: list(app.read(app.rejected)), "a rejection")
     assert dict(rejected.headers())["topic"].decode() == f"{app.name}.http"
+
+
+def test_a_labelled_row_finds_its_record_from_a_worker_that_takes_no_http(new_app, broker):
+    app = new_app(broker, partitions=2)
+    app.create(f"{app.name}.http", 1, {"retention.ms": "-1"})
+    workers = [app.start("--http"), app.start("--http")]
+    owned = "ranlsh_units"
+    wait_for(lambda: all(len(w.await_ready().series(owned)) == 1 for w in workers), "a rebalance")
+    answers = serve(app).predict([payment(f"row-{n}", n) for n in range(2)])
+    app.drain(f"{app.name}.http")
+    app.drain(app.pending)
+    for prefix in ("other-", "row-"):
+        for number in range(2):
+            row = payment(f"{prefix}{number}", number, labelled=True) | {"refunded": True}
+            app.producer.produce(app.name, json.dumps(row), partition=number)
+        app.producer.flush()
+        examples = sorted(learned(app, prefix, 2), key=lambda each: each["id"])
+    assert [each["served"] for each in examples] == answers
+
+
+def test_a_text_is_embedded_once_and_its_vector_travels_with_it(narrow_app, embedding):
+    app = narrow_app
+    start_without_input(app, "--embed", "text")
+    server = serve(app)
+    server.predict({"id": "text-0", "text": "My card was stolen"})
+    server.label({"id": "text-0", "label": "theft"})
+    [example] = learned(app, "text-", 1)
+    assert example["features"].keys() == {"text", *embedding.embeddings.values()}
+    wait_for(lambda: trial(server, {"text": "A thief"})["prediction"] == "theft", "learning")

@@ -50,7 +50,8 @@ class _Front:
                 except HTTPException as error:
                     response = await _error(request, error)
                 status = response.status_code
-                return await response(scope, receive, send)
+                await response(scope, receive, send)
+                return None
 
             async def noting(message: Message) -> None:
                 nonlocal status

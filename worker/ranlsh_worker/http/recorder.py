@@ -86,17 +86,23 @@ class Recorder:
         """For ever. So an outage is noticed without a request, and its end."""
         while True:
             await asyncio.sleep(_PROBE_SECONDS if self.is_open else _RETRY_SECONDS)
-            producer = self._producer
-            try:
-                if producer is not None:
-                    self._partitions = await asyncio.to_thread(self._count_partitions, producer)
-                else:
-                    await asyncio.to_thread(self.connect)
-                    log.info("Kafka takes records again")
-            except KafkaException as error:
-                stop_if_hopeless(error.args[0])
-                if producer is not None and producer is self._producer:
-                    self._fail(describe(error))
+            was_open = self.is_open
+            if cause := await asyncio.to_thread(self._probe):
+                self._fail(cause)
+            elif self.is_open and not was_open:
+                log.info("Kafka takes records again")
+
+    def _probe(self) -> str | None:
+        """Returns what is wrong. Off the loop, which must not be the last to hold a client."""
+        try:
+            if (producer := self._producer) is None:
+                self.connect()
+            else:
+                self._partitions = self._count_partitions(producer)
+        except KafkaException as error:
+            stop_if_hopeless(error.args[0])
+            return describe(error)
+        return None
 
     def _count_partitions(self, producer: Producer) -> int:
         topic = producer.list_topics(self._topic, _PATIENCE_SECONDS).topics[self._topic]

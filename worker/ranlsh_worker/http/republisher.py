@@ -91,7 +91,7 @@ class Republisher:
         fitted = {name: answer.get(name, blank) for name, blank in self._blank.items()}
         if "fields" in fitted:
             fitted["fields"] = {n: (fitted["fields"] or {}).get(n) for n in self._settings.copy}
-        if fitted.get("reasons"):
+        if reasons := fitted.get("reasons"):
             names = ("field", "value", "effect", *["text"] * bool(self._settings.entity))
-            fitted["reasons"] = [{n: each.get(n) for n in names} for each in fitted["reasons"]]
+            fitted["reasons"] = [{n: each.get(n) for n in names} for each in reasons]
         return fitted

@@ -168,7 +168,7 @@ class Service:
 
     def _score(self, records: list[bytes]) -> tuple[list[Posted], OwnPast | None, Unread | None]:
         posted, past = self.live.score(records, True), self.live.past
-        return posted, past, past and past.expect(posted)
+        return posted, past, past.expect(posted) if past else None
 
     def _reply(self, jobs: list[Job], posted: list[Posted], places: Places | None) -> None:
         self._gatherer.answered(jobs)

@@ -33,6 +33,7 @@ class JoinProgress:
         self._learned: dict[int, _Head] = {}
         """The last head of each join whose examples this worker's model has learned."""
         self._model_offset = 0
+        self._waiting: dict[int, int] = {}
         self._source = Source(application, application.state, _HEADS_AT_ONCE, stopping, joins)
         self._source.start(dict.fromkeys(range(joins), OFFSET_BEGINNING))
 
@@ -60,6 +61,11 @@ class JoinProgress:
                     return False
         return True
 
+    @property
+    def has_waiting(self) -> bool:
+        """Whether any record lacks its label."""
+        return any(self._waiting.values())
+
     def next_deadline(self) -> int | None:
         """All waits that end before this event time have been learned. None if nothing waits."""
         deadline = min((head.deadline for head in self._learned.values()), default=NEVER)
@@ -81,3 +87,4 @@ class JoinProgress:
             examples = progress.end_of_outputs(self._application.examples)
             head = _Head(progress.offset, examples, state.deadline, state.due)
             self._unlearned[number].append(head)
+            self._waiting[number] = state.waiting

@@ -112,6 +112,8 @@ class Tasks:
         if self.context.entities:
             self.context.entities.follower.poll()
         self.context.joins.poll(replica.offset)
+        if self._settings.has_http:
+            self.context.routing.waits_elsewhere = self.context.joins.has_waiting
         for outcome in outcomes if is_first else ():
             outcome.seconds = {"learn": outcome.seconds["model"]}
             self._metrics.count(outcome)

@@ -19,6 +19,8 @@ class Routing:
     def __init__(self, join: JoinSettings) -> None:
         self._join = join
         self._is_always_joined = bool(join.topics) or join.default_label is not None
+        self.waits_elsewhere = False
+        """Whether records wait that these tasks may not have seen, having come over HTTP."""
         self.reset()
 
     def reset(self) -> None:
@@ -31,7 +33,8 @@ class Routing:
     @property
     def is_straight(self) -> bool:
         """Whether records go straight to the examples, unless the next ones must wait."""
-        return not self._join.wait or not (self._is_always_joined or self.waits_until is not None)
+        may_wait = self._is_always_joined or self.waits_elsewhere or self.waits_until is not None
+        return not (self._join.wait and may_wait)
 
     def may_join(self, batch: Batch) -> bool:
         """If not, the batch goes straight, and needs no event times."""

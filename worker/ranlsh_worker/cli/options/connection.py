@@ -43,7 +43,7 @@ def cluster_options(command: Command) -> Command:
             log.warning("ignoring %s, which ranlsh sets itself", ", ".join(ignored))
         clock = Clock()
         tokens = MskTokens(msk_region, clock) if msk_region else None
-        return command(cluster=Cluster(brokers, properties, tokens, clock), **given)
+        return command(cluster=Cluster(brokers, properties, tokens, clock=clock), **given)
 
     return options(
         option(
