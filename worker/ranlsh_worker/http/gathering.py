@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ranlsh_worker.serde.formats.codecs import Fields
 
-_LONGEST_WAIT = 0.005
+_LEAST_WAIT, _WAIT_PER_REQUEST, _LONGEST_WAIT = 0.003, 0.0001, 0.008
 _PLENTY_OF_RECORDS = 200
 
 
@@ -38,7 +38,8 @@ class Gatherer:
         if len(self._jobs) >= self._expected or self.records >= _PLENTY_OF_RECORDS:
             self._is_due.set()
         elif self._timer is None:
-            self._timer = loop.call_later(_LONGEST_WAIT, self._is_due.set)
+            seconds = min(_LEAST_WAIT + _WAIT_PER_REQUEST * self._expected, _LONGEST_WAIT)
+            self._timer = loop.call_later(seconds, self._is_due.set)
         return job.answers
 
     async def take(self, most_records: int) -> list[Job]:

@@ -16,6 +16,8 @@ from ranlsh_worker.serde.formats.codecs import Fields
 from ranlsh_worker.serving import embedder
 from ranlsh_worker.settings import EMBEDDED_NAME, RecordSettings
 
+_USUAL_LAG = 500
+
 
 class LiveModel:
     """Making one brings it up to date. It is for one thread at a time, and nothing waits for it."""
@@ -60,7 +62,7 @@ class LiveModel:
         self.replica.listen()
         if self.past:
             self.past.poll()
-        return self.replica.lag > 1 or bool(self.past and self.past.follower.lag > 1)
+        return self.replica.lag > _USUAL_LAG
 
     def close(self) -> None:
         self._resources.close()

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from time import thread_time
 
 from ranlsh import Entities
 from ranlsh_worker.entities.follower import EntityFollower
@@ -13,6 +14,7 @@ from ranlsh_worker.runtime.settings import WorkerSettings
 
 _MOST_UNREAD = 100_000
 """While no worker runs, they pile up."""
+_REST_PER_WORK, _LONGEST_REST = 30, 1.0
 
 
 @dataclass(slots=True)
@@ -33,13 +35,16 @@ class OwnPast:
         self._count, self._has_losses = 0, False
         self._reached: dict[int, int] = {}
         self._top: Entities | None = None
+        self._clock, self._not_before = settings.cluster.clock, 0.0
 
     def tables(self) -> Entities:
         """Whatever is added to them must go to `expect`, or else call for `reset`."""
         if self._top is None:
-            self._top = self.follower.base.overlay()
+            started, self._top = thread_time(), self.follower.base.overlay()
             for activity in activities_of(row for each in self._unread for row in each.rows):
                 self._top.fold(activity)
+            rest = min(_REST_PER_WORK * (thread_time() - started), _LONGEST_REST)
+            self._not_before = self._clock.monotonic() + rest
         return self._top
 
     def reset(self) -> None:
@@ -61,6 +66,9 @@ class OwnPast:
         self._has_losses |= unread.is_lost
 
     def poll(self) -> None:
+        """After any news the unread are laid over anew, so with many it looks seldom."""
+        if self._clock.monotonic() < self._not_before:
+            return
         keys = self.follower.poll()
         self._reached.update(filter(None, map(reached, keys)))
         if keys or self._has_losses:
@@ -72,7 +80,7 @@ class OwnPast:
 
     def _prune(self) -> None:
         for each in self._unread:
-            if each.places and each.rows:
+            if each.places:
                 pairs = zip(each.rows, each.places, strict=True)
                 left = [pair for pair in pairs if pair[1][1] > self._reached.get(pair[1][0], -1)]
                 each.rows, each.places = [row for row, _ in left], [place for _, place in left]
