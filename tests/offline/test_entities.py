@@ -200,3 +200,10 @@ def test_the_hour_and_weekday_of_the_time_field_reach_the_model(evaluated, writt
     options = "--time-field", "at", "--positive", 1, "--label-delay", 300
     assert evaluated(rows, *options)[0]["roc_auc"] > 0.9
     assert evaluated(rows[:1200], *options, "--ignore", "at")[0]["roc_auc"] < 0.6
+
+
+def test_a_past_may_have_any_name_that_a_nested_field_has():
+    running = worker(entity=("card",))
+    for number in range(3):
+        record = {"id": number, "card": "a", "box": {'size 6"': number}, "label": 1}
+        assert len(answers(feed(running, [record]))) == 1

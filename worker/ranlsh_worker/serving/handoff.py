@@ -88,14 +88,19 @@ def examples(
 def only_features(features: list[Any]) -> list[Any]:
     """A struct is encoded in half the time of a dict."""
     kinds = set(map(type, features))
-    if len(kinds) != 1 or not issubclass(kind := kinds.pop(), Flat):
+    is_flat = len(kinds) == 1 and issubclass(kind := kinds.pop(), Flat)
+    if not (is_flat and (struct := _struct_of(kind.names))):
         return list(map(plain, features))
-    struct, start = _struct_of(kind.names), kind.start
+    start = kind.start
     return [struct(*astuple(record)[start:]) for record in features]
 
 
 @lru_cache(64)
 def _struct_of(names: tuple[str, ...]) -> Any:
+    """None where a name has a quote or the like, as a past may take over from a nested field."""
     slots = {f"slot{number}": name for number, name in enumerate(names)}
     fields = [(slot, Any, None) for slot in slots]
-    return msgspec.defstruct("Features", fields, rename=slots, omit_defaults=True, gc=False)
+    try:
+        return msgspec.defstruct("Features", fields, rename=slots, omit_defaults=True, gc=False)
+    except ValueError:
+        return None

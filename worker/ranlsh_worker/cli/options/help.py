@@ -10,7 +10,7 @@ _JOBS = {
     "What to report": "--sample --json --predictions --save --plot",
     "Reaching Kafka": "--brokers",
     "Reading records": "--format --envelope --id-field --time-field --max-rejected",
-    "What the model sees": "--ignore --embed",
+    "What the model sees": "--ignore --embed --entity",
     "Labels": "--labels --label-delay --label-wait --no-learn",
     "Predictions": "--top --copy --copy-headers",
     "The learner": "--model",
