@@ -34,6 +34,7 @@ from ranlsh._features.values import (
 
 _UNUSUAL = (LookupError, TypeError, ValueError, OverflowError, struct.error)
 _NOTHING = (math.nan, "")
+_SCALARS = {float, int, bool, str, type(None)}
 _WORTH_COLUMNS = 8
 """Fewer records are read more quickly one by one."""
 
@@ -56,6 +57,7 @@ class Reader:
         mixed = {name for name in slots.texts if name in slots.numbers or not schema.terms}
         self._mixed = mixed | set(schema.ignored)
         self._names = list(dict.fromkeys([*slots.numbers, *slots.texts, *schema.ignored]))
+        self._known = set(self._names)
         key = (lambda name: int(name) if name.isdecimal() else name) if are_vectors else str
         self._row_type = list if are_vectors else dict
         self._all_of = _getter(list(map(key, self._names)))
@@ -72,16 +74,18 @@ class Reader:
         numbers = np.full((len(records), len(self._slots.numbers)), np.nan)
         cells = Cells(numbers, [""] * (len(records) * len(self._slots.texts)), [], {})
         columns, odd = self._columns_of(records)
-        others = [
-            (row, name, column[row])
-            for name, column in columns
-            for row in self._read_column(name, column, cells)
-        ]
+        is_wide = isinstance(records, Table) and len(records.columns) > MAX_FEATURES
+        others: list[tuple[int, str, Any]] = []
+        for name, column in columns:
+            if name not in self._known and not is_wide and _are_floats(name, column):
+                cells.others.extend((r, name, v) for r, v in enumerate(column) if v is not None)
+            else:
+                others += [(r, name, column[r]) for r in self._read_column(name, column, cells)]
         if others:
-            is_wide = isinstance(records, Table) and len(records.columns) > MAX_FEATURES
             odd.update(row for row, *cell in others if is_wide or not _is_simple(*cell))
-            simple = (each for each in others if each[0] not in odd)
-            cells.others.extend((r, name, plain(v)) for r, name, v in simple)  # type: ignore[misc]
+            cells.others.extend((r, name, plain(v)) for r, name, v in others if r not in odd)  # type: ignore[misc]
+        if odd:
+            cells.others[:] = [each for each in cells.others if each[0] not in odd]
         for row in sorted(odd):
             self._read_record(row, records[row], cells)
         cells.others.sort()
@@ -198,6 +202,24 @@ def _columns(records: Sequence[Any], names: list[str]) -> Iterable[Sequence[Any]
 
 def _is_simple(name: Any, cell: Any) -> bool:
     return type(name) is str and len(name) <= MAX_NAME and not isinstance(cell, CONTAINERS)
+
+
+def _are_floats(name: Any, column: Sequence[Any]) -> bool:
+    """Finite ones and Nones, under a usable name."""
+    is_plain = _is_simple(name, None) and set(map(type, column)) <= {float, type(None)}
+    return is_plain and math.isfinite(sum(filter(None, column)))
+
+
+def thinned(records: Sequence[Record]) -> Sequence[Record]:
+    """For a model that has learned nothing, one column that shows each record to be usable."""
+    if not isinstance(records, Table) or len(records.columns) > MAX_FEATURES:
+        return records
+    columns = records.columns.items()
+    if all(_is_simple(name, None) and set(map(type, each)) <= _SCALARS for name, each in columns):
+        for name, column in columns:
+            if _are_floats(name, column) and None not in column:
+                return Table({name: column})
+    return records
 
 
 def _pack_rows(numbers_of: Callable[[Any], tuple[Any, ...]], records: Sequence[Record]) -> Doubles:

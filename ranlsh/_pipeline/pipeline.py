@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ranlsh._explain.explainer import Explainer
+from ranlsh._features.cells import thinned
 from ranlsh._features.encoder import Encoded, Encoder
 from ranlsh._features.labels import MAX_CLASSES, class_name, class_names
 from ranlsh._features.review import retire_idle, review
@@ -78,6 +79,8 @@ class Pipeline:
             for row in np.flatnonzero(arrivals["weight"] == 0).tolist():
                 names[row] = None
         answers.reasons = [[] for _ in labels] if reasons else None
+        if not self.version and names.count(None) == len(names):
+            records = thinned(records)
         while start < len(labels):
             numbers = self._next_stretch(names[start : start + REVIEW])
             end = start + len(numbers)

@@ -338,3 +338,12 @@ def test_a_label_that_is_taken_back_and_put_back_before_its_time_counts_once():
         past.fold(each)
     before, after = past.enrich([visit(HOUR - 1), visit(HOUR)])
     assert ("card::last" in before, after["card::last"]) == (False, 1)
+
+
+@pytest.mark.parametrize("learned", [0, 300])
+def test_a_past_that_the_model_has_yet_to_learn_is_read_alike_in_columns_and_rows(learned):
+    records, model = payments(learned + 40), Model()
+    model.learn(records[:learned], frauds(records[:learned]))
+    table = tables().enrich(records, frauds(records))[learned:]
+    rows = [model.predict([row])[0] for row in table]
+    assert list(model.predict(table)) == rows

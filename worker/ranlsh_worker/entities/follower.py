@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_TURN = 0.25
 _ENTRIES_AT_ONCE = 32
-_MOST_POSTPONED = 1 << 16
+_MOST_POSTPONED = 1 << 15
 """Records and labels. Those that come while a snapshot is taken cost memory twice."""
 
 
