@@ -11,6 +11,7 @@ from ranlsh_worker.cli.demo.tickets import tickets
 from tests.support.application import Application
 from tests.support.commands import ranlsh
 from tests.support.http import serve
+from tests.support.offline import payments
 from tests.support.outputs import await_examples, examples, predictions, settle
 from tests.support.traffic import send
 from tests.support.waiting import wait_for
@@ -262,3 +263,26 @@ def test_the_page_is_honest_while_empty_warming_up_and_disconnected(narrow_app, 
     server.stop()
     expect(tab.locator("#health")).to_have_text("Disconnected")
     expect(tab.get_by_role("alert")).to_contain_text("The figures are of")
+
+
+def test_a_rare_class_is_scored_and_a_record_that_is_kept_nowhere_is_read_again(narrow_app, visit):
+    app = narrow_app
+    app.start("--http", "--positive", "fraud", "--label-wait", "0s", "--entity", "card")
+    server = serve(app)
+    rows = [row | {"id": n, "card": f"c{n % 20}"} for n, row in enumerate(payments(1500))]
+    send(app, rows)
+    await_examples(app, len(rows))
+    tab = visit(server.url)
+    expect(tab.locator("#tiles > div").first).to_contain_text(
+        re.compile(r"Average precision\d+\.\d%against 1\d\.\d% by chance")
+    )
+    expect(tab.locator("#quality-legend")).to_contain_text("recall")
+
+    send(app, [{"id": 2**60 + 1, "card": "c1", "amount": 2.5, "hour": 0}])
+    app.drain()
+    tab.goto(f"{server.url}/#lookup/{2**60 + 1}")
+    expect(tab.locator("#found")).to_contain_text("speaks for “fraud”")
+    expect(tab.locator("#found .figure").first).to_contain_text("score")
+    tab.get_by_label("amount").fill("-2")
+    expect(tab.locator(".outcome .figure")).to_contain_text(re.compile(r"fine · (9\d|100)%"))
+    expect(tab.get_by_role("combobox")).to_have_count(0)

@@ -53,7 +53,7 @@ _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _CUSTOMERS = 250
 _LABELLED = 0.7
 _MIX_UP, _MIX_UP_EVERY = range(2000, 2400), 6000
-_MIXED_UP = {"billing": "delivery", "delivery": "billing"}
+_MIXED_UP = (("billing", "delivery"), ("returns", "billing"), ("delivery", "returns"))
 
 
 def tickets() -> Iterator[dict[str, Any]]:
@@ -82,6 +82,8 @@ def tickets() -> Iterator[dict[str, Any]]:
             "days_since_order": round(rng.expovariate(1 / (4 if truth == "delivery" else 12))),
         }
         if rng.random() < _LABELLED:
-            is_mixed_up = number % _MIX_UP_EVERY in _MIX_UP
-            ticket["label"] = _MIXED_UP.get(truth, truth) if is_mixed_up else truth
+            turn, place = divmod(number, _MIX_UP_EVERY)
+            pair = _MIXED_UP[turn % len(_MIXED_UP)]
+            is_mixed_up = place in _MIX_UP and truth in pair
+            ticket["label"] = pair[1 - pair.index(truth)] if is_mixed_up else truth
         yield ticket

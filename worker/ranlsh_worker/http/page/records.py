@@ -57,6 +57,7 @@ def look_up(settings: WorkerSettings, record_id: str, describe: fields.Describe)
         "place": served.place._asdict(),
         "answer": fields.shown_answer(served.fields),
         "label": label and label | {"label": class_name(label["label"])},
+        "learns_after_the_wait": settings.join.default_label is not None,
         **_shown(features, describe),
     }
 

@@ -28,7 +28,11 @@ function trace({ name, values, tone = "accent", isFilled }, times, format, suffi
     x: times.map(dateOf),
     y: values,
     mode: known < 3 || known < values.length / 2 ? "lines+markers" : "lines",
-    line: { color: colour(tone), width: tone === "muted" ? 1.5 : 2, dash: tone === "muted" ? "4px,4px" : "solid" },
+    line: {
+      color: colour(tone),
+      width: tone === "muted" ? 1.5 : 2,
+      dash: tone === "muted" ? "4px,4px" : "solid",
+    },
     marker: { size: 5 },
     fill: isFilled ? "tozeroy" : "none",
     fillcolor: colour(tone, 0.08),
@@ -47,13 +51,15 @@ function shapes({ stretches = [], commands = [] }, stop, chosen) {
     fillcolor: colour(each.forgotten ? "muted" : "flag", each.since === chosen ? 0.28 : 0.15),
     line: { width: 1, color: colour(each.forgotten ? "muted" : "flag", 0.45) },
   }));
-  const lines = commands.filter((each) => each.time).map((each) => ({
-    ...whole,
-    type: "line",
-    x0: dateOf(each.time),
-    x1: dateOf(each.time),
-    line: { width: 1.5, dash: "dot", color: colour("ink", 0.7) },
-  }));
+  const lines = commands
+    .filter((each) => each.time)
+    .map((each) => ({
+      ...whole,
+      type: "line",
+      x0: dateOf(each.time),
+      x1: dateOf(each.time),
+      line: { width: 1.5, dash: "dot", color: colour("ink", 0.7) },
+    }));
   return [...bands, ...lines];
 }
 
@@ -80,7 +86,11 @@ export async function draw(box, chart) {
     plot_bgcolor: "transparent",
     showlegend: false,
     hovermode: "x unified",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("ink") } },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("line"),
+      font: { color: colour("ink") },
+    },
     shapes: shapes(marks, period.stop, chosen),
     xaxis: {
       ...axis,
@@ -88,7 +98,12 @@ export async function draw(box, chart) {
       range: [dateOf(period.start), dateOf(period.stop)],
       showgrid: false,
       nticks: Math.floor(box.clientWidth / 90),
-      tickformat: period.stop - period.start > 86400 ? "%b %e %H:%M" : period.stop - period.start > 600 ? "%H:%M" : "%H:%M:%S",
+      tickformat:
+        period.stop - period.start > 86400
+          ? "%b %e %H:%M"
+          : period.stop - period.start > 600
+            ? "%H:%M"
+            : "%H:%M:%S",
       hoverformat: "%b %e, %H:%M:%S",
       ticklabelstandoff: 6,
       spikecolor: colour("muted"),

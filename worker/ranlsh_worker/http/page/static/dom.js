@@ -17,7 +17,9 @@ export function element(kind, ...children) {
 }
 
 export function fill(parent, ...children) {
-  parent.replaceChildren(...children.flat(Infinity).filter((each) => each != null && each !== false));
+  parent.replaceChildren(
+    ...children.flat(Infinity).filter((each) => each != null && each !== false),
+  );
   return parent;
 }
 
@@ -36,7 +38,8 @@ export const withCode = (text) =>
 export const empty = (title, detail) =>
   element("div.empty", element("b", title), detail && element("p.muted", withCode(detail)));
 
-export const bar = (share) => element("span.bar", element("i", { style: `width: ${100 * share}%` }));
+export const bar = (share) =>
+  element("span.bar", element("i", { style: `width: ${100 * share}%` }));
 
 export const figure = (kind, title, value, detail) =>
   element(kind, element("dt", title), element("dd.figure", value), element("dd.muted", detail));
@@ -56,7 +59,11 @@ export function number(value) {
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export function span(seconds) {
-  const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
+  const units = [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ];
   const [unit, length] = units.find(([, length]) => seconds >= length);
   return seconds === length ? unit : count(seconds / length, unit);
 }

@@ -1,6 +1,18 @@
 // Label: one requested record at a time. The server knows whose it is, so a reload loses nothing.
 
-import { byId, clock, count, element, empty, figure, fill, measureOf, number, percent, refill } from "./dom.js";
+import {
+  byId,
+  clock,
+  count,
+  element,
+  empty,
+  figure,
+  fill,
+  measureOf,
+  number,
+  percent,
+  refill,
+} from "./dom.js";
 import { classSearch, isLong, pasts } from "./record.js";
 import { get, known, post, repeatedly } from "./server.js";
 
@@ -8,9 +20,18 @@ const KEYS = 9;
 const RENEWAL_MS = 10_000;
 const STATES = {
   reading: ["Reading the requests…"],
-  empty: ["Nothing to label right now", "The next record that the model asks about will show here by itself."],
-  off: ["This application asks for no labels", "Start the workers with `--ask 0.05`, and the 5% of the records that the model would learn most from show here."],
-  no_wait: ["No record waits for a label", "The workers run with `--label-wait 0s`, so a label given here would find no record."],
+  empty: [
+    "Nothing to label right now",
+    "The next record that the model asks about will show here by itself.",
+  ],
+  off: [
+    "This application asks for no labels",
+    "Start the workers with `--ask 0.05`, and the 5% of the records that the model would learn most from show here.",
+  ],
+  no_wait: [
+    "No record waits for a label",
+    "The workers run with `--label-wait 0s`, so a label given here would find no record.",
+  ],
 };
 
 const random = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
@@ -20,7 +41,9 @@ sessionStorage.setItem("person", person);
 let view = { state: "reading" };
 let choices = []; // the classes on the digit keys
 let gain = null;
-let queue = Promise.resolve(), isActing = false, heardAt = 0;
+let queue = Promise.resolve(),
+  isActing = false,
+  heardAt = 0;
 
 const isShown = () => !byId("label").hidden;
 
@@ -75,20 +98,30 @@ export function enter() {
 }
 
 export function leave() {
-  queue = queue.then(() => view.request && post("desk", { person, action: "leave" })).catch(() => {});
+  queue = queue
+    .then(() => view.request && post("desk", { person, action: "leave" }))
+    .catch(() => {});
 }
 
 export function update() {
   const { request, state, open, failure } = view;
   const lacking = STATES[state] ?? ["The requests cannot be read", failure];
-  refill(byId("request"), request ?? lacking, () => (request ? record(request) : empty(...lacking)));
-  byId("queue").textContent = open == null ? "" : `${count(open, "open request")}, the newest first.`;
+  refill(byId("request"), request ?? lacking, () =>
+    request ? record(request) : empty(...lacking),
+  );
+  byId("queue").textContent =
+    open == null ? "" : `${count(open, "open request")}, the newest first.`;
   byId("choices").hidden = !request;
   byId("skip").disabled = !request;
   byId("undo").disabled = !view.can_undo;
-  if (request) refill(byId("likeliest"), [request.key, Boolean(known.facts)], () => likeliest(request));
+  if (request)
+    refill(byId("likeliest"), [request.key, Boolean(known.facts)], () => likeliest(request));
   byId("gains").hidden = !(gain && known.facts && open != null);
-  if (!byId("gains").hidden) fill(byId("gain"), gains().map((each) => figure("div", ...each)));
+  if (!byId("gains").hidden)
+    fill(
+      byId("gain"),
+      gains().map((each) => figure("div", ...each)),
+    );
 }
 
 function record({ id, served_at, is_random, label, fields, past }) {
@@ -98,28 +131,45 @@ function record({ id, served_at, is_random, label, fields, past }) {
     element(
       "div.title",
       element("h2", element("a", { href: `#lookup/${encodeURIComponent(id)}` }, id)),
-      label ? element("span.pill.warning", "already sent") : element("span.muted", `${why} · ${clock(served_at)}`),
+      label
+        ? element("span.pill.warning", "already sent")
+        : element("span.muted", `${why} · ${clock(served_at)}`),
     ),
-    label && element("p.muted", `Your label “${label}” has been sent. Choosing another corrects it.`),
-    present.filter(isLong).map(({ name, value }) =>
-      element("div.text", element("span.muted", name), element("p", { dir: "auto" }, value)),
+    label &&
+      element("p.muted", `Your label “${label}” has been sent. Choosing another corrects it.`),
+    present
+      .filter(isLong)
+      .map(({ name, value }) =>
+        element("div.text", element("span.muted", name), element("p", { dir: "auto" }, value)),
+      ),
+    element(
+      "dl.values",
+      present
+        .filter((each) => !isLong(each))
+        .map(({ name, value }) =>
+          element("div", element("dt.muted", name), element("dd", { dir: "auto" }, value)),
+        ),
     ),
-    element("dl.values", present.filter((each) => !isLong(each)).map(({ name, value }) =>
-      element("div", element("dt.muted", name), element("dd", { dir: "auto" }, value)),
-    )),
     pasts(past),
   ];
 }
 
 /** The other classes follow only if all of them fit on the keys. */
 function likeliest({ answer: { likeliest } }) {
-  const others = (known.facts?.classes ?? []).filter((name) => !likeliest.some((each) => each.name === name));
-  const rest = likeliest.length + others.length <= KEYS ? others.sort().map((name) => ({ name })) : [];
+  const others = (known.facts?.classes ?? []).filter(
+    (name) => !likeliest.some((each) => each.name === name),
+  );
+  const rest =
+    likeliest.length + others.length <= KEYS ? others.sort().map((name) => ({ name })) : [];
   choices = [...likeliest, ...rest].slice(0, KEYS);
   return choices.map(({ name, probability }, at) =>
     element(
       "button",
-      { "aria-keyshortcuts": at + 1, style: `--share: ${100 * (probability ?? 0)}%`, onclick: () => answer(name) },
+      {
+        "aria-keyshortcuts": at + 1,
+        style: `--share: ${100 * (probability ?? 0)}%`,
+        onclick: () => answer(name),
+      },
       element("kbd", { "aria-hidden": true }, `${at + 1}`),
       element("span", name),
       probability != null && element("span.muted", percent(probability, 0)),
@@ -130,12 +180,27 @@ function likeliest({ answer: { likeliest } }) {
 function gains() {
   const { quality, name } = known.facts.status;
   const slot = `began ${name}`;
-  if (quality.value != null && !(gain.labelled && sessionStorage.getItem(slot))) sessionStorage.setItem(slot, quality.value);
-  const course = gain.labelled && quality.value != null ? `${percent(Number(sessionStorage.getItem(slot)))} → ` : "";
-  const basis = quality.value == null ? "Not known until more answers have met their labels." : `${course ? "When you began, and now. " : ""}Every label counts, not only yours.`;
+  if (quality.value != null && !(gain.labelled && sessionStorage.getItem(slot)))
+    sessionStorage.setItem(slot, quality.value);
+  const course =
+    gain.labelled && quality.value != null
+      ? `${percent(Number(sessionStorage.getItem(slot)))} → `
+      : "";
+  const basis =
+    quality.value == null
+      ? "Not known until more answers have met their labels."
+      : `${course ? "When you began, and now. " : ""}Every label counts, not only yours.`;
   return [
-    ["Your labels", number(gain.labelled), `${number(gain.news)} of them put the model right. Everyone has given ${number(gain.everyone)} here in the last day.`],
-    gain.checked > 0 && ["Mistakes mended", `${gain.learned} of ${gain.checked}`, "The latest that you put right, which the model now answers as you did."],
+    [
+      "Your labels",
+      number(gain.labelled),
+      `${number(gain.news)} of them put the model right. Everyone has given ${number(gain.everyone)} here in the last day.`,
+    ],
+    gain.checked > 0 && [
+      "Mistakes mended",
+      `${gain.learned} of ${gain.checked}`,
+      "The latest that you put right, which the model now answers as you did.",
+    ],
     [measureOf(quality), course + percent(quality.value), basis],
   ].filter(Boolean);
 }
