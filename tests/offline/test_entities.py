@@ -205,5 +205,5 @@ def test_the_hour_and_weekday_of_the_time_field_reach_the_model(evaluated, writt
 def test_a_past_may_have_any_name_that_a_nested_field_has():
     running = worker(entity=("card",))
     for number in range(3):
-        record = {"id": number, "card": "a", "box": {'size 6"': number}, "label": 1}
+        record = {"id": number, "card": "a", "box": {'size 6"': number}}
         assert len(answers(feed(running, [record]))) == 1
