@@ -26,7 +26,7 @@ spec:
         - {name: state, emptyDir: {}} # a shared model's waiting records, rebuilt from Kafka if lost
       containers:
         - name: worker
-          image: ranlsh:0.2.0
+          image: ranlsh:0.3.0
           env:
             - {name: RANLSH_BROKERS, value: "kafka:9092"}
             - {name: RANLSH_INPUT, value: records}
@@ -75,7 +75,7 @@ spec:
         - {name: cache, emptyDir: {}} # for an embedder
       containers:
         - name: serve
-          image: ranlsh:0.2.0
+          image: ranlsh:0.3.0
           args: [serve]
           env:
             - {name: RANLSH_BROKERS, value: "kafka:9092"}
