@@ -18,7 +18,7 @@ def lessons(app):
     )
 
 
-def test_a_row_is_learned_once_as_it_last_was_without_its_label(narrow_app):
+def test_a_row_is_learned_as_it_was_served_and_never_as_it_came_with_its_label(narrow_app):
     app, rows = narrow_app, [{"id": n, "kg": 1, "label": None} for n in range(4)]
     heavier = [row | {"kg": 2} for row in rows]
     lost = heavier[0] | {"kg": 0, "label": "lost"}
@@ -26,13 +26,15 @@ def test_a_row_is_learned_once_as_it_last_was_without_its_label(narrow_app):
     send_changes(app, [change("u", None, row) for row in heavier[:2]])
     send_changes(app, [change("u", None, lost), change("u", None, lost), change("d", rows[3])])
     app.start("--envelope", "debezium", "--default-label", "fine", "--label-wait", "2s")
-    await_examples(app, 4)
+    await_examples(app, 6)
     send_changes(app, [change("u", rows[2], rows[2] | {"label": "lost"})])
-    await_examples(app, 5)
+    await_examples(app, 7)
     settle(app)
     assert [each["id"] for each in predictions(app)] == [0, 1, 2, 3, 0, 1]
     assert lessons(app) == [
+        ("0", 1, "lost", "late"),
         ("0", 2, "lost", "late"),
+        ("1", 1, "fine", "default"),
         ("1", 2, "fine", "default"),
         ("2", 1, "fine", "default"),
         ("2", 1, "lost", "correction"),

@@ -167,11 +167,12 @@ def test_another_topic_made_anew_under_a_running_worker(narrow_app, which):
     with worker.frozen():
         *_, last = app.read(topic)
         app.delete(topic)
-        app.create(topic, 1)
+        app.create(topic, 1, {"retention.ms": -1})
         producer = Producer(app.config)
         for _ in range(1000):
             producer.produce(topic, last.value())
         producer.flush()
+    app.send([(None, b'{"x0": 1}')])
     assert f"{topic} was deleted and made anew" in worker.error()
 
 
@@ -193,8 +194,9 @@ def test_a_history_that_is_deleted_under_a_running_worker_is_written_anew(narrow
     worker.await_metric("ranlsh_checkpoints_total")
     saved = worker.metric("ranlsh_checkpoints_total")
     app.delete(app.history)
-    worker.await_log("(?s)history has been made anew.*is ready")
-    worker.await_metric("ranlsh_checkpoints_total", saved + 1)
+    with app.under_load(40):
+        worker.await_log("(?s)history has been made anew.*is ready")
+        worker.await_metric("ranlsh_checkpoints_total", saved + 1)
     worker.kill()
     app.send(300)
     app.start(*options).await_ready()

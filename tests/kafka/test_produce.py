@@ -15,17 +15,15 @@ def digits(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("format", "delay", "decode"),
-    [("json", 0, json.loads), ("msgpack", 30, msgspec.msgpack.decode)],
+    ("format", "decode"), [("json", json.loads), ("msgpack", msgspec.msgpack.decode)]
 )
 def test_a_worker_predicts_from_produce_what_evaluate_predicts_from_the_file(
-    narrow_app, digits, tmp_path, format, delay, decode
+    narrow_app, digits, tmp_path, format, decode
 ):
     app, expected = narrow_app, tmp_path / "expected.jsonl"
-    file = digits, "--label-delay", delay
-    assert app.command("produce", *file, "--topic", app.name, "--format", format).wait() == 0
+    assert app.command("produce", digits, "--topic", app.name, "--format", format).wait() == 0
     app.run("--format", format)
-    assert Process(["evaluate", *file, "--predictions", expected], tmp_path / "log").wait() == 0
+    assert Process(["evaluate", digits, "--predictions", expected], tmp_path / "log").wait() == 0
     served = [decode(message.value()) for message in app.read(app.predictions)]
     assert len(served) == 400
     assert served == [json.loads(line) for line in expected.read_text().splitlines()]

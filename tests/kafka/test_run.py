@@ -39,7 +39,7 @@ def test_pendigits_goes_through_and_a_restart_keeps_the_model(app):
         return [json.loads(line) for line in lines]
 
     produce(app, PENDIGITS)
-    worker = app.start("--model", "paper")
+    worker = app.start("--model", "paper", "--chunk-size", 1000)
     worker.await_metric("ranlsh_records_total", 10_992)
     assert 0 < worker.metric("ranlsh_selection_ratio") < 1
     assert worker.metric("ranlsh_chunk_duration_seconds_count") >= 11
