@@ -66,6 +66,10 @@ class JoinProgress:
         """Whether any record lacks its label."""
         return any(self._waiting.values())
 
+    @property
+    def waiting(self) -> int:
+        return sum(self._waiting.values())
+
     def next_deadline(self) -> int | None:
         """All waits that end before this event time have been learned. None if nothing waits."""
         deadline = min((head.deadline for head in self._learned.values()), default=NEVER)

@@ -26,6 +26,8 @@ _CAUGHT_UP_MS = 2000
 _WARM_RECORDS = 20_000
 _PATIENCE_MS = 30_000
 """A join may be restoring, or its labels stuck. Predictions are not held up for longer."""
+_PATIENCE_WITH_OTHERS_MS = 600_000
+"""While records still reach the joins, other partitions are on their way to where this one is."""
 
 
 class _Commit(NamedTuple):
@@ -46,6 +48,7 @@ class Pacer:
         self._time = self._caught_up_at = 0
         self._first: tuple[int, int] | None = None
         self._held_since: int | None = None
+        self._horizon = self._waiting = self._stirred_at = 0
 
     def saw(self, count: int, time: int) -> None:
         """So many records were served, up to that event time."""
@@ -90,6 +93,8 @@ class Pacer:
         """Returns the event time up to which no record would have met a better model."""
         deadline = self._joins.next_deadline() if self._has_deadlines else None
         horizon = None if deadline is None else deadline + self._join.wait // _PARTS_OF_THE_WAIT
+        if horizon is not None and horizon > self._horizon:
+            self._horizon, self._held_since = horizon, None
         while self._commits and self._joins.has_learned(self._commits[0].outputs):
             if horizon is not None and self._commits[0].time > horizon:
                 break
@@ -105,8 +110,11 @@ class Pacer:
 
     def _has_waited_enough(self, now: int) -> bool:
         if self._held_since is None:
-            self._held_since = now
-        elif self._held_since and now - self._held_since > _PATIENCE_MS:
+            self._held_since = self._stirred_at = now
+        if self._has_deadlines and (waiting := self._joins.waiting) != self._waiting:
+            self._waiting, self._stirred_at = waiting, now
+        end = min(self._stirred_at + _PATIENCE_MS, self._held_since + _PATIENCE_WITH_OTHERS_MS)
+        if self._held_since and now > end:
             log.warning("learning does not keep up with the backlog, which is served without it")
             self._held_since = 0
         return not self._held_since
