@@ -1,9 +1,16 @@
 """`ranlsh status` on real Kafka."""
 
 import json
+import os
+from contextlib import closing
 
+import pytest
+from confluent_kafka import KafkaException
+
+from ranlsh_worker.kafka.client.cluster import Cluster
+from ranlsh_worker.monitoring.status.board import Board
 from tests.support.application import QUICK_TAKEOVER
-from tests.support.waiting import wait_for
+from tests.support.waiting import PATIENCE, wait_for
 
 
 def status(app, is_done):
@@ -33,3 +40,14 @@ def test_status_adds_up_the_workers_and_knows_the_lag_when_none_runs(app):
     assert screen.wait() == 0
     assert f"70 on {app.name}" in screen.output
     assert "Start one with `ranlsh run`" in screen.output
+
+
+def test_a_note_that_kafka_refuses_is_not_taken_for_stored(app):
+    app.create(app.state, 1, {"max.message.bytes": 500})
+    with closing(Board(Cluster(app.broker), app.name, "desk", bytes)) as board:
+        board.post([("large", os.urandom(2000))])
+        with pytest.raises(KafkaException, match="TOO_LARGE"):
+            board.flush(PATIENCE)
+        board.post([("small", b"x")])
+        board.flush(PATIENCE)
+        assert board.read() == {"small": b"x"}

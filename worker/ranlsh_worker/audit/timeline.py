@@ -15,7 +15,7 @@ _LENGTHS = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, *(86_400 * 7**n fo
 """In seconds. Each divides the next, so that periods can be merged."""
 
 
-class Period:
+class ExamplePeriod:
     def __init__(self, start: int) -> None:
         self.start = self.stop = start
         """Offsets."""
@@ -33,7 +33,7 @@ class Period:
             truth, served = name_of(example.label), name_of(example.served.prediction)
             self._checks[names[truth], names[served]] += example.weight
 
-    def merge(self, other: "Period") -> None:
+    def merge(self, other: "ExamplePeriod") -> None:
         self.start, self.stop = min(self.start, other.start), max(self.stop, other.stop)
         self._counts += other._counts
         for pair, weight in other._checks.items():
@@ -69,7 +69,7 @@ class Timeline(NamedTuple):
 
 def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> Timeline:
     """An example counts at the time when it was written, which is when it was learned."""
-    lengths, periods, commands = iter(_LENGTHS), dict[int, Period](), []
+    lengths, periods, commands = iter(_LENGTHS), dict[int, ExamplePeriod](), []
     length, detector = next(lengths), ContradictionDetector()
     positive = past.settings.positive
     names = Spellings(positive, past.settings.has_exact_labels)
@@ -81,7 +81,7 @@ def timeline(past: Past, offsets: range, on_progress: Callable[[int], None]) -> 
         for offset, second, each in zip(chunk.offsets, seconds, examples, strict=True):
             if each.label is not None:
                 start = second - second % length
-                period = periods.get(start) or periods.setdefault(start, Period(offset))
+                period = periods.get(start) or periods.setdefault(start, ExamplePeriod(offset))
                 period.add(offset, each, offset in gone, names)
         for command in commands_in(chunk):
             commands.append((command, as_time(seconds[chunk.offsets.index(command.offset)])))
@@ -115,8 +115,8 @@ def time_of(past: Past, offset: int) -> str:
     return as_time(next(iter(chunk.timestamps)) / 1000)
 
 
-def _merged(periods: dict[int, Period], length: int) -> dict[int, Period]:
-    merged: dict[int, Period] = {}
+def _merged(periods: dict[int, ExamplePeriod], length: int) -> dict[int, ExamplePeriod]:
+    merged: dict[int, ExamplePeriod] = {}
     for start, period in periods.items():
-        merged.setdefault(start - start % length, Period(period.start)).merge(period)
+        merged.setdefault(start - start % length, ExamplePeriod(period.start)).merge(period)
     return merged

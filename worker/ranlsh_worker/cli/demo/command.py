@@ -16,7 +16,7 @@ from rich.live import Live
 
 from ranlsh import MODELS, warm_up
 from ranlsh_worker import logs
-from ranlsh_worker.cli.demo.jobs import INPUT, RECORDS, SOUGHT, Job, digits, sevens
+from ranlsh_worker.cli.demo.jobs import INPUT, RECORDS, SOUGHT, DemoJob, digits, sevens
 from ranlsh_worker.cli.demo.view import DemoView, JoinView
 from ranlsh_worker.cli.demo.web import run_web_demo
 from ranlsh_worker.cli.options.declare import option
@@ -84,7 +84,7 @@ def demo(model: str, labels: bool, web: bool, port: int, as_json: bool) -> None:
         console.print(view)
 
 
-def _run(job: Job, metrics: Metrics, rate: float | None, view: DemoView) -> Iterator[int]:
+def _run(job: DemoJob, metrics: Metrics, rate: float | None, view: DemoView) -> Iterator[int]:
     """Turn the worker's loop, and yield how many predictions each turn put on their topic."""
     with embedded_cluster() as cluster:
         settings = WorkerSettings(
@@ -111,7 +111,7 @@ def _run(job: Job, metrics: Metrics, rate: float | None, view: DemoView) -> Iter
 
 
 @contextmanager
-def _feeding(cluster: Cluster, job: Job, rate: float | None, view: DemoView) -> Iterator[None]:
+def _feeding(cluster: Cluster, job: DemoJob, rate: float | None, view: DemoView) -> Iterator[None]:
     leaving = Event()
     feeder = FileProducer(cluster)
 

@@ -19,19 +19,19 @@ _LABELS = "sevens"
 _LABEL_DELAY_RECORDS, _WAIT_MS = 300, 1000
 
 
-class Job(NamedTuple):
+class DemoJob(NamedTuple):
     records: RecordSettings
     join: JoinSettings
     log: list[Outgoing]
 
 
-def digits(model: str) -> Job:
+def digits(model: str) -> DemoJob:
     """Each record brings its label."""
     log = [(INPUT, *keyed(row, "id", JSON)) for row in _PENDIGITS.rows("id", ["label"])]
-    return Job(RecordSettings(model=model), JoinSettings(wait=0), log)
+    return DemoJob(RecordSettings(model=model), JoinSettings(wait=0), log)
 
 
-def sevens(model: str, state_dir: Path) -> Job:
+def sevens(model: str, state_dir: Path) -> DemoJob:
     """As with --labels sevens --default-label other --positive 7 --label-wait 1s."""
     partition = RecordSettings(model=model, positive=SOUGHT)
     join = JoinSettings(
@@ -44,4 +44,4 @@ def sevens(model: str, state_dir: Path) -> Job:
             log.append((INPUT, *keyed(row, "id", JSON)))
         elif isinstance(row, dict) and str(row["label"]) == SOUGHT:
             log.append((_LABELS, *keyed(row, "id", JSON)))
-    return Job(partition, join, log)
+    return DemoJob(partition, join, log)

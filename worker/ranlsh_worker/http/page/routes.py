@@ -114,7 +114,7 @@ class Page:
         seconds, settings = _query(request, _OverviewQuery).seconds, self._service.settings
 
         def facts(standing: Standing) -> dict[str, Any]:
-            series = standing.activity.series(seconds, standing.positive)
+            series = standing.workload.series(seconds, standing.positive)
             return {"status": standing.summary(), "series": series}
 
         known = {"classes": list(self._classes()), "takes_labels": settings.has_join}
@@ -210,7 +210,7 @@ class Page:
             async with self._turns.setdefault(part, asyncio.Lock()):
                 return await asyncio.to_thread(work, *given)
         except KafkaException as error:
-            raise unavailable(f"Kafka does not answer ({describe(error)})") from None
+            raise unavailable(f"Kafka failed ({describe(error)})") from None
         except records.NotServed as error:
             raise HTTPException(404, str(error)) from None
         except UserError as error:

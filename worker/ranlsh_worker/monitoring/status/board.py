@@ -40,6 +40,7 @@ class Board(Generic[Note]):
         self._position = 0
         self._consumer: Consumer | None = None
         self._producer: Producer | None = None
+        self._failure: KafkaError | None = None
 
     def read(self, seconds: float = REQUEST_SECONDS) -> dict[str, Note]:
         """All that stand now, in the order in which they were last written."""
@@ -56,21 +57,30 @@ class Board(Generic[Note]):
         try:
             for key, note in notes:
                 value = None if note is None else compress(msgspec.msgpack.encode(note))
-                producer.produce(self._topic, value, self._prefix + key.encode(), 0)
+                producer.produce(
+                    self._topic, value, self._prefix + key.encode(), 0, on_delivery=self._note
+                )
             producer.poll(0)
         except KafkaException:
             self._producer = None
             raise
 
     def flush(self, seconds: float) -> None:
+        """Raises unless Kafka has all that was posted since the last call."""
         if self._producer is not None and self._producer.flush(seconds):
             self._producer.purge(blocking=False)
             self._producer = None
             raise timed_out(f"{self._topic} takes no records")
+        if failure := self._failure:
+            self._failure = self._producer = None
+            raise KafkaException(failure)
 
     def close(self) -> None:
         self._forget()
         self._producer = None
+
+    def _note(self, error: KafkaError | None, message: Any) -> None:
+        self._failure = error or self._failure
 
     def _catch_up(self, seconds: float) -> None:
         if self._consumer is None:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from ranlsh_worker.kafka.client.offsets import Log
 from ranlsh_worker.monitoring.status import figures
-from ranlsh_worker.monitoring.status.activity import Activity
 from ranlsh_worker.monitoring.status.reports import WorkerReport
+from ranlsh_worker.monitoring.status.workload import Workload
 
 LEVELS = ("error", "warning", "note")
 Status = Mapping[str, Any]
@@ -32,11 +32,11 @@ class Problem(NamedTuple):
 
 
 def problems(
-    status: Status, workers: Sequence[WorkerReport], logs: Collection[Log], activity: Activity
+    status: Status, workers: Sequence[WorkerReport], logs: Collection[Log], workload: Workload
 ) -> Iterator[Problem]:
     yield from _of_workers(status, workers, logs)
     yield from _of_traffic(status, workers)
-    yield from _of_quality(status, activity)
+    yield from _of_quality(status, workload)
     yield from _of_fields(status["fields"])
 
 
@@ -118,16 +118,16 @@ def _of_traffic(status: Status, workers: Sequence[WorkerReport]) -> Iterator[Pro
         yield Problem("note", "The model has learned nothing yet.", step)
 
 
-def _of_quality(status: Status, activity: Activity) -> Iterator[Problem]:
+def _of_quality(status: Status, workload: Workload) -> Iterator[Problem]:
     now, seconds = status["quality"], status["quality"]["seconds"]
     positive, measure = now.get("positive"), now["measure"].replace("_", " ").capitalize()
     history = f"`ranlsh history --name {status['name']}`"
-    if activity.last(_CONTRADICTION_SECONDS)["contradictions"]:
+    if workload.last(_CONTRADICTION_SECONDS)["contradictions"]:
         step = f"If they were wrong, {history} shows which to forget."
         yield Problem("warning", "Labels have abruptly contradicted the model.", step)
-    if now["value"] is None or figures.evidence(activity.last(seconds), positive) < _FEWEST_LABELS:
+    if now["value"] is None or figures.evidence(workload.last(seconds), positive) < _FEWEST_LABELS:
         return
-    earlier = activity.last(12 * seconds, skipping=2 * seconds)
+    earlier = workload.last(12 * seconds, skipping=2 * seconds)
     is_comparable = figures.evidence(earlier, positive) >= _FEWEST_LABELS
     before = figures.quality(earlier, positive)["value"] if is_comparable else None
     if positive is None and 1 - _RARE < now["baseline"] < 1:

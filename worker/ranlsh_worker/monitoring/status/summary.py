@@ -10,7 +10,6 @@ from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets
 from ranlsh_worker.monitoring.fields import FieldsSummary, mean_summary
 from ranlsh_worker.monitoring.status import figures
-from ranlsh_worker.monitoring.status.activity import Activity
 from ranlsh_worker.monitoring.status.problems import LEVELS, Problem, field_trouble, problems
 from ranlsh_worker.monitoring.status.reports import (
     PeriodReport,
@@ -18,6 +17,7 @@ from ranlsh_worker.monitoring.status.reports import (
     WorkerReport,
     report_board,
 )
+from ranlsh_worker.monitoring.status.workload import Workload
 
 _ENOUGH_LABELS = 1000
 _RECENT_SECONDS = 900
@@ -35,7 +35,7 @@ class Standing:
         self.newest = known[-1] if known else None
         self.positive = self.newest.positive if self.newest else None
         periods = (each for each in reports if isinstance(each, PeriodReport))
-        self.activity = Activity(periods, min((each.started for each in known), default=now), now)
+        self.workload = Workload(periods, min((each.started for each in known), default=now), now)
         self.tasks = {Log(t.topic, t.partition): t for each in self.workers for t in each.tasks}
         partitions = self.newest.partitions if self.newest else {}
         self.lags: dict[Log, int | None] = {
@@ -44,11 +44,11 @@ class Standing:
         }
 
     def summary(self) -> dict[str, Any]:
-        activity, workers, newest = self.activity, self.workers, self.newest
-        seconds, labelled = activity.latest(
+        workload, workers, newest = self.workload, self.workers, self.newest
+        seconds, labelled = workload.latest(
             lambda period: figures.evidence(period, self.positive) >= _ENOUGH_LABELS
         )
-        recent, inputs = activity.last(_RECENT_SECONDS), newest.inputs if newest else ()
+        recent, inputs = workload.last(_RECENT_SECONDS), newest.inputs if newest else ()
         events, fields = recent.by_label("label_events"), mean_summary([w.fields for w in workers])
         lags: Counter[str] = Counter()
         for log, lag in self.lags.items():
@@ -61,8 +61,8 @@ class Standing:
             "workers": len(workers),
             "lag": sum(lags[topic] for topic in inputs) if newest else None,
             "lag_by_topic": dict(lags),
-            "records_per_second": activity.rate("records"),
-            "labels_per_second": activity.rate("labelled_records"),
+            "records_per_second": workload.rate("records"),
+            "labels_per_second": workload.rate("labelled_records"),
             "waiting": sum(each.waiting for each in workers) if workers else None,
             "recent": {
                 "seconds": _RECENT_SECONDS,
@@ -80,7 +80,7 @@ class Standing:
             "confusion": figures.confusion(labelled),
             "fields": _fields(fields),
         }
-        found = sorted(problems(status, workers, self.lags, activity), key=_severity)
+        found = sorted(problems(status, workers, self.lags, workload), key=_severity)
         state = next((each.level for each in found if each.level != "note"), "ok")
         return {"state": state, "problems": [each._asdict() for each in found], **status}
 

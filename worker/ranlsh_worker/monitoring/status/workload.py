@@ -13,7 +13,7 @@ _LABELS_IN_A_POINT = (30, 300)
 _FEWEST_POINTS = 12
 
 
-class Activity:
+class Workload:
     """What the workers did up to `now`. Times are in seconds."""
 
     def __init__(self, reports: Iterable[PeriodReport], started: float, now: float) -> None:
