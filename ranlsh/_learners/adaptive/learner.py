@@ -92,6 +92,7 @@ class AdaptiveLearner:
     def __init__(self, settings: AdaptiveSettings) -> None:
         self._max_units = settings.max_units
         self._net = _blank_network()._replace(terms=table.empty_table())
+        self._forest = trees.no_forest()
         self._handle: Handle[KernelState] | None = None
         self._is_ready_for_late = False
 

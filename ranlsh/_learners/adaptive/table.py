@@ -22,7 +22,7 @@ STEPS = {
     "category": (0.1, 0.01),
     "id": (0.1, 0.01),
     "code": (0.12, 0.5),
-    "time": (0.15, 0.03),
+    "time": (0.15, 2.0),
     "pair": (0.055, 0.01),
 }
 """For each kind of group, its rate and the damping of its first steps."""
