@@ -23,7 +23,7 @@ spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 60
       volumes:
-        - {name: state, emptyDir: {}} # a shared model's waiting records, rebuilt from Kafka if lost
+        - {name: state, emptyDir: {}} # the waiting records, rebuilt from Kafka if lost
       containers:
         - name: worker
           image: ranlsh:0.3.0

@@ -33,7 +33,7 @@ _EXPLAINED_IN_CHUNK = 200
 @dataclass(frozen=True)
 class RecordSettings:
     model: str | None = None
-    """None takes the checkpoint's model, or the default one for a new partition."""
+    """None takes the checkpoint's model, or the default one for a new application."""
     model_settings: Mapping[str, Any] = field(default_factory=dict)
     """Only those that the user gave; the model has its own defaults."""
     text: tuple[str, ...] = ()

@@ -36,7 +36,7 @@ def check_rights(
             findings.add("ok", "rights", f"{verb} on {', '.join(allowed)}")
     for topic in (each for each in written if each in topics and each not in read):
         if _READ not in (topics[topic].authorized_operations or [_READ]):
-            risk = f"without Read on {topic}, a commit that Kafka tears cannot be completed"
+            risk = f"without Read on {topic}, a partial commit cannot be completed"
             findings.add("warning", "rights", risk)
     if not topics.keys() >= set(written):
         findings.add("ok", "rights", "those on topics that do not exist yet cannot be checked")

@@ -65,7 +65,12 @@ format_options = options(
         help="Read Protobuf by this descriptor set instead.",
     ),
     option("--proto-message", metavar="NAME", help="The records' message in that set."),
-    option("--copy-headers", metavar="A,B", callback=names, help="Besides traceparent."),
+    option(
+        "--copy-headers",
+        metavar="A,B",
+        callback=names,
+        help="Headers to repeat in the prediction, besides the trace's.",
+    ),
 )
 
 

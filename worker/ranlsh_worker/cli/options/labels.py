@@ -52,7 +52,12 @@ _label_options = options(
     ),
     option("--labels-label-field", help="The field of a label that holds the class." + _AS_INPUT),
     option("--labels-time-field", help="The field of a label that holds its time." + _AS_INPUT),
-    option("--labels-value", metavar="CLASS", callback=label, help="What each of --labels means."),
+    option(
+        "--labels-value",
+        metavar="CLASS",
+        callback=label,
+        help="The class that every record of --labels stands for.",
+    ),
     option(
         "--label-wait",
         metavar="DURATION",

@@ -84,7 +84,7 @@ _partition_options = options(
     ),
     _setting(
         "--max-entities",
-        "Of each kind. The longest idle goes first.",
+        "How many entities of each kind are remembered. The longest idle goes first.",
         type=click.IntRange(1, 2**30),
     ),
     option("--embed", metavar="A,B", callback=names, help="Add an embedding of these texts."),

@@ -43,7 +43,7 @@ _worker_options = options(
             "--labels",
             metavar="TOPIC",
             multiple=True,
-            help="Labels come here too. May be repeated.",
+            help="A topic of labels. May be repeated.",
         ),
         option(
             "--labels-format",
@@ -61,13 +61,13 @@ _worker_options = options(
         "--chunk-size",
         type=click.IntRange(1, 1_000_000),
         default=WorkerSettings.chunk_size,
-        help="Records that close a chunk.",
+        help="The most records that are processed together.",
     ),
     option(
         "--chunk-wait",
         type=click.FloatRange(0, 60),
         default=WorkerSettings.chunk_wait,
-        help="Seconds that close a chunk.",
+        help="The most seconds to wait for them.",
     ),
     option(
         "--checkpoint-interval",

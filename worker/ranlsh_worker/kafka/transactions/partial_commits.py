@@ -72,7 +72,7 @@ def last_commits(
     # One marker decides a whole range, so its first record tells.
     found, denied = readable_among(settings, {(each.log, each.first) for each in ranges})
     for topic in denied:
-        log.warning("may not read %s, so cannot complete a commit that Kafka tears", topic)
+        log.warning("may not read %s, so cannot complete a partial commit", topic)
     landed = {each for each in ranges if (each.log, each.first) in found}
     unreadable = {each for each in ranges if each.topic in denied}
     for task in tasks:
