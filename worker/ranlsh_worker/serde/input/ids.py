@@ -32,20 +32,20 @@ def id_text(record_id: Any) -> str:
     """
     if not isinstance(record_id, str):
         return _as_spelled(record_id)
-    record_id = record_id.strip(_PADDING) or record_id  # A CHAR column pads its values.
-    if wrapped := _WRAPPED.fullmatch(record_id):
+    text: str = record_id.strip(_PADDING) or record_id  # A CHAR column pads its values.
+    if wrapped := _WRAPPED.fullmatch(text):
         return id_text(wrapped[1] or wrapped[2])
-    if len(record_id) >= 24:
-        if uuid := _UUID.fullmatch(record_id):
+    if len(text) >= 24:
+        if uuid := _UUID.fullmatch(text):
             return "-".join(uuid.groups()).lower()
-        if len(record_id) in _HEXADECIMAL_LENGTHS and _HEXADECIMAL.fullmatch(record_id):
-            return record_id.lower()
-        if _ULID.fullmatch(record_id):
-            return record_id.upper()
-    if parts := _parts_of(record_id):
+        if len(text) in _HEXADECIMAL_LENGTHS and _HEXADECIMAL.fullmatch(text):
+            return text.lower()
+        if _ULID.fullmatch(text):
+            return text.upper()
+    if parts := _parts_of(text):
         texts = [id_text(part) for part in parts]
         return texts[0] if len(texts) == 1 else JSON.encode(texts).decode()
-    return record_id
+    return text
 
 
 def _as_spelled(record_id: Any) -> str:
