@@ -41,7 +41,7 @@ def test_what_a_source_writes_with_either_kind_of_decimal():
 
 def test_a_sink_reads_every_field_of_a_prediction():
     rows = [row | {"id": n or None, "é": [n]} for n, row in enumerate(pendigits(200))]
-    every_field = {"positive": "1", "copy": ("é", "absent"), "shared": True}
+    every_field = {"positive": "1", "copy": ("é", "absent")}
     outcomes = [
         feed(partition_for(output_format="connect", **options), rows)
         for options in ({}, every_field)

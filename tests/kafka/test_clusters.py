@@ -131,6 +131,8 @@ def test_each_listed_right_is_needed_and_its_lack_is_named(secured, withheld):
     secured.send(100)
     error = check(secured, *labels)["lines"]["error"]
     assert re.search(f"needs {operation.title()} on .*{name}", error)
+    if (kind, operation) == ("TOPIC", "WRITE"):
+        kind = "CLUSTER"  # so Kafka refuses a producer id to one who may write to no topic
     assert f"{kind}_AUTHORIZATION_FAILED" in secured.start(*labels).error()
 
 

@@ -60,11 +60,9 @@ def test_the_workers_topics_stay_inside_the_limits(new_app, kafka):
 
 
 def test_the_worker_goes_without_the_tuning_that_a_cluster_refuses(new_app, kafka):
-    app = new_app(kafka.address)
-    app.name = f"{app.name}-serverless"
-    app.create(app.name, 1)
+    app = new_app(kafka.address, partitions=1, suffix="-serverless")
     app.send(100)
-    app.run("-X", "message.max.bytes=8388608")
+    app.start("-X", "message.max.bytes=8388608")
     assert_exactly_once(app)
     [answer] = app.admin.describe_configs([ConfigResource("topic", f"{app.name}.state")]).values()
     assert answer.result()["cleanup.policy"].value == "compact"
@@ -79,6 +77,7 @@ def test_a_worker_outlives_its_tokens(iam_app):
         iam_app.drain()
     assert worker.metric("ranlsh_recoveries_total") == 0
     assert "authentication error" not in worker.output
+    iam_app.connection = ["--brokers", iam_app.broker]  # the checker has no credentials
     assert_exactly_once(iam_app)
 
 

@@ -42,14 +42,14 @@ PRODUCER = {
 
 
 class Application:
-    def __init__(self, broker, folder, partitions=3, seed=0, late=True):
+    def __init__(self, broker, folder, partitions=3, seed=0, late=True, suffix=""):
         """Unless some labels are `late`, those of the usual traffic come with their records."""
         self.broker, self.folder = broker, folder
         self.connection = ["--brokers", broker]
-        self.name = f"test-{uuid.uuid4().hex[:8]}"
+        self.name = f"test-{uuid.uuid4().hex[:8]}{suffix}"
         self.predictions, self.rejected, self.state, self.pending, self.examples, self.history = (
-            f"{self.name}.{suffix}"
-            for suffix in ("predictions", "rejected", "state", "pending", "examples", "history")
+            f"{self.name}.{ending}"
+            for ending in ("predictions", "rejected", "state", "pending", "examples", "history")
         )
         self.inputs, self.label_topics = [self.name], []
         self.state_dir = folder / f"{self.name}-stores"
