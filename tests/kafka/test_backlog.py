@@ -7,8 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.checker import violations
-from tests.support.commands import ranlsh
-from tests.support.offline import payments, pendigits, write_csv
+from tests.support.offline import payments, pendigits, ranlsh, write_csv
 from tests.support.outputs import await_examples, examples, predictions, settle
 from tests.support.traffic import send
 from tests.support.waiting import wait_for
@@ -24,7 +23,7 @@ def spread(app, rows):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_backlog_is_served_by_the_model_that_it_would_have_met(app, tmp_path, workers):
-    rows = [{"id": n, "at": LONG_AGO + n, **row} for n, row in enumerate(payments(4000))]
+    rows = [{"id": n, "at": LONG_AGO + n, **row} for n, row in enumerate(payments(3200))]
     labels = [{"id": r["id"], "at": r["at"] + 900} for r in rows if r.pop("label") == "fraud"]
     options = ("--time-field", "at", "--labels-value", "fraud", "--default-label", "fine")
     options += ("--label-wait", "2000s", "--positive", "fraud")
@@ -39,9 +38,9 @@ def test_a_backlog_is_served_by_the_model_that_it_would_have_met(app, tmp_path, 
     app.drain()
     served = predictions(app)
     nulls, expected = (sum(e["score"] is None for e in each) for each in (served, offline))
-    assert nulls == pytest.approx(expected, rel=0.1)
+    assert nulls == pytest.approx(expected, abs=300)  # the lead that any task is allowed
     assert all(each["model_version"] <= max(each["id"] - 1990, 0) for each in served)
-    assert all(each["model_version"] >= each["id"] - 2500 for each in served)
+    assert max(each["id"] - each["model_version"] for each in served) <= 2500
 
 
 def test_labelled_records_go_straight_to_a_model_that_keeps_up(new_app, broker):

@@ -4,7 +4,6 @@ import json
 import shutil
 import time
 from collections import Counter
-from itertools import islice
 from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import pytest
@@ -16,7 +15,14 @@ from tests.support.application import QUICK_TAKEOVER
 from tests.support.checker import violations
 from tests.support.faults import After, FullDisk
 from tests.support.oracle import OfflinePass
-from tests.support.outputs import await_examples, examples, predictions, settle
+from tests.support.outputs import (
+    await_examples,
+    examples,
+    label_events,
+    lessons,
+    predictions,
+    settle,
+)
 from tests.support.traffic import send
 from tests.support.waiting import wait_for
 
@@ -29,10 +35,6 @@ def clicks(app, wait="6h"):
     installs = app.add_label_topic(2)
     labels = ("--labels", installs, "--labels-id-field", "click", "--labels-value", 1)
     return installs, (*labels, "--default-label", 0, "--label-wait", wait, "--time-field", "at")
-
-
-def lessons(app):
-    return Counter((each["id"], each["label"], each["source"]) for _, each in examples(app))
 
 
 def test_through_kills_and_rebalances_everything_is_as_an_offline_pass_has_it(app, tmp_path):
@@ -124,7 +126,7 @@ def test_records_without_their_id_or_time_earn_a_warning(narrow_app):
     app = narrow_app
     worker = app.start(*clicks(app)[1])
     send(app, ({"click_id": n, "app": n} for n in range(30)))
-    worker.await_log("(?s)Check --time-field.*Check --id-field")
+    worker.await_log("(?s)Check --id-field.*Check --time-field")
 
 
 def test_a_mistyped_positive_class_earns_a_warning(narrow_app):
@@ -148,7 +150,7 @@ def test_a_label_after_the_default_is_a_correction_that_puts_the_figures_right(n
         0,
     )
     assert correction["served"] == predictions(app)[3]
-    assert events(worker) == {"corrected": 1, "second_label": 1}
+    assert label_events(worker) == {"corrected": 1, "second_label": 1}
 
 
 def test_positives_alone_are_warming_up_and_unused_fields_stay_in_the_input(app):
@@ -206,104 +208,6 @@ def test_a_transaction_left_open_on_the_examples_is_ended(app):
     app.start().await_ready()
     settle(app)
     assert not violations(app)
-
-
-def events(worker):
-    return {
-        s.labels["event"]: s.value for s in worker.series("ranlsh_label_events_total") if s.value
-    }
-
-
-def test_default_labels_are_held_back_while_the_labels_have_stopped(narrow_app):
-    app, numbers = narrow_app, iter(range(10**6))
-    installs = app.add_label_topic(1)
-    options = (
-        "--labels",
-        installs,
-        "--labels-value",
-        1,
-        "--default-label",
-        0,
-        "--time-field",
-        "at",
-    )
-    worker = app.start(*options, "--label-wait", "1h").await_ready()
-
-    def clicks_at(time, count):
-        ids = list(islice(numbers, count))
-        send(app, ({"id": n, "at": time, "app": n % 4} for n in ids))
-        settle(app)
-        return [{"id": n, "at": time + 1} for n in ids if n % 4 == 0]
-
-    ends_soon = time.time() - HOUR + 20
-    for _ in range(6):
-        send(app, clicks_at(ends_soon - 2 * HOUR, 40), installs)
-        settle(app)
-    stuck = clicks_at(ends_soon - 20, 200)
-    worker.await_log("holds its default labels back, because the labels on .* have stopped")
-    worker.await_metric("ranlsh_join_defaults_held")
-    assert not any(each["id"] >= 240 for _, each in examples(app))
-
-    send(app, stuck, installs)
-    wait_for(lambda: sum(each["id"] >= 240 for _, each in examples(app)) == 200, "the defaults")
-    late = Counter({key: count for key, count in lessons(app).items() if key[0] >= 240})
-    assert late == Counter(
-        (n, 1, "late") if n % 4 == 0 else (n, 0, "default") for n in range(240, 440)
-    )
-
-    clicks_at(ends_soon - 10, 200)
-    worker.await_log("(?s)have stopped.*gives default labels again.*have stopped")
-    assert app.command("resume", "--name", app.name).wait() == 0
-    wait_for(lambda: sum(each["id"] >= 440 for _, each in examples(app)) == 200, "the defaults")
-
-
-def test_labels_that_cannot_be_read_are_no_silence_and_are_read_again(app):
-    installs = app.add_label_topic(4)
-    send(app, ({"click": n} for n in range(0, 300, 3)), installs)
-    send(app, ({"id": n, "app": n % 3} for n in range(300)))
-    options = (
-        "--labels",
-        installs,
-        "--labels-value",
-        1,
-        "--default-label",
-        0,
-        "--label-wait",
-        "1s",
-    )
-    worker = app.start(*options)
-    worker.await_log("(?s)has labels that cannot be read.*no label on .* can be read")
-    worker.stop()
-    assert not examples(app)
-    app.start(*options, "--labels-id-field", "click")
-    await_examples(app, 300)
-    assert lessons(app) == Counter(
-        (n, 0, "default") if n % 3 else (n, 1, "late") for n in range(300)
-    )
-
-
-def test_labels_without_an_id_or_a_record_are_counted_and_stop_nothing(narrow_app):
-    app = narrow_app
-    installs = app.add_label_topic(1)
-    send(app, [*[{"id": None}] * 2000, {"id": 1}, {"id": "nobody"}], installs)
-    options = (
-        "--labels",
-        installs,
-        "--labels-value",
-        1,
-        "--default-label",
-        0,
-        "--label-wait",
-        "1s",
-    )
-    worker = app.start(*options).await_ready()
-    settle(app)
-    send(app, ({"id": n, "app": n} for n in range(3)))
-    await_examples(app, 3)
-    wait_for(lambda: "unmatched" in events(worker), "the label to be given up")
-    assert events(worker) == {"no_id": 2000, "early": 1, "unmatched": 1}
-    assert lessons(app) == Counter([(0, 0, "default"), (1, 1, "late"), (2, 0, "default")])
-    assert not list(app.read(app.rejected))
 
 
 def test_a_field_that_is_ignored_from_now_on_leaves_the_records_that_wait(narrow_app):

@@ -1,7 +1,7 @@
 """What an application has written, as a `read_committed` reader finds it."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tests.support.waiting import wait_for
 
@@ -46,3 +46,13 @@ def settle(app):
         app.drain(topic)
     if app.partitions(app.pending):
         app.drain(app.pending)
+
+
+def lessons(app):
+    return Counter((each["id"], each["label"], each["source"]) for _, each in examples(app))
+
+
+def label_events(worker):
+    return {
+        s.labels["event"]: s.value for s in worker.series("ranlsh_label_events_total") if s.value
+    }

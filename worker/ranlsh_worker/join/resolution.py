@@ -92,6 +92,7 @@ class Resolver:
             is_copy = values in earlier
             waits = not known.label and time <= self._deadline(known)
             if not (waits or is_copy) and is_another_record(earlier[0], values):
+                self._output.events["repeated_id"] += 1
                 known.versions, known.label = [], b""
                 self._begin(known, seq, time, label)
             elif label:  # its other fields may give the outcome away

@@ -42,10 +42,11 @@ class Pacer:
     def __init__(self, join: JoinSettings, joins: JoinProgress, served: int) -> None:
         self.served = self._learned = served
         """How many records it has ever served, and how many of them the model has caught up on."""
-        self._join, self._joins = join, joins
+        self._joins = joins
         self._has_deadlines = join.default_label is not None and join.wait > 0
         self._commits: deque[_Commit] = deque(maxlen=1000)
-        self._time = self._caught_up_at = 0
+        self._step = join.wait // _PARTS_OF_THE_WAIT
+        self._time = self._committed_time = self._caught_up_at = 0
         self._first: tuple[int, int] | None = None
         self._held_since: int | None = None
         self._horizon = self._waiting = self._stirred_at = 0
@@ -56,6 +57,7 @@ class Pacer:
         self._first = self._first or (self.served, time)
 
     def committed(self, outputs: Sequence[OutputRange]) -> None:
+        self._committed_time = self._time
         if self.served > (self._commits[-1].served if self._commits else self._learned):
             self._commits.append(_Commit(self.served, self._time, outputs))
 
@@ -72,7 +74,8 @@ class Pacer:
         lead = max(_LEAST_LEAD // partitions, _LEAST_LEAD_OF_A_TASK, self._share(partitions))
         allowed = min(max(self._learned + lead - self.served, 0), wanted)
         if allowed < wanted and horizon is not None:
-            allowed = max(allowed, due_by(horizon))
+            # Waits end in the order of NAME.pending, so partitions must get there side by side.
+            allowed = max(allowed, due_by(min(horizon, self._committed_time + self._step)))
         if allowed:
             self._held_since = None
         elif self._has_waited_enough(now):
@@ -84,15 +87,14 @@ class Pacer:
         if not self._has_deadlines:
             return self._learned // _PARTS_OF_THE_SERVED
         served, time = self._first or (self.served, self._time)
-        step = self._join.wait // _PARTS_OF_THE_WAIT
-        in_a_step = (self.served - served) * step // max(self._time - time, step, 1)
+        in_a_step = (self.served - served) * self._step // max(self._time - time, self._step, 1)
         is_brisk = in_a_step * partitions >= _BRISK_STEP
         return 0 if is_brisk else self._learned // _PARTS_UNDER_A_DEFAULT
 
     def _catch_up(self) -> int | None:
         """Returns the event time up to which no record would have met a better model."""
         deadline = self._joins.next_deadline() if self._has_deadlines else None
-        horizon = None if deadline is None else deadline + self._join.wait // _PARTS_OF_THE_WAIT
+        horizon = None if deadline is None else deadline + self._step
         if horizon is not None and horizon > self._horizon:
             self._horizon, self._held_since = horizon, None
         while self._commits and self._joins.has_learned(self._commits[0].outputs):
