@@ -29,7 +29,7 @@ def events_for(past: Past, command: Command) -> list[LogRecords]:
         return []
     labels = list(_changes(past, after(past.in_force, command)))
     outcomes = outcomes_of(new_tables(settings.records).kinds, labels)
-    records = [(None, value) for each in outcomes for _, value in encode_events(each)]
+    records = [(b"forget", value) for each in outcomes for _, value in encode_events(each)]
     return [(log_of(settings, EVENTS), records)] if records else []
 
 

@@ -82,11 +82,10 @@ class SnapshotWriter:
 
     def _pieces(self, tables: Entities) -> Generator[bytes, None, None]:
         """By way of a file where one can be had, so that the tables do not wait for Kafka."""
-        folder, is_copied = self._settings.stores.parent, False
+        state_dir, is_copied = self._settings.stores.parent, False
+        folder = str(state_dir) if state_dir.is_dir() else None
         try:
-            with SpooledTemporaryFile(
-                _SPOOL_BYTES, dir=folder if folder.is_dir() else None
-            ) as file:
+            with SpooledTemporaryFile(_SPOOL_BYTES, dir=folder) as file:
                 sizes = [file.write(compress(piece)) for piece in tables.pieces()]
                 file.seek(0)
                 is_copied = True

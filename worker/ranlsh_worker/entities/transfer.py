@@ -43,7 +43,7 @@ def import_tables(application: Application, tables: Entities, force: bool) -> tu
         wanting = _WithEntities(cluster, application.name, application.inputs)
         cluster.while_unknown(Topics(admin, wanting).prepare)
     manifest = encode_manifest(write_pieces(application, tables.pieces()))
-    send(cluster, [(log_of(application, EVENTS), [(None, manifest)])])
+    send(cluster, [(log_of(application, EVENTS), [(b"manifest", manifest)])])
     words = f"The entities' past is now the file's, of {tables.records:,} records."
     if not (own and set(tables.kinds) <= set(own.kinds)):
         words += f" The workers need --entity {','.join(tables.kinds)}."
