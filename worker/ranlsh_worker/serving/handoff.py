@@ -87,7 +87,7 @@ def examples(
 
 def only_features(features: list[Any]) -> list[Any]:
     """A struct is encoded in half the time of a dict."""
-    kinds = set(map(type, features))
+    kinds: set[Any] = set(map(type, features))
     is_flat = len(kinds) == 1 and issubclass(kind := kinds.pop(), Flat)
     if not (is_flat and (struct := _struct_of(kind.names))):
         return list(map(plain, features))
