@@ -64,6 +64,8 @@ _NO_KERBEROS = (
     "This confluent-kafka was built without Kerberos, which sasl.mechanism=GSSAPI, the default, "
     "needs. Set another mechanism, or see docs/operations.md."
 )
+_SECONDS_TO_APPEAR = 30.0
+"""A first start makes half a dozen topics, and may have to wait for each."""
 _NOT_YET = (
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.LEADER_NOT_AVAILABLE,
@@ -118,11 +120,12 @@ class Cluster:
 
     def while_unknown(self, ask: Callable[[], Answer]) -> Answer:
         """Ask again while a topic that was just made is unknown to a broker, or lacks a leader."""
-        deadline = self.clock.monotonic() + REQUEST_SECONDS
+        deadline = None
         while True:
             try:
                 return ask()
             except KafkaException as error:
+                deadline = deadline or self.clock.monotonic() + _SECONDS_TO_APPEAR
                 if error.args[0].code() not in _NOT_YET or self.clock.monotonic() > deadline:
                     raise
             self.clock.sleep(0.2)
