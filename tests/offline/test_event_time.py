@@ -39,3 +39,9 @@ def test_a_night_without_records_is_believed(size):
 @pytest.mark.parametrize("size", [1, 7, 50])
 def test_a_record_of_the_present_keeps_its_time_among_late_ones(size):
     assert credible([*OLD[:20], NOW - 1000, *OLD[20:]], size)[20] == NOW - 1000
+
+
+def test_a_run_of_records_from_a_fast_clock_does_not_move_time_on():
+    times = credible([*OLD[:20], *(time + DAY for time in OLD[20:32]), *OLD[32:]], 50)
+    assert times[:20] + times[32:] == OLD[:20] + OLD[32:]
+    assert max(times[20:32]) <= OLD[32]

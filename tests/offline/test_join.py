@@ -170,3 +170,16 @@ def test_default_labels_wait_for_a_source_of_labels_that_is_out(cli, tmp_path):
 
     assert "held back" in cli("evaluate", *payment_files(tmp_path, change_labels=held_up))[2]
     assert Model.load(tmp_path / "model").version == 1800  # so none needed a correction
+
+
+def test_records_that_come_again_after_their_ids_are_forgotten_teach_nothing(tmp_path, evaluate):
+    rows = [{"id": n, "at": START + 10 * n, **row} for n, row in enumerate(payments(3000))]
+    frauds = [row for row in rows if row.pop("label") == "fraud"]
+    reports = [{"payment": row["id"], "reported": row["at"] + 50} for row in frauds]
+    labels = ("--labels", write_csv(tmp_path / "reports.csv", reports), "--default-label", "fine")
+    learned = []
+    for sent in (rows, [*rows[:2000], *rows[:1000], *rows[2000:]]):
+        records = write_csv(tmp_path / "payments.csv", sent)
+        evaluate(records, *labels, *OPTIONS, *TIMED, "--save", tmp_path / "model")
+        learned.append(Model.load(tmp_path / "model").version)
+    assert learned[0] == learned[1] > 2900

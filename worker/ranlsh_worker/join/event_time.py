@@ -35,10 +35,10 @@ class EventTimes:
             return list(times)
         if times.count(None) == len(times):
             return [self._usual([], now)] * len(times)
-        kept = []
+        kept, last = [], [each for each in times[-_NEIGHBOURS:] if each is not None]
         for at, time in enumerate(times):
             following = [each for each in times[at + 1 : at + _NEIGHBOURS] if each is not None]
-            if time is None or self._is_wild(time, following, now):
+            if time is None or self._is_wild(time, following, last, now):
                 kept.append(self._usual(following, now))
                 self._doubted = time
             else:
@@ -59,12 +59,14 @@ class EventTimes:
         is_enough = len(around) > (0 if now >= NO_CLOCK else 1)
         return min(around[len(around) // 2], now) if is_enough else now
 
-    def _is_wild(self, time: int, following: list[int], now: int) -> bool:
+    def _is_wild(self, time: int, following: list[int], last: list[int], now: int) -> bool:
         """A leap ahead is believed if the records beside it bear it out, or else the clock."""
         usual, recent = self._usual(following, now), self._recent
         leap = max(self._leap, _NEIGHBOURS * (max(recent) - min(recent)) if recent else 0)
         if min(time, now) - usual <= leap or abs(time - now) <= _CLOCK_SKEW:
             return False
+        if following and last and all(usual <= each < min(time, now) - leap for each in last):
+            return True  # a run of records from another clock, which ends within the chunk
         if following:
             return 2 * sum(each < min(time, now) - leap for each in following) > len(following)
         if self._doubted is not None and abs(time - self._doubted) <= leap:

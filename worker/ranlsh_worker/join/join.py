@@ -4,7 +4,7 @@ Records end their waits in the order of the log, and are forgotten in that order
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -45,6 +45,7 @@ class Join:
         """Why default labels are held back."""
         self._ended_at: int | None = None
         self._latest_at = 0
+        self._has_met_outdated = False
         self._settings, self._sampler = settings, sampler
         self._resolver = Resolver(store, settings, state, self.output)
         self._default = state.epochs[-1].default_label.encode()
@@ -113,14 +114,15 @@ class Join:
         state.released = max(state.released, position * MOST_ROWS)
         return NEVER
 
-    def _end_waits(self, first: int, records: PendingRecords, rows: range) -> None:
-        if not rows:
+    def _end_waits(self, first: int, records: PendingRecords, due: range) -> None:
+        if not due:
             return
-        fates = self.store.fates(range(first + rows.start, first + rows.stop))
-        self.state.waiting -= len(rows) - len(fates)
+        fates = self.store.fates(range(first + due.start, first + due.stop))
+        self.state.waiting -= len(due) - len(fates)
         if self._settings.default_label is None:
-            self.output.events["expired"] += len(rows) - len(fates)
-        erased = self.store.erased(records.keys[rows.start : rows.stop])
+            self.output.events["expired"] += len(due) - len(fates)
+        erased = self.store.erased(records.keys[due.start : due.stop])
+        rows = self._not_outdated(records, due) if self._default else due
         for fate, run in groupby(rows, lambda row: fates.get(first + row)):
             kept = [row for row in run if records.keys[row] not in erased]
             if fate is None and self._default and kept:
@@ -132,6 +134,20 @@ class Join:
                     self.output.trace(records, row, self._default, "default", known)
             elif fate and fate.label and not fate.is_learned:
                 self.output.add(records, kept, fate.label, fate.source)
+
+    def _not_outdated(self, records: PendingRecords, rows: range) -> Sequence[int]:
+        """The labels of the others may have come and been forgotten, so silence says nothing."""
+        if min(records.times) > self.state.forgotten_time:
+            return rows
+        kept = [row for row in rows if records.times[row] > self.state.forgotten_time]
+        self.output.events["outdated"] += len(rows) - len(kept)
+        if len(kept) < len(rows) and not self._has_met_outdated:
+            self._has_met_outdated = True
+            log.warning(
+                "records have come that are older than the ids which are still remembered. They "
+                "are answered but not learned, since they may have been learned before"
+            )
+        return kept
 
     def count_unmatched(self, watermark: Watermark, position: int) -> int:
         """Count the labels whose records should have come by now. Returns when more may be."""
@@ -165,6 +181,8 @@ class Join:
                 return NEVER
             if is_remembered and (most <= 0 or time > watermark.time or at > watermark.at):
                 return int(max(time, at))
+            if isinstance(message, PendingRecords):
+                state.forgotten_time = max(state.forgotten_time, *message.times)
             self.store.drop(offset)
             most -= len(message.keys)
         state.forgotten = max(state.forgotten, end)

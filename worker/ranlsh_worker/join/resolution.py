@@ -176,6 +176,8 @@ class Resolver:
                 self._output.trace(*self._store.record(record), each, source, known.time, sign)
         if is_due and (is_again or not learned or label_of(learned).name != label_of(label).name):
             records, row = self._store.record(record)
+            if state.default_given(record) and records.times[row] <= state.forgotten_time:
+                return False  # like those beside it that got no label
             self._output.add(records, [row], label, "correction" if learned else source, learned)
             return bool(learned)
         return False

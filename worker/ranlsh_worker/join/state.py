@@ -32,6 +32,8 @@ class JoinState(msgspec.Struct):
     """The seq of the first record whose wait is not over."""
     forgotten: int = 0
     """The offset of the first message that is remembered."""
+    forgotten_time: int = -NEVER
+    """Of the latest record that is not. One as old that comes now may be a copy of any of those."""
     waiting: int = 0
     """Records whose wait is not over, and that have no label."""
     settled: int = 0

@@ -88,8 +88,8 @@ def examples(
 def only_features(features: list[Any]) -> list[Any]:
     """A struct is encoded in half the time of a dict."""
     kinds: set[Any] = set(map(type, features))
-    is_flat = len(kinds) == 1 and issubclass(kind := kinds.pop(), Flat)
-    if not (is_flat and (struct := _struct_of(kind.names))):
+    kind = kinds.pop() if len(kinds) == 1 else dict
+    if not (issubclass(kind, Flat) and (struct := _struct_of(kind.names))):
         return list(map(plain, features))
     start = kind.start
     return [struct(*astuple(record)[start:]) for record in features]
