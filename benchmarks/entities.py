@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,13 @@ def served(app: Application, cards: pd.DataFrame, rate: int | None) -> NDArray[A
     with rig.Worker(app, *options), rig.Worker(app, *options) as second:
         if rate:
             wait_for(lambda: second.samples("ranlsh_restoring") and second.is_ready(), "its share")
-            send_cards(app, cards, rate)
+            with ThreadPoolExecutor(1) as pool:
+                sending, delays = pool.submit(send_cards, app, cards, rate), []
+                while not wait([sending], 2).done:
+                    delays.append(second.metric("ranlsh_entity_freshness_seconds"))
+            sending.result()
+            median, worst = np.quantile(delays, [0.5, 1])
+            print(f"Live, a worker's tables lag by {median:.2f} s, and at most by {worst:.2f} s")
         while sum(app.committed()) < len(cards):
             time.sleep(1)
     return scores_of(cards, (message.value() for message in app.read(app.predictions)))
