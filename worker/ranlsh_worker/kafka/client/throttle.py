@@ -47,5 +47,7 @@ class Throttle:
         now = self._clock.monotonic()
         let_through = sum(size for at, size in self._sent.copy() if at > now - _WINDOW_SECONDS)
         if let_through and event.throttle_time > _NEGLIGIBLE_SECONDS and now > self._since:
-            self._rate = max(_SHARE * let_through / _WINDOW_SECONDS, _LEAST_BYTES_A_SECOND)
+            # After a window that was sat out, little was sent, which tells nothing of the quota.
+            half = self.rate / 2 if self.rate < math.inf else 0
+            self._rate = max(_SHARE * let_through / _WINDOW_SECONDS, half, _LEAST_BYTES_A_SECOND)
             self._since = self._next_at = now + _WINDOW_SECONDS
