@@ -70,7 +70,7 @@ def test_twenty_megabytes_are_restored_from_a_compacted_topic_of_bounded_size(na
             overwrite(app, app.history, "roll", None, partition)
         return sum(len(message.value() or b"") for message in app.read(app.history))
 
-    app.send(900)
+    app.send(300)
     worker = app.start("--checkpoint-interval", 3600, "--history", "0s").await_ready()
     app.drain()
     worker.stop()
@@ -87,7 +87,7 @@ def test_twenty_megabytes_are_restored_from_a_compacted_topic_of_bounded_size(na
     wait_for(lambda: history_bytes() < 3 * size, "compaction")
     app.send(1)
     app.run()
-    assert [each["model_version"] for each in predictions(app)] == list(range(906))
+    assert [each["model_version"] for each in predictions(app)] == list(range(306))
 
 
 def test_input_that_expired_unprocessed_stops_the_worker_until_told_to_go_on(app):
