@@ -88,7 +88,7 @@ def examples(
 def only_features(features: list[Any]) -> list[Any]:
     """A struct is encoded in half the time of a dict."""
     kinds: set[Any] = set(map(type, features))
-    kind = kinds.pop() if len(kinds) == 1 else dict
+    kind: Any = kinds.pop() if len(kinds) == 1 else dict
     if not (issubclass(kind, Flat) and (struct := _struct_of(kind.names))):
         return list(map(plain, features))
     start = kind.start
