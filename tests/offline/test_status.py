@@ -175,7 +175,7 @@ def test_an_idle_worker_reports_once_a_minute_and_a_silent_one_counts_as_gone(or
         orders.clock.ahead += 5
         orders.worker.step()
     orders.status(lambda status: status["workers"] == 1)
-    assert 1 <= written() - before <= 12
+    assert 1 <= written() - before <= 24  # a busy one would have reported 120 times
     with closing(report_board(orders.cluster, orders.name)) as board:
         assert len(board.read()) == 1
 

@@ -23,7 +23,7 @@ class EntityFinder:
     """It looks at the first records. A field that the options leave out may be an entity too."""
 
     def __init__(self, settings: RecordSettings) -> None:
-        self._reader = RecordReader(replace(settings, ignore=(), features=()))
+        self._reader = RecordReader(replace(settings, ignore=(), features=()), warns=False)
         self._no_entities = {name for name, kind in settings.types.items() if kind != "categorical"}
         self._room = 0 if settings.entity else _MOST_BYTES
         self._records: list[Features] = []

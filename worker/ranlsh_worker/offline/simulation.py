@@ -48,7 +48,7 @@ class Simulation:
         self.server = Server(settings, join, self._routing, tables=given)
         self.server.enricher.heeds_labels = settings.learn
         self.tables = self.server.enricher.tables() if settings.entity else None
-        self._peeker = RecordReader(settings)
+        self._peeker = RecordReader(settings, warns=False)
         self._resources = ExitStack()
         is_timed = bool(settings.time_field)
         sampler = sampler_for(self.model, 1) if is_timed else None

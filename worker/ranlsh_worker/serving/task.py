@@ -49,7 +49,7 @@ class ServeProcessor(SourceProcessor):
         self._learned_ahead = 0
         """And so many that it has learned already."""
         self._has_learned_ahead = False
-        self._peeker = RecordReader(settings.records)
+        self._peeker = RecordReader(settings.records, warns=False)
         self._peeked: tuple[int, list[int]] = (-1, [])
         self._disk = DiskEstimate()
 

@@ -45,7 +45,9 @@ _ID_TYPES = frozenset({str, int, float, bytes, type(None)})
 class RecordReader:
     """Reads the records of a topic by the user's format and field names."""
 
-    def __init__(self, settings: RecordSettings) -> None:
+    def __init__(self, settings: RecordSettings, *, warns: bool = True) -> None:
+        """One that only looks at what another reads has nothing to warn of."""
+        self._warns = warns
         self._settings = settings
         self._codec = codec_for(settings.format)
         self._written_with = {self._codec, output_codec(settings)}
@@ -59,7 +61,7 @@ class RecordReader:
         self._records = 0
         self._is_new = True
         self._has_had_id_or_label = False
-        self._has_hinted = settings.envelope in ("debezium", "cloudevents")
+        self._has_hinted = not warns or settings.envelope in ("debezium", "cloudevents")
 
     def read(self, chunk: Chunk) -> tuple[Batch, list[Rejection]]:
         """Raises `Pause`. A row that calls for nothing is neither in the batch nor rejected."""
@@ -78,7 +80,7 @@ class RecordReader:
         if changes:
             batch.changes = [changes[row] for row in batch.rows]
         self._records += len(batch)
-        if self._records >= _RECORDS_WITHOUT_NAME:
+        if self._warns and self._records >= _RECORDS_WITHOUT_NAME:
             self.report_unseen_names()
         if self._time_field:
             batch = self._with_times(self._time_field, chunk, batch, rejections)
