@@ -42,3 +42,14 @@ def test_it_waits_for_slower_partitions_but_not_for_ever():
         backlog.joins.waiting += 1000
         held += 20
     assert held == 600
+
+
+def test_it_gains_on_live_traffic_however_slowly_it_is_learned():
+    joins = SimpleNamespace(waiting=0, next_deadline=lambda: 0, has_learned=lambda _: False)
+    pacer, time = Pacer(JoinSettings(default_label=0, wait=3000), joins, 0), NOW - 30_000
+    for now in range(NOW, NOW + 12_000, 1000):  # with a record every 10 ms
+        due = (now - time) // 10
+        count = pacer.allowance(due, 10**6, 1, now, lambda until, t=time: max(until - t, 0) // 10)
+        time += 10 * count
+        pacer.saw(count, time)
+    assert time == now

@@ -24,6 +24,8 @@ _LIVE_LAG = 1000
 _LIVE_MS = 10_000
 _CAUGHT_UP_MS = 2000
 _WARM_RECORDS = 20_000
+_LEAST_SPEED = 3
+"""Times that of the clock, so that a task catches up with live traffic however slow the joins."""
 _PATIENCE_MS = 30_000
 """A join may be restoring, or its labels stuck. Predictions are not held up for longer."""
 _PATIENCE_WITH_OTHERS_MS = 600_000
@@ -49,7 +51,7 @@ class Pacer:
         self._time = self._committed_time = self._caught_up_at = 0
         self._first: tuple[int, int] | None = None
         self._held_since: int | None = None
-        self._horizon = self._waiting = self._stirred_at = 0
+        self._horizon = self._waiting = self._stirred_at = self._allowed_at = 0
 
     def saw(self, count: int, time: int) -> None:
         """So many records were served, up to that event time."""
@@ -70,6 +72,7 @@ class Pacer:
         """How many may be served now. `due_by` counts those of them up to an event time."""
         horizon = self._catch_up()
         if self._is_live(lag, partitions, now):
+            self._allowed_at = now
             return wanted
         lead = max(_LEAST_LEAD // partitions, _LEAST_LEAD_OF_A_TASK, self._share(partitions))
         allowed = min(max(self._learned + lead - self.served, 0), wanted)
@@ -80,6 +83,10 @@ class Pacer:
             self._held_since = None
         elif self._has_waited_enough(now):
             return wanted
+        if allowed < wanted and self._has_deadlines and self._allowed_at:
+            allowed = max(allowed, due_by(self._time + _LEAST_SPEED * (now - self._allowed_at)))
+        if allowed:
+            self._allowed_at = now
         return allowed
 
     def _share(self, partitions: int) -> int:
