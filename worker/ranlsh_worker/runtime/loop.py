@@ -64,10 +64,10 @@ class Worker:
             warm_up(settings.records.model or MODELS[0])  # so that no task waits for it
             if is_of_an_earlier_release(restore.first):
                 stand_by(settings, restore.admin, self._health)
-            maker = settings.cluster.while_unknown(
+            factory = settings.cluster.while_unknown(
                 lambda: Tasks(settings, restore, metrics, stopping)
             )
-            self._maker, self._context = stack.enter_context(closing(maker)), maker.context
+            self._factory, self._context = stack.enter_context(closing(factory)), factory.context
             reporter = Reporter(self._context, lambda: self._status.states(self._tasks))
             self._reporter = stack.enter_context(closing(reporter))
             committer = Committer(settings, restore.topics, metrics)
@@ -97,8 +97,8 @@ class Worker:
             try:
                 if exception is None:
                     self._commit()
-                    self._maker.learn(self._is_first)
-                    self._maker.end_step(self._is_first, final=True)
+                    self._factory.learn(self._is_first)
+                    self._factory.end_step(self._is_first, final=True)
             finally:
                 self._drop(list(self._tasks))
 
@@ -125,7 +125,7 @@ class Worker:
                 with self._guarded(task):
                     task.processor.punctuate(task)
             self._commit()
-            self._maker.end_step(self._is_first)
+            self._factory.end_step(self._is_first)
             self._stop_if_all_is_junk()
             self._status.report(self._tasks)
             self._health.ready = self._group.joined and self._status.all_restored
@@ -186,7 +186,7 @@ class Worker:
         )
         reading = source.read(wait)
         # After the wait, so that these records meet the newest model.
-        if source.topic == self._settings.input and self._maker.learn(self._is_first):
+        if source.topic == self._settings.input and self._factory.learn(self._is_first):
             self._status.changed(self._tasks)
         deadline = self._clock.monotonic() + _TRANSACTION_SECONDS
         while self._pass_on(reading, source, tasks) and self._clock.monotonic() < deadline:
@@ -277,7 +277,7 @@ class Worker:
 
     def _restored(self, logs: list[Log], is_wanted: Callable[[Log], bool]) -> Iterator[Task]:
         for stored in self._restoring.take(logs, is_wanted):
-            task = self._maker.task(stored)
+            task = self._factory.task(stored)
             task.inherit(stored.missing_outputs)
             yield task
 

@@ -113,7 +113,7 @@ def _run(job: DemoJob, metrics: Metrics, rate: float | None, view: DemoView) -> 
 @contextmanager
 def _feeding(cluster: Cluster, job: DemoJob, rate: float | None, view: DemoView) -> Iterator[None]:
     leaving = Event()
-    feeder = FileProducer(cluster)
+    producer = FileProducer(cluster)
 
     def log() -> Iterator[Outgoing]:
         for count, record in enumerate(job.log):
@@ -124,7 +124,7 @@ def _feeding(cluster: Cluster, job: DemoJob, rate: float | None, view: DemoView)
             yield record
 
     with ThreadPoolExecutor(1) as pool:
-        sending = pool.submit(feeder.send, log(), rate)
+        sending = pool.submit(producer.send, log(), rate)
         try:
             yield
         finally:
