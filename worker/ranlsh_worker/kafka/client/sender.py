@@ -45,7 +45,11 @@ def send(
             if is_large := len(value or b"") > _LARGE_BYTES:
                 cluster.clock.sleep(cluster.throttle.wait)
                 cluster.throttle.sending(len(value or b""))
-            producer.produce(topic, value, key, partition)
+            try:
+                producer.produce(topic, value, key, partition)
+            except KafkaException:
+                producer.poll(0)  # which raises the cause, if the producer has failed for good
+                raise
             if is_large:
                 deliver()
         deliver()
