@@ -2,7 +2,7 @@ PYTHON ?= python3
 KAFKA_PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: demo kafka test test-quick lint lock
+.PHONY: demo kafka test test-long test-quick lint lock
 
 demo: .venv/installed
 	$(BIN)/ranlsh demo
@@ -12,10 +12,13 @@ kafka:
 	$(PYTHON) tests/support/broker.py --port $(KAFKA_PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not long"
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m long
 
 test-quick: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not broker and not slow"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not broker and not slow and not long"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

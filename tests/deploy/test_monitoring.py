@@ -96,6 +96,7 @@ def test_every_panel_has_data(program, worker, tmp_path):
         await_data(query, PANELS)
 
 
+@pytest.mark.long
 def test_the_dashboard_leads_with_precision_and_recall_and_broken_fields_raise_alerts(
     program, narrow_app, tmp_path
 ):

@@ -22,6 +22,7 @@ def spread(app, rows):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.long
 def test_a_backlog_is_served_by_the_model_that_it_would_have_met(app, tmp_path, workers):
     rows = [{"id": n, "at": LONG_AGO + n, **row} for n, row in enumerate(payments(3200))]
     labels = [{"id": r["id"], "at": r["at"] + 900} for r in rows if r.pop("label") == "fraud"]

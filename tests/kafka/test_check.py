@@ -40,7 +40,7 @@ def test_a_sample_is_described_and_nothing_is_changed(narrow_app):
     assert app.name not in [group.group_id for group in groups]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_it_disturbs_no_worker_and_knows_what_the_checkpoint_refuses(app):
     with app.under_load(500):
         worker = app.start().await_ready()

@@ -16,6 +16,7 @@ from tests.support.faults import (
 
 
 @pytest.mark.parametrize(("how", "away"), [(SIGTERM, 0), (SIGKILL, 6)], ids=["restart", "outage"])
+@pytest.mark.long
 def test_the_worker_outlives_the_broker(new_app, local_kafka, how, away):
     app = new_app(local_kafka.address)
     worker = app.start("-X", "transaction.timeout.ms=4000", fault=After("prediction", stall=1.5))
@@ -37,6 +38,7 @@ def test_a_commit_that_the_state_topic_misses(narrow_app):
     assert_exactly_once(narrow_app)
 
 
+@pytest.mark.long
 def test_a_call_from_which_the_client_never_returns(narrow_app):
     narrow_app.send(500)
     worker = narrow_app.start("-X", "transaction.timeout.ms=2000", fault=LostRequest())

@@ -101,6 +101,7 @@ def test_an_account_that_cannot_create_topics_runs_on_those_made_for_it(secured)
     assert PASSWORD not in worker.output + secured.checkpoint("show")
 
 
+@pytest.mark.long
 def test_without_read_on_the_outputs_the_groups_offset_tells_of_a_torn_commit(secured):
     grant(secured, least_rights(secured))
     make_topics(secured)
@@ -120,7 +121,7 @@ def test_an_account_that_may_create_topics_needs_no_preparation(secured):
 
 
 @pytest.mark.parametrize(
-    "withheld", [*range(5), *(pytest.param(n, marks=pytest.mark.slow) for n in range(5, 9))]
+    "withheld", [*range(5), *(pytest.param(n, marks=pytest.mark.long) for n in range(5, 9))]
 )
 def test_each_listed_right_is_needed_and_its_lack_is_named(secured, withheld):
     labels = ("--labels", secured.add_label_topic(1))
@@ -136,7 +137,7 @@ def test_each_listed_right_is_needed_and_its_lack_is_named(secured, withheld):
     assert f"{kind}_AUTHORIZATION_FAILED" in secured.start(*labels).error()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_delete_is_needed_only_to_trim(secured):
     app, labels = secured, ("--labels", secured.add_label_topic(1))
     grant(app, least_rights(app))

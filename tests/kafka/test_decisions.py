@@ -13,6 +13,7 @@ from tests.support.traffic import orders
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.long
 def test_each_request_is_sent_once_through_a_kill(app):
     options = ("--ask", 0.1, "--positive", "a", "--threshold", 0.3, "--reasons", 2, *QUICK_TAKEOVER)
     with app.under_load(500):
@@ -31,6 +32,7 @@ def test_each_request_is_sent_once_through_a_kill(app):
     assert dict(requests) == {key: each for key, each in served if each["ask"]}
 
 
+@pytest.mark.long
 def test_a_backlog_of_long_texts_is_committed_in_small_steps(narrow_app, embedding):
     app, words = narrow_app, ["why", "was", "my", "card", "declined", "at", "the", "shop"]
     texts = [f"{n} " + " ".join(words[n % 8 :] * 10) for n in range(100)]

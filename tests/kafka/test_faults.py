@@ -35,6 +35,7 @@ def test_transactions_are_aborted_while_labels_are_joined(app):
     assert_exactly_once(app)
 
 
+@pytest.mark.long
 def test_kill_at_random_moments(app):
     rng = random.Random(1)
     with app.under_load(500):
@@ -90,6 +91,7 @@ def test_an_owner_frozen_past_the_group_timeout_wakes_after_the_takeover(app):
     assert_exactly_once(app)
 
 
+@pytest.mark.long
 def test_a_stall_past_the_poll_interval(app):
     impatient = (*QUICK_TAKEOVER, "-X", "max.poll.interval.ms=2000")
     with app.under_load(500):

@@ -37,6 +37,7 @@ def clicks(app, wait="6h"):
     return installs, (*labels, "--default-label", 0, "--label-wait", wait, "--time-field", "at")
 
 
+@pytest.mark.long
 def test_through_kills_and_rebalances_everything_is_as_an_offline_pass_has_it(app, tmp_path):
     options = ("--labels", app.add_label_topic(2), *QUICK_TAKEOVER)
     with app.under_load():

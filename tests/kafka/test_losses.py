@@ -49,6 +49,7 @@ def offsets_published(app):
     return sorted(offset for offset, _ in published(app)[0])
 
 
+@pytest.mark.long
 def test_damaged_checkpoints_give_way_to_the_one_before(app):
     app.send(500)
     app.run()
@@ -62,6 +63,7 @@ def test_damaged_checkpoints_give_way_to_the_one_before(app):
     assert_exactly_once(app)
 
 
+@pytest.mark.long
 def test_twenty_megabytes_are_restored_from_a_compacted_topic_of_bounded_size(narrow_app):
     app, narrow_app.traffic = narrow_app, wide_noise()
 

@@ -68,6 +68,7 @@ def test_the_worker_goes_without_the_tuning_that_a_cluster_refuses(new_app, kafk
     assert answer.result()["cleanup.policy"].value == "compact"
 
 
+@pytest.mark.long
 def test_a_worker_outlives_its_tokens(iam_app):
     credentials = Credentials(token_seconds=8)
     with iam_app.under_load(100):

@@ -8,7 +8,7 @@ from tests.support.traffic import wide_noise
 from tests.support.wire import set_quota
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_predictions_go_on_while_a_checkpoint_creeps_through_a_quota(narrow_app):
     app, narrow_app.traffic = narrow_app, wide_noise()
     app.send(150)

@@ -127,6 +127,7 @@ def test_a_missing_broker_is_named(tmp_path):
         assert f"Cannot reach Kafka at {address}" in Process(arguments, tmp_path / "log").error()
 
 
+@pytest.mark.long
 def test_on_a_backlog_no_partition_waits_until_the_others_are_done(new_app, broker):
     app, size = new_app(broker, partitions=4), 150_000
     for partition in range(4):

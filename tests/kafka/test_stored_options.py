@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from ranlsh import Model
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.runtime.stored_settings import settings_of
@@ -86,6 +88,7 @@ def test_the_options_of_a_former_model_do_not_hold_for_an_imported_one(narrow_ap
     assert stored(app).records.ignore == ("email",)
 
 
+@pytest.mark.long
 def test_an_embedder_stays_at_its_revision_when_its_branch_moves(narrow_app, embedding, tmp_path):
     app, options = narrow_app, ("--embed", "text", "--embedder", "acme/small")
     app.start(*options, fault=Hub(tmp_path, main="1" * 40)).await_ready().stop()

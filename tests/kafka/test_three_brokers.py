@@ -9,7 +9,7 @@ from tests.support.cluster import ThreeBrokers
 from tests.support.faults import After, NoController
 from tests.support.wire import unregister
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")

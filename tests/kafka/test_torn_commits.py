@@ -49,7 +49,7 @@ def test_labels_on_their_way_to_a_join_are_lost(app):
     assert_exactly_once(app)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_worker_that_completes_it_dies_too(inline_app):
     app = inline_app
     tear(app, LostMarkers(("state", "offsets", "predictions")))
@@ -83,7 +83,7 @@ def test_a_log_drops_the_markers_of_commits_in_a_row_and_the_next_is_aborted(
     assert worker.output.count("writing them again") == commits * (ending != "state")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_lost_commits_whose_heads_are_compacted_away_halt_the_partition(inline_app):
     app = inline_app
     tear(app, DroppedMarkers("predictions"))

@@ -136,6 +136,7 @@ def test_a_class_that_recurs_is_admitted_past_the_limit():
     assert model.predict_one([20]).label == "real"
 
 
+@pytest.mark.long
 def test_a_flood_of_classes_is_refused_for_as_long_as_it_lasts():
     rng, sizes = np.random.default_rng(0), []
     whole, parts = Model(max_units=1024), Model(max_units=1024)

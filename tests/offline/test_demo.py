@@ -35,7 +35,7 @@ def test_the_view_shows_the_workers_figures():
     assert "640 records in, 640 predictions out" in text
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_demo_finds_the_sevens_from_late_positives_alone(tmp_path):
     demo = ranlsh("demo", "--labels", "--json", cwd=tmp_path)
     assert (demo.returncode, demo.stderr) == (0, "")
