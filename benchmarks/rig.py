@@ -26,7 +26,7 @@ Messages = Iterator[tuple[bytes, bytes]]
 LABELLING = {"inline": 0, "late": 1, "rare": 100}
 """Labels come with their records, or late for one record in this many."""
 LABEL_DELAY = 20_000
-_LAG = "ranlsh_consumer_lag_records"
+_OF_EACH_JOIN = "ranlsh_join_waiting_records"
 
 
 @contextmanager
@@ -157,7 +157,7 @@ def workers(app: Application, count: int, *options: Any) -> Iterator[list[Worker
     with ExitStack() as stack:
         every = [stack.enter_context(Worker(app, *options)) for _ in range(count)]
         for each in every:
-            wait_for(lambda w=each: len(w.samples(_LAG)) >= share, "the rebalance")
+            wait_for(lambda w=each: len(w.samples(_OF_EACH_JOIN)) >= share, "the rebalance")
         wait_for(lambda: all(each.is_ready() for each in every), "the restores")
         yield every
 

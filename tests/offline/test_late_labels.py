@@ -168,3 +168,14 @@ def test_unused_fields_do_not_wait_with_their_records(settings, record):
     feed(late, [{"id": 1, **record}, {"id": 1, "label": "a"}])
     assert late.model.to_bytes() == direct.model.to_bytes()
     assert b"example.com" not in late.model.to_bytes()
+
+
+def test_a_label_that_is_read_first_but_dated_after_the_wait_is_too_late():
+    partition = worker(time_field="at", join={"wait": 60_000})
+    labels = [
+        {"id": n, "label": "a", "at": 1_700_000_000 + late} for n, late in enumerate((50, 70))
+    ]
+    events = feed(partition, labels).label_events
+    records = [{"id": n, "x": n, "at": 1_700_000_000} for n in range(2)]
+    events += feed(partition, records, start=2).label_events
+    assert (events["early"], events["too_late"], partition.model.version) == (1, 1, 1)

@@ -104,11 +104,14 @@ class Resolver:
 
     def _begin(self, known: IdState, seq: int, time: int, label: bytes | None) -> None:
         """For the first record of an id, whose label may have come with it or before it."""
-        known.is_forgotten = False
+        known.is_forgotten, epoch = False, self._state.epoch_of_reading(seq)
         known.versions, skew = [seq], time - (time if known.time is None else known.time)
         if label:
             known.label, known.time, known.source = label, time, None
             self._teach(seq, seq, known, "inline")
+        elif known.label and -skew > epoch.wait and not epoch.default_label:
+            self._output.events["too_late"] += 1  # on a backlog, it was only read first
+            known.label = b""
         elif known.label and skew <= self._settings.memory + _MOST_SKEW:
             self._output.events["early"] += 1
             self._note_match(known, skew)
