@@ -28,7 +28,7 @@ def seconds_to_learn(app: Application) -> float:
     """The CPU time to fetch, decode and learn one example, which every worker spends."""
     warm_up()
     started = time.process_time()
-    model, messages = Model(), app.read(app.examples)
+    model, messages = Model(), list(app.read(app.examples))
     for first in range(0, len(messages), 1000):
         chunk = chunk_of(messages[first : first + 1000])
         learn(model, chunk.offsets, read_examples(chunk, Example))
