@@ -10,6 +10,7 @@ from tests.support.waiting import wait_for
 
 HOUR = 3600
 LONG_AGO = 1_500_000_000
+POSITIVES_ONLY = ("--labels-value", 1, "--default-label", 0, "--label-wait", "1s")
 
 
 def test_default_labels_are_held_back_while_the_labels_have_stopped(narrow_app):
@@ -59,16 +60,7 @@ def test_labels_that_cannot_be_read_are_no_silence_and_are_read_again(app):
     installs = app.add_label_topic(4)
     send(app, ({"click": n} for n in range(0, 300, 3)), installs)
     send(app, ({"id": n, "app": n % 3} for n in range(300)))
-    options = (
-        "--labels",
-        installs,
-        "--labels-value",
-        1,
-        "--default-label",
-        0,
-        "--label-wait",
-        "1s",
-    )
+    options = ("--labels", installs, *POSITIVES_ONLY)
     worker = app.start(*options)
     worker.await_log("(?s)has labels that cannot be read.*no label on .* can be read")
     worker.stop()
@@ -84,16 +76,7 @@ def test_labels_without_an_id_or_a_record_are_counted_and_stop_nothing(narrow_ap
     app = narrow_app
     installs = app.add_label_topic(1)
     send(app, [*[{"id": None}] * 2000, {"id": 1}, {"id": "nobody"}], installs)
-    options = (
-        "--labels",
-        installs,
-        "--labels-value",
-        1,
-        "--default-label",
-        0,
-        "--label-wait",
-        "1s",
-    )
+    options = ("--labels", installs, *POSITIVES_ONLY)
     worker = app.start(*options).await_ready()
     settle(app)
     send(app, ({"id": n, "app": n} for n in range(3)))
