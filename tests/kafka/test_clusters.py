@@ -14,7 +14,7 @@ from ranlsh_worker.kafka.topics import retention
 from tests.support.application import SAME_MEMBER
 from tests.support.check import check
 from tests.support.checker import assert_exactly_once, violations
-from tests.support.faults import LostMarkers
+from tests.support.lost_markers import LostMarkers
 from tests.support.outputs import examples, published, settle
 from tests.support.registry import ACCOUNT, avro, running_registry
 from tests.support.secure_broker import SecureKafka, make_certificate

@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.application import SAME_MEMBER
 from tests.support.checker import assert_exactly_once, finish, violations
-from tests.support.faults import After, DroppedMarkers, LostMarkers
+from tests.support.faults import After
+from tests.support.lost_markers import DroppedMarkers, LostMarkers
 from tests.support.outputs import published
 from tests.support.traffic import is_late_label
 from tests.support.waiting import wait_for
