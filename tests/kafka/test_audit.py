@@ -15,8 +15,8 @@ from tests.support.commands import ranlsh
 from tests.support.outputs import predictions, settle
 from tests.support.teaching import (
     SlowWorkers,
+    labelled_examples,
     learned_from,
-    lessons,
     lie,
     record,
     send,
@@ -55,7 +55,7 @@ def audited(request, broker, tmp_path_factory):
 def test_after_forget_the_model_is_the_one_that_never_saw_those_examples(audited):
     app = audited
     assert (app.forgotten["examples"], app.forgotten["workers"]) == (len(BAD), 1)
-    assert exported_model(app).to_bytes() == learned_from(lessons(app, but=BAD))
+    assert exported_model(app).to_bytes() == learned_from(labelled_examples(app, but=BAD))
     assert not violations(app)
 
 
@@ -64,7 +64,9 @@ def test_history_shows_the_bad_stretch_the_command_and_how_far_back_one_can_go(a
     periods = facts["periods"]
     assert sum(each["examples"] for each in periods) == 1700
     assert sum(each["forgotten"] for each in periods) == len(BAD)
-    right = sum(each["served"]["prediction"] == each["label"] for _, each in lessons(audited))
+    right = sum(
+        each["served"]["prediction"] == each["label"] for _, each in labelled_examples(audited)
+    )
     assert sum(each["accuracy"] * each["examples"] for each in periods) == pytest.approx(right)
     [command] = facts["commands"]
     assert (command["offset"], command["in_force"]) == (audited.forgotten["command_offset"], True)
@@ -100,7 +102,11 @@ def test_explain_finds_a_record_by_its_id_and_gives_its_reasons(audited):
 @pytest.mark.parametrize("options", [(), ("--ignore", "no such field")])
 def test_a_backtest_of_the_same_model_gives_the_served_figures(audited, options):
     facts = ranlsh(audited, "backtest", *options, "--json")
-    log = [each for _, each in lessons(audited, but=BAD) if each["served"]["score"] is not None]
+    log = [
+        each
+        for _, each in labelled_examples(audited, but=BAD)
+        if each["served"]["score"] is not None
+    ]
     right = sum(each["served"]["prediction"] == each["label"] for each in log)
     area = roc_auc_score([e["label"] == "a" for e in log], [e["served"]["score"] for e in log])
     assert facts["served"]["accuracy"] == right / len(log)
@@ -158,7 +164,7 @@ def test_history_and_backtest_count_each_example_for_its_weight(narrow_app):
     weights = {"a": 1, "b": 10, "c": 2.5}
     send(app, (record(n, label=truth(n), w=weights[truth(n)]) for n in range(300)))
     send(app, (record(n, label=lie(n), w=weights[lie(n)]) for n in range(300, 330)))
-    log = [each for _, each in lessons(app)]
+    log = [each for _, each in labelled_examples(app)]
     assert [each["weight"] for each in log] == [weights[each["label"]] for each in log]
 
     def accuracy(log):
@@ -170,7 +176,7 @@ def test_history_and_backtest_count_each_example_for_its_weight(narrow_app):
     assert facts["served"]["accuracy"] == pytest.approx(accuracy(scored))
     assert facts["served"]["positive_rate"] == pytest.approx(1 / 13.5, rel=0.05)
     assert facts["candidate"] == facts["served"]
-    by_offset = dict(lessons(app))
+    by_offset = dict(labelled_examples(app))
     for period in ranlsh(app, "history", "--json")["periods"]:
         offsets = range(*map(int, period["offsets"].split(":")))
         own = [by_offset[offset] for offset in offsets if offset in by_offset]
@@ -188,9 +194,9 @@ def test_default_labels_that_are_sampled_out_leave_the_figures_true(narrow_app):
     options = ("--default-label", "no", "--positive", "yes", "--threshold", 0.1)
     app.start(*options, "--time-field", "at", "--label-wait", "1h", fault=SlowWorkers())
     send(app, [*views(first, 0), *views(second[:100], 2)])
-    wait_for(lambda: any(e["id"] == 987 for _, e in lessons(app)), "the first clicks")
+    wait_for(lambda: any(e["id"] == 987 for _, e in labelled_examples(app)), "the first clicks")
     send(app, [*views(second[100:], 2), *views(range(7000, 7100), 4)])
-    wait_for(lambda: any(e["id"] == 6993 for _, e in lessons(app)), "the last click")
+    wait_for(lambda: any(e["id"] == 6993 for _, e in labelled_examples(app)), "the last click")
     settle(app)
 
     served = [each for each in predictions(app)[:7000] if each["score"] is not None]

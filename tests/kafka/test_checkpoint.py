@@ -9,8 +9,8 @@ from tests.support.checker import exported_model
 from tests.support.commands import ranlsh
 from tests.support.outputs import predictions
 from tests.support.teaching import (
+    labelled_examples,
     learned_from,
-    lessons,
     probe,
     record,
     send,
@@ -36,7 +36,7 @@ def test_show_and_export_and_no_learn_after_a_crash(app):
     learner = app.start(*SAME_MEMBER, "--checkpoint-interval", 3600).await_ready()
     teach_inline(app, range(600), step=300)
     learner.kill()
-    learned = Model.from_bytes(learned_from(lessons(app)))
+    learned = Model.from_bytes(learned_from(labelled_examples(app)))
     worker = app.start(*SAME_MEMBER, "--no-learn").await_ready()
     teach_inline(app, range(600, 700))
     assert exported_model(app).to_bytes() == learned.to_bytes()
@@ -79,7 +79,7 @@ def test_a_roll_back_keeps_the_waiting_records_and_loses_and_repeats_nothing(app
     ranlsh(app, "checkpoint", "import", good)
     send(app, ({"id": number, "label": truth(number)} for number in range(300, 400)))
     assert [each["id"] for each in predictions(app)] == list(range(400))
-    expected = learned_from(lessons(app, but=range(300)), Model.load(good))
+    expected = learned_from(labelled_examples(app, but=range(300)), Model.load(good))
     assert exported_model(app).to_bytes() == expected
     assert Model.from_bytes(expected).version == 300
 
@@ -94,7 +94,7 @@ def test_a_candidate_is_promoted_without_a_stop_and_catches_up(app, tmp_path):
     assert (facts["installs"]["model_version"], facts["workers"]) == (300, 1)
     teach_inline(app, range(400, 500), step=50)
 
-    log = lessons(app)
+    log = labelled_examples(app)
     for _, each in log:
         del each["features"]["noise"]
     assert exported_model(app).to_bytes() == learned_from(log, Model(max_units=8))
@@ -129,7 +129,7 @@ def test_a_lost_history_is_made_again_from_the_examples(app, tmp_path):
     app.delete(app.history)
     for answer in app.admin.delete_records([TopicPartition(app.examples, 0, 50)]).values():
         answer.result()
-    left = len(lessons(app, but=[150]))
+    left = len(labelled_examples(app, but=[150]))
     assert "checkpoint export" in app.start().error()
     assert "from offset 50 on" in ranlsh(app, "checkpoint", "export", tmp_path / "rest")
     ranlsh(app, "checkpoint", "import", tmp_path / "rest")

@@ -14,8 +14,8 @@ from tests.support.faults import After
 from tests.support.outputs import await_examples, examples
 from tests.support.teaching import (
     ShortMemory,
+    labelled_examples,
     learned_from,
-    lessons,
     lie,
     probe,
     record,
@@ -52,7 +52,7 @@ def test_a_class_or_a_record_can_be_forgotten_and_that_can_be_taken_back(narrow_
     app.start().await_ready()
     teach_inline(app, [7, 300])
     assert probe(app, 306)["model_version"] == 300
-    assert [each["id"] for _, each in lessons(app)[300:]] == [300]
+    assert [each["id"] for _, each in labelled_examples(app)[300:]] == [300]
 
 
 def test_labels_that_are_sent_again_are_learned_once_and_only_while_forgotten(narrow_app):
@@ -85,7 +85,7 @@ def test_an_id_stays_out_whether_it_waits_was_learned_or_is_yet_to_come(app):
     send(app, [record(101, secret="comes again", label="a"), {"id": 101, "label": "b"}])
     teach(app, [103])
     assert [each["id"] for each in await_examples(app, 102)[100:]] == [101, 103]
-    assert exported_model(app).to_bytes() == learned_from(lessons(app, but=[101]))
+    assert exported_model(app).to_bytes() == learned_from(labelled_examples(app, but=[101]))
 
     ranlsh(app, "forget", "--undo", said[0]["command_offset"])
     send(app, labels([100]))

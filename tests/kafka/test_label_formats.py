@@ -11,7 +11,7 @@ def send_changes(app, events):
     app.send((b"key", json.dumps(with_schema(event)).encode()) for event in events)
 
 
-def lessons(app):
+def example_rows(app):
     return sorted(
         (str(each["id"]), each["features"]["kg"], each["label"], each["source"])
         for _, each in examples(app)
@@ -31,7 +31,7 @@ def test_a_row_is_learned_as_it_was_served_and_never_as_it_came_with_its_label(n
     await_examples(app, 7)
     settle(app)
     assert [each["id"] for each in predictions(app)] == [0, 1, 2, 3, 0, 1]
-    assert lessons(app) == [
+    assert example_rows(app) == [
         ("0", 1, "lost", "late"),
         ("0", 2, "lost", "late"),
         ("1", 1, "fine", "default"),
@@ -57,6 +57,6 @@ def test_protobuf_labels_in_events_for_the_rows_of_a_table(narrow_app, tmp_path)
         *("--labels-id-from", "header:ce_subject"),
     )
     settle(app)
-    assert lessons(app) == [("1", 1, "ON_TIME", "late"), ("2", 2, "DELAYED", "late")]
+    assert example_rows(app) == [("1", 1, "ON_TIME", "late"), ("2", 2, "DELAYED", "late")]
     [unspecified] = app.read(app.rejected)
     assert dict(unspecified.headers())["topic"].decode() == topic

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from itertools import islice
 
-from tests.support.outputs import await_examples, examples, label_events, lessons, settle
+from tests.support.outputs import await_examples, examples, label_counts, label_events, settle
 from tests.support.traffic import send
 from tests.support.waiting import wait_for
 
@@ -45,7 +45,7 @@ def test_default_labels_are_held_back_while_the_labels_have_stopped(narrow_app):
 
     send(app, stuck, installs)
     wait_for(lambda: sum(each["id"] >= 240 for _, each in examples(app)) == 200, "the defaults")
-    late = Counter({key: count for key, count in lessons(app).items() if key[0] >= 240})
+    late = Counter({key: count for key, count in label_counts(app).items() if key[0] >= 240})
     assert late == Counter(
         (n, 1, "late") if n % 4 == 0 else (n, 0, "default") for n in range(240, 440)
     )
@@ -67,7 +67,7 @@ def test_labels_that_cannot_be_read_are_no_silence_and_are_read_again(app):
     assert not examples(app)
     app.start(*options, "--labels-id-field", "click")
     await_examples(app, 300)
-    assert lessons(app) == Counter(
+    assert label_counts(app) == Counter(
         (n, 0, "default") if n % 3 else (n, 1, "late") for n in range(300)
     )
 
@@ -83,5 +83,5 @@ def test_labels_without_an_id_or_a_record_are_counted_and_stop_nothing(narrow_ap
     await_examples(app, 3)
     wait_for(lambda: "unmatched" in label_events(worker), "the label to be given up")
     assert label_events(worker) == {"no_id": 2000, "early": 1, "unmatched": 1}
-    assert lessons(app) == Counter([(0, 0, "default"), (1, 1, "late"), (2, 0, "default")])
+    assert label_counts(app) == Counter([(0, 0, "default"), (1, 1, "late"), (2, 0, "default")])
     assert not list(app.read(app.rejected))

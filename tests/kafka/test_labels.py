@@ -18,8 +18,8 @@ from tests.support.oracle import OfflinePass
 from tests.support.outputs import (
     await_examples,
     examples,
+    label_counts,
     label_events,
-    lessons,
     predictions,
     settle,
 )
@@ -67,7 +67,7 @@ def test_on_a_backlog_no_default_comes_before_the_real_label(app):
     worker = app.start(*options, "--positive", 1)
     await_examples(app, 1500)
     expected = ((n, 1, "late") if n % 7 == 0 else (n, 0, "default") for n in range(1500))
-    assert lessons(app) == Counter(expected)
+    assert label_counts(app) == Counter(expected)
     worker.await_metric("ranlsh_examples_total", 1500)
     wait_for(lambda: worker.metric("ranlsh_join_waiting_records") == 0, "the gauge")
 
@@ -120,7 +120,7 @@ def test_another_wait_or_default_learns_no_label_twice_and_loses_none(narrow_app
     send(app, ({"id": n, "at": now - 50} for n in range(10)), installs)
     settle(app)
     defaults = [(n, 0, "default") for n in range(10, 30) if after]
-    assert lessons(app) == Counter([(n, 1, "late") for n in range(10)] + defaults)
+    assert label_counts(app) == Counter([(n, 1, "late") for n in range(10)] + defaults)
 
 
 def test_records_without_their_id_or_time_earn_a_warning(narrow_app):

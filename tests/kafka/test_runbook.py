@@ -4,7 +4,7 @@ import shlex
 
 from tests.support.checker import exported_model, violations
 from tests.support.commands import ranlsh
-from tests.support.teaching import learned_from, lessons, lie, probe, teach_inline
+from tests.support.teaching import labelled_examples, learned_from, lie, probe, teach_inline
 
 BAD = range(1000, 2000)
 
@@ -26,12 +26,12 @@ def test_a_bad_stretch_is_told_found_and_forgotten(new_app, broker, tmp_path):
     *_, option, offsets, dry_run = shlex.split(stretch["command"])
     assert "Nothing was changed" in ranlsh(app, "forget", option, offsets, dry_run)
     span = range(*map(int, offsets.split(":")))
-    marked = {each["id"] for offset, each in lessons(app) if offset in span}
+    marked = {each["id"] for offset, each in labelled_examples(app) if offset in span}
     assert len(marked ^ set(BAD)) < 20
 
     said = ranlsh(app, "forget", option, offsets, "--json")
     assert (said["examples"], said["workers"]) == (len(marked), 1)
-    assert exported_model(app).to_bytes() == learned_from(lessons(app, but=marked))
+    assert exported_model(app).to_bytes() == learned_from(labelled_examples(app, but=marked))
     assert "That stretch is forgotten" in ranlsh(app, "history")
     teach_inline(app, range(2600, 2700))
     assert not violations(app)

@@ -19,7 +19,7 @@ class OfflinePass:
 
     def model_at(self, offset):
         model = Model.from_bytes(self._first)
-        _predict_learn(model, [_lesson(*each) for each in self.kept(offset)])
+        _predict_learn(model, [_learning_step(*each) for each in self.kept(offset)])
         return model
 
     def wrong(self, served):
@@ -46,7 +46,7 @@ class OfflinePass:
                 steps[bisect_left(offsets, point), number] = (fields, None, 0, False, 1)
         if not steps:
             return served
-        steps |= {(before, _END): _lesson(*each) for before, each in enumerate(kept)}
+        steps |= {(before, _END): _learning_step(*each) for before, each in enumerate(kept)}
         order = sorted(steps)
         again = _predict_learn(model, [steps[each] for each in order])
         given = {
@@ -79,7 +79,7 @@ def _drops(forget, offset, record):
     )
 
 
-def _lesson(offset, example):
+def _learning_step(offset, example):
     """Release 0.2.0 stored no delay, and went by the offsets."""
     served = example["served"]
     point = served.get("model_offset")

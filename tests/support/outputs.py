@@ -48,7 +48,7 @@ def settle(app):
         app.drain(app.pending)
 
 
-def lessons(app):
+def label_counts(app):
     return Counter((each["id"], each["label"], each["source"]) for _, each in examples(app))
 
 

@@ -48,7 +48,7 @@ def probe(app, number):
     return [each for each in predictions(app) if each["id"] is None][-1]
 
 
-def lessons(app, but=()):
+def labelled_examples(app, but=()):
     """The examples with their offsets, without those of some ids."""
     return [(at, each) for at, each in examples(app) if "label" in each and each["id"] not in but]
 

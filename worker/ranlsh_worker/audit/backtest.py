@@ -119,7 +119,7 @@ def _predict_learn(
 ) -> list[Answer]:
     """For examples of which each was learned before the next was served."""
     model, answers = replay.model_at(some[0].point), dict[int, Answer]()
-    for kept in replay.lessons_before(some[-1].at + 1):
+    for kept in replay.kept_before(some[-1].at + 1):
         known, predictions = len(model.classes), teach(model, kept)
         truths = [name_of(each.label) for _, each in kept] if known < 2 else []
         found = _answers(predictions, settings, rows_before_two_classes(predictions, truths, known))

@@ -10,7 +10,7 @@ from ranlsh_worker.audit.past import Past
 from ranlsh_worker.learning.commands import InForce, Install, forgets, installed
 from ranlsh_worker.learning.examples import Example, read_examples
 from ranlsh_worker.learning.history import Candidate
-from ranlsh_worker.learning.learn import Lessons, lessons, teach
+from ranlsh_worker.learning.learn import KeptExamples, kept_examples, teach
 
 
 class Newcomer(NamedTuple):
@@ -40,14 +40,14 @@ class Replay:
             self._commands.popleft()
             self._model = None
         model = self._model = self._model or self._begin(offset)
-        for some in self.lessons_before(offset):
+        for some in self.kept_before(offset):
             teach(model, some)
         return model
 
-    def lessons_before(self, offset: int) -> Iterator[Lessons]:
+    def kept_before(self, offset: int) -> Iterator[KeptExamples]:
         """The next ones, which the caller must teach the model."""
         while (self._offsets or self._read()) and (count := bisect_left(self._offsets, offset)):
-            kept = lessons(self._offsets[:count], self._examples[:count], self.in_force)
+            kept = kept_examples(self._offsets[:count], self._examples[:count], self.in_force)
             self._offsets, self._examples = self._offsets[count:], self._examples[count:]
             if kept:
                 yield kept

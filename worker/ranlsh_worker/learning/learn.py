@@ -10,7 +10,7 @@ from ranlsh_worker.learning.examples import Example
 from ranlsh_worker.serde.input.batch import Rejection
 from ranlsh_worker.serving.outcome import Outcome
 
-Lessons = list[tuple[int, Example]]
+KeptExamples = list[tuple[int, Example]]
 """Examples that count, each with its offset."""
 
 
@@ -18,7 +18,7 @@ def learn(
     model: Model, offsets: Sequence[int], examples: Sequence[Example], in_force: InForce = ()
 ) -> Outcome:
     started, outcome = perf_counter(), Outcome()
-    if kept := lessons(offsets, examples, in_force):
+    if kept := kept_examples(offsets, examples, in_force):
         with counting(model, outcome):
             errors = teach(model, kept).errors
         outcome.rejections = [Rejection(at, why.reason, str(why)) for at, why in errors.items()]
@@ -26,7 +26,9 @@ def learn(
     return outcome
 
 
-def lessons(offsets: Sequence[int], examples: Sequence[Example], in_force: InForce) -> Lessons:
+def kept_examples(
+    offsets: Sequence[int], examples: Sequence[Example], in_force: InForce
+) -> KeptExamples:
     """Commands among the examples are passed over, as is what those in force have forgotten."""
     if (install := installed(in_force)).narrows:
         narrowed = install.narrowed([each.features for each in examples])
@@ -39,7 +41,7 @@ def lessons(offsets: Sequence[int], examples: Sequence[Example], in_force: InFor
     return kept
 
 
-def teach(model: Model, kept: Lessons) -> Predictions:
+def teach(model: Model, kept: KeptExamples) -> Predictions:
     """Those without a delay are predicted first. Only the default model can weigh examples."""
     weighs = model.kind == MODELS[0]
     return model.predict_learn(

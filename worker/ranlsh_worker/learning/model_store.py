@@ -15,7 +15,7 @@ from ranlsh_worker.learning.commands import Command, InForce, after, commands_in
 from ranlsh_worker.learning.examples import Example, read_examples
 from ranlsh_worker.learning.history import Saved, leading_to, newest
 from ranlsh_worker.learning.history_topic import HistoryTopic
-from ranlsh_worker.learning.learn import learn, lessons, teach
+from ranlsh_worker.learning.learn import kept_examples, learn, teach
 from ranlsh_worker.learning.snapshot import saved_model
 from ranlsh_worker.serde.input.batch import Chunk
 
@@ -102,7 +102,7 @@ class ModelStore:
             return None
         found.commands, model = commands, found.model
         for chunk in self.read(range(found.offset, self.held().stop)):
-            kept = lessons(chunk.offsets, read_examples(chunk, Example), commands)
+            kept = kept_examples(chunk.offsets, read_examples(chunk, Example), commands)
             while kept and (missing := version - model.version):
                 teach(model, some := kept[:missing])
                 found.offset, kept = some[-1][0] + 1, kept[missing:]

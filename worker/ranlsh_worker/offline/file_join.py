@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 1000
 _ROWS_TO_JUDGE_ORDER = 200
 _END = NEVER - 1
 
-Lessons = Iterator[tuple[list[Example], Outcome]]
+JoinedExamples = tuple[list[Example], Outcome]
 
 
 class FileJoin:
@@ -75,7 +75,7 @@ class FileJoin:
         examples = read_examples(Chunk(values, range(len(values)), ()), Example) if values else []
         return keys, examples, outcome
 
-    def catch_up(self, times: Sequence[int], model: Model) -> Lessons:
+    def catch_up(self, times: Sequence[int], model: Model) -> Iterator[JoinedExamples]:
         """The records up to these have been added."""
         time = _END if self._has_default else -NEVER
         if self._is_timed and times:
@@ -90,7 +90,7 @@ class FileJoin:
                 "default labels are held back from here on until labels come: %s", outage.cause
             )
 
-    def finish(self, model: Model) -> Lessons:
+    def finish(self, model: Model) -> Iterator[JoinedExamples]:
         """What a default label would teach after the file's last time is only scored."""
         if not self._position:
             return
@@ -105,7 +105,7 @@ class FileJoin:
         if self._labels:
             yield [], self._labels.outcome()
 
-    def _advance(self, time: int, model: Model) -> Lessons:
+    def _advance(self, time: int, model: Model) -> Iterator[JoinedExamples]:
         if self._labels:
             self._append(self._labels.due(time, self.known))
         self._at += LEAST_MEMORY

@@ -67,17 +67,17 @@ def interleaved(
     row_of.update(
         zip(passage.labels.keys if passage.labels else (), passage.label_rows, strict=True)
     )
-    lessons = defaultdict(list)
+    by_row = defaultdict(list)
     for key, example in zip(taught, examples, strict=True):
         if is_wanted(example):
-            lessons[row_of[key]].append(example)
+            by_row[row_of[key]].append(example)
     teaches = [server.settings.learn and not each for each in is_label]
     if server.settings.entity:
         _observe_among(heeded(outcome.traced, server.settings), row_of, passage, teaches, server)
 
     def predict(model: Model, batch: Batch, outcome: Outcome) -> tuple[Predictions, int]:
         with counting(model, outcome):
-            return _predict_among(lessons, batch, teaches, model, reasons_wanted(server.settings))
+            return _predict_among(by_row, batch, teaches, model, reasons_wanted(server.settings))
 
     answers = server.answer(passage, model, None, predict)
     anew = {key for key, each in zip(taught, examples, strict=True) if each.source == "inline"}
@@ -121,22 +121,22 @@ def _observe_among(
 
 
 def _predict_among(
-    lessons: dict[int, list[Example]],
+    by_row: dict[int, list[Example]],
     batch: Batch,
     teaches: list[bool],
     model: Model,
     reasons: int | Reasons,
 ) -> tuple[Predictions, int]:
-    """Predict the batch in one call, with each lesson learned after the row that set it off."""
+    """Predict the batch in one call, with each example learned after the row that set it off."""
     at_row = {row: at for at, row in enumerate(batch.rows)}
     merged, places = list[Example](), list[int]()
-    for row in sorted(at_row.keys() | lessons.keys()):
+    for row in sorted(at_row.keys() | by_row.keys()):
         if (at := at_row.get(row)) is not None:
             places.append(len(merged))
             label = batch.labels[at] if teaches[at] and batch.truths[at] else None
             weight = batch.weights[at] if batch.weights else 1
             merged.append(Example(None, plain(batch.features[at] or []), label, weight=weight))
-        merged += lessons.get(row, ())
+        merged += by_row.get(row, ())
     set_delays([each for each in merged if each.label is not None], model)
     known = len(model.classes)
     every = model.predict_learn(

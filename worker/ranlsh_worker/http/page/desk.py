@@ -112,9 +112,9 @@ class Desk:
             own = {key: each for key, each in self._given.items() if each.person == person}
             news = [key for key, each in own.items() if each.is_news]
             requests = self._book.requests if self._book else {}
-            lessons = [key for key in news if own[key].is_sent and key in requests][-most:]
+            latest = [key for key in news if own[key].is_sent and key in requests][-most:]
             counts = {"everyone": len(self._given), "labelled": len(own), "news": len(news)}
-            return counts, [(requests[key].features, own[key].label) for key in lessons]
+            return counts, [(requests[key].features, own[key].label) for key in latest]
 
     def close(self) -> None:
         with self._lock:

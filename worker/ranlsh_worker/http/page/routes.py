@@ -39,7 +39,7 @@ _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _KAFKA_SECONDS = 3.0
 _SECONDS_BETWEEN_LOOKS = 30
 """For answers that another server took, and did not live to send."""
-_LESSONS_CHECKED = 20
+_EXAMPLES_CHECKED = 20
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -133,13 +133,13 @@ class Page:
 
     async def gain(self, request: Request) -> Response:
         person = _query(request, _GainQuery).person
-        counts, lessons = await self._in_turn(
-            self._desk, self._desk.work_of, person, _LESSONS_CHECKED
+        counts, examples = await self._in_turn(
+            self._desk, self._desk.work_of, person, _EXAMPLES_CHECKED
         )
-        answers = await self._service.what_if([each for each, _ in lessons], 0) if lessons else []
-        pairs = zip(answers, lessons, strict=True)
+        answers = await self._service.what_if([each for each, _ in examples], 0) if examples else []
+        pairs = zip(answers, examples, strict=True)
         learned = sum(class_name(answer["prediction"]) == label for answer, (_, label) in pairs)
-        return reply(counts | {"checked": len(lessons), "learned": learned})
+        return reply(counts | {"checked": len(examples), "learned": learned})
 
     async def latest(self, request: Request) -> Response:
         return reply(await self._in_turn(records, records.latest, self._service.settings))
