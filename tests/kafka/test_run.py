@@ -143,3 +143,13 @@ def test_on_a_backlog_no_partition_waits_until_the_others_are_done(new_app, brok
     for partition in range(4):
         answers = (json.loads(m.value()) for m in app.read(app.predictions, partition))
         assert [each["offset"] for each in answers] == list(range(size))
+
+
+def test_an_empty_partition_has_a_lag_of_zero(new_app, broker):
+    worker = new_app(broker, partitions=3).start().await_ready()
+
+    def lags():
+        series = worker.series("ranlsh_consumer_lag_records")
+        return {each.labels["partition"]: each.value for each in series}
+
+    wait_for(lambda: lags() == {"0": 0, "1": 0, "2": 0}, "a series for each partition")

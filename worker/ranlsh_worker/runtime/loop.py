@@ -199,6 +199,7 @@ class Worker:
             tasks[number].receive(chunk, closed_at, source.end(number))
         for number, end in reading.ends.items():
             tasks[number].reach(end)
+            self._status.changed([tasks[number].log])
         for number, task in tasks.items():
             if task.position < task.received and self._tasks.get(task.log) is task:
                 self._status.changed([task.log])
