@@ -266,3 +266,18 @@ tests:
         eval_time: 35m
         exp_samples: &stale [{labels: '{alertname="RanlshEntitiesStale", job="ranlsh"}', value: 1}]
       - {<<: *quiet, eval_time: 58m, exp_samples: *stale}
+
+  - name: labels begin to contradict the model, and a restart later resets the count
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'ranlsh_contradictions_total{job="ranlsh", instance="a"}', values: 0x19 1x29 0x20}
+      - {series: 'ranlsh_contradictions_total{job="ranlsh", instance="b"}', values: 0x70}
+    promql_expr_test:
+      - {<<: *quiet, eval_time: 19m}
+      - <<: *quiet
+        eval_time: 20m
+        exp_samples: &contradict [{labels: '{alertname="RanlshLabelsContradict", job="ranlsh"}', value: 1}]
+      - {<<: *quiet, eval_time: 33m, exp_samples: *contradict}
+      - {<<: *quiet, eval_time: 36m}
+      - {<<: *quiet, eval_time: 52m}

@@ -12,6 +12,7 @@ import ranlsh
 from ranlsh._native.cache import portable_cpu
 
 ONE_KERNEL = "import ranlsh._native.slots as s, numpy; print(s.bucket_key(numpy.arange(0)))"
+BUILD = "from ranlsh_worker.build import this_build; print(this_build())"
 AFTER_WARMING_UP = """
 import gc, numba, numpy as np, ranlsh
 
@@ -32,12 +33,16 @@ print([k.__name__ for k, count in zip(kernels, ready) if len(k.signatures) != co
 """
 
 
-def is_compiled(folder, **variables):
-    """Runs one kernel in a new process, from the package in `folder`."""
+def in_new_process(folder, program, **variables):
+    """With the package in `folder`."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     env |= {"NUMBA_CACHE_DIR": str(folder / "cache")} | variables
-    command = [sys.executable, "-c", ONE_KERNEL]
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
+
+
+def is_compiled(folder, **variables):
+    done = in_new_process(folder, ONE_KERNEL, **variables)
     assert done.stdout == "1\n"
     return "Compiling" in done.stderr
 
@@ -70,6 +75,19 @@ def test_shipped_kernels_serve_where_nothing_can_be_written_if_they_suit_the_cpu
     }
     assert not is_compiled(install, **nowhere)
     assert is_compiled(install, **nowhere, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="+fxsr")
+
+
+def test_a_build_is_named_for_the_cpu_of_its_kernels_and_not_for_the_host(install):
+    def build(**variables):
+        return in_new_process(install, BUILD, **variables).stdout.strip()
+
+    portable = build(NUMBA_CPU_NAME=portable_cpu(), NUMBA_CPU_FEATURES="")
+    assert portable.endswith(f" {portable_cpu()}")
+    (shipped := install / "ranlsh/_native/compiled").mkdir()
+    for file in list((install / "cache").rglob("*.nbc")):
+        file.rename(shipped / file.name)
+    assert build() == portable
+    assert build(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="+fxsr") != portable
 
 
 def test_no_kernel_is_left_to_load_after_warming_up():
