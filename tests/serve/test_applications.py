@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from ranlsh import Model
+from ranlsh_worker.compression import decompress, is_compressed
 from tests.serve.payments import learned, payment, published
 from tests.support.commands import ranlsh
 from tests.support.http import serve, start_without_input
@@ -89,6 +92,33 @@ def test_envelopes_keys_and_typed_outputs_without_a_wait(narrow_app):
     app.producer.flush()
     [rejected] = wait_for(lambda: list(app.read(app.rejected)), "a rejection")
     assert dict(rejected.headers())["topic"].decode() == f"{app.name}.http"
+
+
+@pytest.mark.parametrize("wait", ["1h", "0s"])
+def test_a_forgotten_id_is_answered_but_its_record_is_kept_nowhere(narrow_app, wait):
+    app, http = narrow_app, f"{narrow_app.name}.http"
+    app.create(http, 1, {"retention.ms": "-1"})
+    start_without_input(app, "--label-wait", wait, "--entity", "card")
+    server = serve(app)
+    server.predict([payment(f"first-{n}", n, labelled=True) for n in range(3)])
+    learned(app, "first-", 3)
+    ranlsh(app, "forget", "--id", "first-0")
+    wait_for(lambda: trial(server)["model_version"] == 2, "the server's rebuild")
+
+    again = payment("first-0", 0, labelled=True) | {"card": "secret"}
+    answers = server.predict([again, payment("first-3", 3, labelled=True)])
+    assert published(app, "first-", 5)[3:] == answers
+    assert not any(b"secret" in each.value() for each in app.read(http))
+    assert "forgotten" in ranlsh(app, "explain", "--id", "first-0", fails=True)
+
+    unaware = json.loads(next(iter(app.read(http))).value()) | {"features": {"card": "secret"}}
+    app.producer.produce(http, json.dumps(unaware))
+    app.producer.flush()
+    published(app, "first-", 6)
+    server.predict(payment("first-4", 4, labelled=True))
+    assert [each["id"] for each in learned(app, "first-", 5)] == [f"first-{n}" for n in range(5)]
+    held = [each.value() for each in app.read(app.examples if wait == "0s" else app.pending)]
+    assert not any(b"secret" in (decompress(v) if is_compressed(v) else v) for v in held)
 
 
 def test_a_labelled_row_finds_its_record_from_a_worker_that_takes_no_http(new_app, broker):

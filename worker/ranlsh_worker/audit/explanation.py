@@ -147,6 +147,8 @@ def _serve(
     record: Chunk, served: Published, model: ModelAtOffset, settings: RecordSettings, known: Table
 ) -> _Answer:
     if posted := answered_record(served.place.topic, record):
+        if not posted.features:
+            return _Answer({}, None, "its id was forgotten, so it was not kept")
         return _serve_features(posted.features, model, settings)
     settings = replace(settings, output_format="json", ask=None, copy=())
     join, (topic, partition, _) = JoinSettings(wait=0), served.place

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from ranlsh import Entities, warm_up
-from ranlsh_worker.http.messages import Posted
+from ranlsh_worker.http.messages import Posted, without_forgotten
 from ranlsh_worker.http.own_past import OwnPast
 from ranlsh_worker.http.scorer import Scorer, score_features
 from ranlsh_worker.kafka.topics.admin import topic_id
@@ -45,11 +45,12 @@ class LiveModel:
         scorer, replica = self._recorded if recorded else self._trial, self.replica
         try:
             now = self.settings.cluster.clock.now()
-            return scorer.score(records, replica.model, replica.point, now)
+            posted = scorer.score(records, replica.model, replica.point, now)
         except Exception:
             if recorded and self.past:
                 self.past.reset()
             raise
+        return without_forgotten(posted, replica.current.commands)
 
     def what_if(self, features: Sequence[Fields], settings: RecordSettings) -> list[Fields]:
         """A text may have been changed, so its vector is made anew."""

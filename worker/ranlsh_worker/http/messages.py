@@ -15,8 +15,10 @@ import numpy as np
 
 from ranlsh import Activity, class_name, pack_events, unpack_events
 from ranlsh_worker.kafka.application import http_topic
+from ranlsh_worker.learning.commands import InForce, forgotten
 from ranlsh_worker.serde.formats.codecs import Fields
 from ranlsh_worker.serde.input.batch import Batch, Chunk, Rejection
+from ranlsh_worker.serde.input.ids import id_texts
 
 _NEEDED = {"prediction", "confidence", "similarity", "status", "model_version"}
 _ARRAYS = ("keys", "times", "marks", "values")
@@ -40,6 +42,7 @@ class Posted(msgspec.Struct, omit_defaults=True, gc=False):
     """In milliseconds: a record's event time, and when a label came."""
     label: Any = None
     features: Any = None
+    """An answer has none if its id was forgotten."""
     answer: Fields | None = None
     """Its prediction, but for the offset."""
     weight: float = 1.0
@@ -71,11 +74,26 @@ def answered_record(topic: str, record: Chunk) -> Posted | None:
 def _checked(posted: Posted) -> Posted:
     if class_name(posted.label) is None and posted.answer is None:
         raise ValueError("it has neither a label nor an answer")
-    if posted.answer is not None and not (posted.features and posted.answer.keys() >= _NEEDED):
-        raise ValueError("its features or its answer are incomplete")
+    if posted.answer is not None and not posted.answer.keys() >= _NEEDED:
+        raise ValueError("its answer is incomplete")
     if (row := posted.activity) and len(row.cells) != _unpacked(row.layout)[1].itemsize:
         raise ValueError("its entities are damaged")
     return posted
+
+
+def _erased(posted: Posted) -> Posted:
+    """What is kept for a forgotten id. No label for it would be learned, so none is asked for."""
+    answer = posted.answer or {}
+    unasked = {name: False for name in ("ask", "random") if name in answer}
+    return msgspec.structs.replace(posted, label=None, features=None, answer=answer | unasked)
+
+
+def without_forgotten(records: list[Posted], commands: InForce) -> list[Posted]:
+    if not (gone := forgotten(commands).erased):
+        return records
+    texts = id_texts([each.id for each in records])
+    pairs = zip(records, texts, strict=True)
+    return [_erased(each) if text in gone else each for each, text in pairs]
 
 
 def batch_of(posted: dict[int, Posted]) -> Batch:

@@ -1,7 +1,7 @@
 """The worker's task for one partition of NAME.http. Its records have had their answers."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -53,11 +53,12 @@ class PostedProcessor(SourceProcessor):
         if records := {row: each for row, each in posted.items() if each.answer}:
             batch = batch_of(records)
             answers = self._republisher.publish(records, chunk.offsets, outcome)
-            self._look_at(batch, answers)
-            sources = [] if self._joins else self._label_at_once(batch)
+            kept = self._kept(batch)
+            self._look_at(batch, kept, answers)
+            sources = [] if self._joins else self._label_at_once(batch, kept)
             self._to_the_entities(batch, records, chunk.offsets[-1], outbox)
             if self._joins:
-                self._to_the_join(batch, answers, records, outbox)
+                self._to_the_join(batch, kept, answers, records, outbox)
             else:
                 self._to_the_examples(batch, answers, sources, outcome, outbox)
         if labels := {row: each for row, each in posted.items() if not each.answer}:
@@ -82,7 +83,12 @@ class PostedProcessor(SourceProcessor):
             context = self._context
             context.metrics.describe(self._log.partition, self._watch, context.replica.model)
 
-    def _look_at(self, batch: Batch, answers: Republished) -> None:
+    def _kept(self, batch: Batch) -> list[bool]:
+        """Those whose ids are not forgotten. Their server may not have heard of that yet."""
+        spared = forgotten(self._context.replica.current.commands).spared(batch) or repeat(True)
+        return [ok and bool(features) for ok, features in zip(spared, batch.features, strict=False)]
+
+    def _look_at(self, batch: Batch, kept: list[bool], answers: Republished) -> None:
         """The health of the fields is told for the first input."""
         if self._log.topic == self._settings.input:
             features: list[Any] = batch.features
@@ -90,7 +96,7 @@ class PostedProcessor(SourceProcessor):
             if added := set(filter(is_added, names)):
                 features = [_without(each, added) for each in features]
             versions = np.maximum.accumulate(answers.versions)
-            self._watch.see(features, [True] * len(batch), versions, int(versions[-1]))
+            self._watch.see(features, kept, versions, int(versions[-1]))
 
     def _to_the_entities(
         self, batch: Batch, records: dict[int, Posted], last_offset: int, outbox: Outbox
@@ -113,12 +119,19 @@ class PostedProcessor(SourceProcessor):
         outbox.add(Records(log_of(self._settings, EVENTS), keys, values))
 
     def _to_the_join(
-        self, batch: Batch, answers: Republished, records: dict[int, Posted], outbox: Outbox
+        self,
+        batch: Batch,
+        kept: list[bool],
+        answers: Republished,
+        records: dict[int, Posted],
+        outbox: Outbox,
     ) -> None:
         self._record_at = now = self._context.clock.now()
-        pending = handoff.unserved(self._settings.records, batch, now)
-        pending.outputs, pending.classes = answers.outputs, answers.classes
-        pending.stated, pending.versions = to_bytes(answers.stated), answers.versions
+        pending = handoff.unserved(self._settings.records, batch.where(kept), now)
+        pending.outputs = list(compress(answers.outputs, kept))
+        pending.classes = list(compress(answers.classes, kept))
+        pending.stated = to_bytes(answers.stated[kept])
+        pending.versions = list(compress(answers.versions, kept))
         other = {each.selection for each in records.values()} - {pending.selection}
         pending.selection = min(other, default=pending.selection)  # so that the join narrows them
         self._send([pending], batch.times, outbox)
@@ -136,16 +149,13 @@ class PostedProcessor(SourceProcessor):
         times: Sequence[int] = labels.times if is_timed or now > self._record_at + _QUIET_MS else ()
         self._send([pending], times, outbox)
 
-    def _label_at_once(self, batch: Batch) -> list[str]:
+    def _label_at_once(self, batch: Batch, kept: list[bool]) -> list[str]:
         """Without a wait, the default is given now. Returns the labels' sources."""
         sources = ["inline" if truth else "default" for truth in batch.truths]
-        default, pairs = (
-            self._settings.join.default_label,
-            zip(batch.labels, batch.truths, strict=True),
-        )
-        batch.labels = [label if truth else default for label, truth in pairs]
+        default = self._settings.join.default_label
+        rows = zip(batch.labels, batch.truths, kept, strict=True)
+        batch.labels = [(label if truth else default) if ok else None for label, truth, ok in rows]
         batch.truths = list(map(class_name, batch.labels))
-        forgotten(self._context.replica.current.commands).unlabel(batch)
         return sources
 
     def _to_the_examples(
