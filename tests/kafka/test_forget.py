@@ -1,6 +1,7 @@
 """`ranlsh forget`: of a class, of a record wherever it is, and with labels that are sent again."""
 
 import signal
+import uuid
 
 from confluent_kafka import Message
 
@@ -10,6 +11,7 @@ from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.learning.snapshot import saved_model
 from tests.support.checker import exported_model, violations
 from tests.support.commands import ranlsh
+from tests.support.erasure import await_checkpoint_with, erase
 from tests.support.faults import After
 from tests.support.outputs import await_examples, examples
 from tests.support.teaching import (
@@ -90,6 +92,28 @@ def test_an_id_stays_out_whether_it_waits_was_learned_or_is_yet_to_come(app):
     ranlsh(app, "forget", "--undo", said[0]["command_offset"])
     send(app, labels([100]))
     assert await_examples(app, 103)[-1]["features"]["secret"] == "waits"
+
+
+def test_more_forgotten_ids_than_a_record_can_hold_are_checkpointed_and_stay_out(narrow_app):
+    app, ids = narrow_app, [str(uuid.uuid4()) for _ in range(50_000)]
+    worker = app.start().await_ready()
+    teach_inline(app, range(100))
+    worker.stop()
+    size = erase(app, ids)
+    worker = app.start().await_ready()
+    saved = await_checkpoint_with(app, len(ids))
+    assert [each.of_id for each in saved.commands] == ids
+
+    ranlsh(app, "forget", "--id", 7)
+    await_checkpoint_with(app, len(ids) + 1)
+    stored = sum(len(each.value() or b"") for each in app.read(app.history, 0))
+    assert stored < 1.5 * size, "the ids are stored once"
+    ranlsh(app, "forget", "--undo", saved.commands[0].offset)
+    worker.stop()
+    app.start().await_ready()
+    send(app, [record(0, label="a") | {"id": each} for each in (ids[1], ids[-1], 7, ids[0])])
+    assert probe(app, 100)["model_version"] == 100
+    assert examples(app)[-1][1]["id"] == ids[0]
 
 
 def test_a_forgotten_record_that_waits_gets_no_default_label(narrow_app):

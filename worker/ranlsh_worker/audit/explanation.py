@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ranlsh import PAST_MARK, Table
@@ -121,7 +120,8 @@ def _of_version(past: Past, served: Published) -> Iterator[ModelAtOffset]:
     if not (start := newest(settled) or newest(past.saved, min(e.offset for e in past.saved))):
         return
     given = models.commands(range(start.offset, end))
-    for in_force in list(accumulate(given, after, initial=start.commands))[::-1][:_MOST_MODELS]:
+    for count in range(len(given), -1, -1)[:_MOST_MODELS]:
+        in_force = after(start.commands, *given[:count])
         points = [each for each in leading_to(past.saved, in_force) if each.offset <= end]
         if found := models.model_of_version(served.fields["model_version"], in_force, points):
             yield found

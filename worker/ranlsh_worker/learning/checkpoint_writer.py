@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 
 from ranlsh_worker.kafka.client.cluster import describe, stop_if_hopeless
 from ranlsh_worker.kafka.topics.retention import Retention
-from ranlsh_worker.learning.commands import InForce, forgotten
+from ranlsh_worker.learning.commands import InForce, forgets
 from ranlsh_worker.learning.erasure import Compactor
 from ranlsh_worker.learning.history import Checkpoint, HistoryEntry, Saved, Tried, newest, surplus
 from ranlsh_worker.learning.model_store import ModelAtOffset, ModelStore
@@ -69,7 +69,7 @@ class CheckpointWriter:
         (offset, commands), started = self._saved, self._clock.monotonic()
         self._metrics.learning.unsaved(current.offset - max(offset, current.source.offset))
         is_time = final or seconds_learning >= self._due_after or started >= self._due_at
-        is_due = is_time or current.commands != commands
+        is_due = is_time or (current.commands is not commands and current.commands != commands)
         if self._saving:
             return
         if current.offset == offset or not is_due:
@@ -146,7 +146,7 @@ class CheckpointWriter:
     def _erased_before(self, saved: Sequence[Saved], horizon: float) -> int:
         """The offset after the last command that erased an id before the time `horizon`."""
         last = newest(saved)
-        if not (last and (erasures := forgotten(last.commands).erased.values())):
+        if not (last and (erasures := [e for e in forgets(last.commands) if e.is_erasure])):
             return 0
         expired = self._models.offset_at(round(horizon * 1000), last.offset)
         return max((each.offset + 1 for each in erasures if each.offset < expired), default=0)

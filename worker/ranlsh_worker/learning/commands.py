@@ -1,8 +1,8 @@
 """Commands in NAME.examples, and which of them are in force."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,6 +16,7 @@ from ranlsh_worker.settings import TIME_FEATURE, RecordSettings
 
 FOR_GOOD = 2**53 - 1
 """The `stop` of a forget that also drops examples yet to come. Any reader of JSON can hold it."""
+_MOST_CACHED = 8
 
 
 class _Command(
@@ -100,19 +101,38 @@ class Undo(_Command, tag="undo", frozen=True):
 
 Command = Forget | Install | Undo
 InForce = tuple[Forget | Install, ...]
+Result = TypeVar("Result")
 
 
 def _is_derived(name: Any) -> bool:
     return name == TIME_FEATURE or PAST_MARK in str(name)
 
 
-def after(in_force: InForce, command: Command) -> InForce:
-    if isinstance(command, Undo):
-        return tuple(each for each in in_force if each.offset != command.of)
-    return (*in_force, command)
+def after(in_force: InForce, *commands: Command) -> InForce:
+    standing = list(in_force)
+    for command in commands:
+        if isinstance(command, Undo):
+            standing = [each for each in standing if each.offset != command.of]
+        else:
+            standing.append(command)
+    return tuple(standing)
 
 
-@lru_cache(8)
+def _cached(function: Callable[[InForce], Result]) -> Callable[[InForce], Result]:
+    """By identity. It is asked for every chunk, and a hash would go over every command."""
+    known: dict[int, tuple[InForce, Result]] = {}
+
+    def cached(in_force: InForce) -> Result:
+        if not (found := known.get(id(in_force))):
+            if len(known) >= _MOST_CACHED:
+                known.clear()
+            found = known[id(in_force)] = in_force, function(in_force)
+        return found[1]
+
+    return cached
+
+
+@_cached
 def installed(in_force: InForce) -> Install:
     """Names the candidate from which the model descends: none for the application's first."""
     return next((each for each in reversed(in_force) if isinstance(each, Install)), Install(""))
@@ -153,7 +173,7 @@ class Forgotten:
                 batch.labels[row] = batch.truths[row] = None
 
 
-forgotten = lru_cache(8)(Forgotten)
+forgotten = _cached(Forgotten)
 
 
 def commands_in(chunk: Chunk) -> Iterator[Command]:

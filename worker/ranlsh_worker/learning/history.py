@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ranlsh_worker.learning.commands import InForce, forgets, installed
+from ranlsh_worker.learning.commands import Forget, InForce, installed
 
 MOST_CHECKPOINTS = 32
 MOST_BYTES = 256 << 20
@@ -17,6 +17,8 @@ class HistoryEntry(msgspec.Struct, frozen=True, tag_field="kind", kw_only=True):
     """Of NAME.examples, up to which the model had read."""
     timestamp: float
     commands: InForce = ()
+    blocks: tuple[str, ...] = ()
+    """Only as it is stored, in format 2: the ids of the blocks that come before `commands`."""
     format: int = 1
 
 
@@ -37,11 +39,10 @@ class Saved(HistoryEntry, frozen=True, kw_only=True):
 
     def leads_to(self, in_force: InForce) -> bool:
         """Whether the model under these commands was once this one."""
-        theirs, ours = (
-            {each.offset for each in forgets(commands) if each.start < self.offset}
-            for commands in (in_force, self.commands)
-        )
-        return self.ancestor == installed(in_force).candidate and theirs == ours
+        differing = set(in_force).symmetric_difference(self.commands)
+        if any(isinstance(each, Forget) and each.start < self.offset for each in differing):
+            return False
+        return self.ancestor == installed(in_force).candidate
 
 
 class Origin(Saved, frozen=True, tag="origin"):
@@ -75,7 +76,11 @@ class Rebuilding(HistoryEntry, frozen=True, tag="rebuilding"):
     """How far a worker has come with that. Each worker has one id for both."""
 
 
-AnyEntry = Origin | Checkpoint | Candidate | Tried | Serving | Rebuilding
+class CommandBlock(HistoryEntry, frozen=True, tag="commands"):
+    """A run of commands that entries share. Its id is their hash."""
+
+
+AnyEntry = Origin | Checkpoint | Candidate | Tried | Serving | Rebuilding | CommandBlock
 
 
 def newest(saved: Sequence[Saved], up_to: float = float("inf")) -> Saved | None:

@@ -1,7 +1,6 @@
 """What NAME.examples still gives once NAME.history is lost."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
@@ -24,16 +23,13 @@ def check_rebuildable(models: ModelStore) -> None:
 
 
 def _obstacle(models: ModelStore) -> str | None:
-    held, nothing = models.held(), InForce()
+    held = models.held()
     if held.start:
         return f"lacks what it learned before offset {held.start}"
     examples = (each for chunk in models.read(held) for each in read_examples(chunk, Audited))
     if not (first := next((each for each in examples if each.label is not None), None)):
         return "is empty, or was made anew"
-    if (
-        first.served.model_version
-        or installed(reduce(after, models.commands(held), nothing)).candidate
-    ):
+    if first.served.model_version or installed(after((), *models.commands(held))).candidate:
         return "lacks what it had learned elsewhere"
     return None
 

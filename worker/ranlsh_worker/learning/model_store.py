@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from ranlsh import Model
 from ranlsh_worker.errors import UserError
@@ -77,7 +76,7 @@ class ModelStore:
                 f"The history of {self.settings.name} does not reach back to offset {offset} of "
                 f"its examples. The earliest point is {earliest}."
             )
-        return reduce(after, self.commands(range(last.offset, offset)), last.commands)
+        return after(last.commands, *self.commands(range(last.offset, offset)))
 
     def model_at(
         self, offset: int, on_progress: Callable[[int], None] = lambda _: None
