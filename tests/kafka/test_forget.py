@@ -11,7 +11,7 @@ from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.learning.snapshot import saved_model
 from tests.support.checker import exported_model, violations
 from tests.support.commands import ranlsh
-from tests.support.erasure import await_checkpoint_with, erase
+from tests.support.erasure import await_checkpoint_with, erase, profile_has
 from tests.support.faults import After
 from tests.support.outputs import await_examples, examples
 from tests.support.teaching import (
@@ -114,6 +114,23 @@ def test_more_forgotten_ids_than_a_record_can_hold_are_checkpointed_and_stay_out
     send(app, [record(0, label="a") | {"id": each} for each in (ids[1], ids[-1], 7, ids[0])])
     assert probe(app, 100)["model_version"] == 100
     assert examples(app)[-1][1]["id"] == ids[0]
+
+
+def test_the_profile_of_fields_loses_a_forgotten_records_numbers(narrow_app):
+    app, own, other = narrow_app, record(7)["noise"], record(8)["noise"]
+    worker = app.start().await_ready()
+    teach_inline(app, range(200))
+    wait_for(lambda: profile_has(app, own), "the profile")
+    worker.stop()
+    app.start().await_ready()
+    ranlsh(app, "forget", "--id", 7)
+    wait_for(lambda: not profile_has(app, own), "the profile without it")
+    assert profile_has(app, other)
+
+    teach_inline(app, [7])
+    teach_inline(app, [200])
+    wait_for(lambda: profile_has(app, record(200)["noise"]), "the record that fills the gap")
+    assert not profile_has(app, own)
 
 
 def test_a_forgotten_record_that_waits_gets_no_default_label(narrow_app):

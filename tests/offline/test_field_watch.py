@@ -11,6 +11,7 @@ import pytest
 from ranlsh import Model
 from ranlsh_worker.learning.snapshot import unpack
 from ranlsh_worker.monitoring.metrics import Metrics
+from ranlsh_worker.serde.input.ids import id_hash
 from ranlsh_worker.serving.profile_store import StoredProfile
 from tests.support.offline import feed, worker
 from tests.support.traffic import orders
@@ -126,6 +127,20 @@ def test_a_stored_profile_still_opens(partition):
     assert troubles(gauges(partition, dict)) == set()
     shown = gauges(partition, lambda row: row | {"amount": None, "country": "de"})
     assert troubles(shown) == {("missing", "amount"), ("shifted", "country")}
+
+
+def test_forgotten_records_leave_the_profile_and_the_rest_still_shows_a_change():
+    partition, rows = worker(), list(islice(orders(0), 2500))
+    feed(
+        partition,
+        [row | {"id": n, "tags": ["secret"] * (n % 10 == 0)} for n, row in enumerate(rows)],
+    )
+    watch = partition.server.watch
+    assert b"secret" in msgspec.msgpack.encode(watch.profile)
+    assert watch.forget({id_hash(str(n)) for n in range(0, len(rows), 10)})
+    assert b"secret" not in msgspec.msgpack.encode(watch.profile)
+    assert troubles(gauges(partition, dict)) == set()
+    assert troubles(gauges(partition, in_cents)) == {("shifted", "amount")}
 
 
 def test_junk_keys_are_counted_and_make_no_series(partition):

@@ -66,7 +66,7 @@ class PostedProcessor(SourceProcessor):
         self._out.address(chunk, outcome, outbox)
 
     def punctuate(self, task: Task) -> None:
-        self._profiles.save_if_due(self._watch.profile, task.outbox)
+        self._profiles.save_if_due(self._watch, self._context.replica.current.commands, task.outbox)
         horizon = self._context.clock.now() - round(1000 * self._settings.history_seconds)
         self._context.retention.expire(self._log, self._done, horizon)
         super().punctuate(task)
@@ -96,7 +96,7 @@ class PostedProcessor(SourceProcessor):
             if added := set(filter(is_added, names)):
                 features = [_without(each, added) for each in features]
             versions = np.maximum.accumulate(answers.versions)
-            self._watch.see(features, kept, versions, int(versions[-1]))
+            self._watch.see(batch.ids, features, kept, versions, int(versions[-1]))
 
     def _to_the_entities(
         self, batch: Batch, records: dict[int, Posted], last_offset: int, outbox: Outbox

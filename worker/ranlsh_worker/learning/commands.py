@@ -1,7 +1,7 @@
 """Commands in NAME.examples, and which of them are in force."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,7 +10,7 @@ from ranlsh import PAST_MARK, RecordError, class_key, class_name
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.learning.examples import Audited, Example, read_whole
 from ranlsh_worker.serde.input.batch import Batch, Chunk
-from ranlsh_worker.serde.input.ids import id_text, id_texts
+from ranlsh_worker.serde.input.ids import id_hash, id_text, id_texts
 from ranlsh_worker.serde.input.selection import Selection
 from ranlsh_worker.settings import TIME_FEATURE, RecordSettings
 
@@ -149,6 +149,11 @@ class Forgotten:
         commands = forgets(in_force)
         self.erased = {id_text(each.of_id): each for each in reversed(commands) if each.is_erasure}
         self._others = [each for each in commands if not each.is_erasure]
+
+    @cached_property
+    def hashes(self) -> set[int]:
+        """Of the erased ids."""
+        return set(map(id_hash, self.erased))
 
     def among(self, offsets: Sequence[int], examples: Sequence[Example | Audited]) -> set[int]:
         """The offsets of those that are dropped."""

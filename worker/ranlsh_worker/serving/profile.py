@@ -4,7 +4,7 @@ import math
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranlsh_worker.serde.input.features import Features, plain
+from ranlsh_worker.serde.input.ids import id_hash
 
 SAMPLES = 200
 """Records in the profile."""
@@ -49,6 +50,8 @@ class Profile(msgspec.Struct, array_like=True):
     due: int = 0
     """The model's version at which the next record is taken."""
     fields: dict[str, Samples] = {}
+    ids: list[int | None] = msgspec.field(default_factory=lambda: [None] * SAMPLES)
+    """The hash of each record's id. Format 1 has none."""
 
 
 class FieldHealth(NamedTuple):
@@ -70,7 +73,12 @@ class FieldWatch:
         self.recent: deque[Any] = deque(maxlen=RECENT)
 
     def see(
-        self, features: list[Any], served: list[bool], versions: NDArray[np.int64], latest: int
+        self,
+        ids: Sequence[Any],
+        features: list[Any],
+        served: list[bool],
+        versions: NDArray[np.int64],
+        latest: int,
     ) -> None:
         """For a batch, with the model's version at each row, and after the last."""
         profile = self.profile
@@ -86,8 +94,23 @@ class FieldWatch:
                 at = int(versions.searchsorted(profile.due))
                 continue
             if served[at]:
-                self._take(self._cells(features[at]), int(versions[at]))
+                self._take(ids[at], self._cells(features[at]), int(versions[at]))
             at += 1
+
+    def forget(self, hashes: Set[int]) -> bool:
+        """Whether it had a record with one of these ids. The next ones served fill the gaps."""
+        profile = self.profile
+        if not hashes or hashes.isdisjoint(profile.ids):
+            return False
+        oldest_first = (n % SAMPLES for n in range(max(profile.taken - SAMPLES, 0), profile.taken))
+        kept = [at for at in oldest_first if profile.ids[at] not in hashes]
+        self.profile = Profile(len(kept), profile.due)
+        self.profile.ids[: len(kept)] = [profile.ids[at] for at in kept]
+        for name, samples in profile.fields.items():
+            if any(kinds := _closed_up(samples.kinds, kept)):
+                self.profile.fields[name] = Samples(kinds, _closed_up(samples.numbers, kept))
+        self.recent.clear()
+        return True
 
     def take_recent(self) -> list[Row]:
         rows = list(map(self._cells, self.recent))
@@ -106,9 +129,10 @@ class FieldWatch:
         _collect(row, "", fields, _MAX_DEPTH)
         return row
 
-    def _take(self, row: Row, version: int) -> None:
+    def _take(self, record_id: Any, row: Row, version: int) -> None:
         profile, fields = self.profile, self.profile.fields
         place = profile.taken % SAMPLES
+        profile.ids[place] = None if record_id is None else id_hash(record_id)
         for name in sorted(row.keys() - fields.keys())[: _MAX_FIELDS - len(fields)]:
             fields[name] = Samples(bytearray(SAMPLES), bytearray(4 * SAMPLES))
         for name, samples in list(fields.items()):
@@ -131,6 +155,13 @@ class FieldWatch:
         with np.errstate(over="ignore"):
             shift = _shift(then, now.astype(np.float32))
         return FieldHealth(missing, 1 - len(then) / SAMPLES, shift)
+
+
+def _closed_up(ring: bytearray, kept: list[int]) -> bytearray:
+    size = len(ring) // SAMPLES
+    return (
+        bytearray().join(ring[size * at : size * (at + 1)] for at in kept).ljust(len(ring), b"\0")
+    )
 
 
 def _next_due(version: int) -> int:

@@ -133,7 +133,7 @@ class Server:
             passage.chunk, batch, predictions, outcome, unscored, model_offset
         )
         self._answerer.publish(batch, answers, outcome)
-        self.watch.see(own_features, answers.usable, predictions.versions, model.version)
+        self.watch.see(batch.ids, own_features, answers.usable, predictions.versions, model.version)
         self._limit.check(outcome.records, outcome.rejections)
         passage.stopwatch.lap("encode")
         outcome.seconds = passage.stopwatch.seconds

@@ -107,7 +107,8 @@ class ServeProcessor(SourceProcessor):
 
     def punctuate(self, task: Task) -> None:
         if not task.replaying:
-            self._profiles.save_if_due(self._server.watch.profile, task.outbox)
+            commands = self._context.replica.current.commands
+            self._profiles.save_if_due(self._server.watch, commands, task.outbox)
             if task.lag == 0:
                 self._pacer.caught_up(self._context.clock.now())
         super().punctuate(task)

@@ -1,6 +1,7 @@
 """Ids: one text for each, since records and labels often come from different programs."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -46,6 +47,11 @@ def id_text(record_id: Any) -> str:
         texts = [id_text(part) for part in parts]
         return texts[0] if len(texts) == 1 else JSON.encode(texts).decode()
     return text
+
+
+def id_hash(record_id: Any) -> int:
+    """For where an id must be recognised, but not kept."""
+    return zlib.crc32(id_text(record_id).encode(errors="replace"))
 
 
 def _as_spelled(record_id: Any) -> str:
