@@ -1,9 +1,9 @@
 """An application's topics as a file, and back into a broker.
 
-Each file in tests/fixtures/applications-v1 (release 0.1.0), -v2 (0.2.0) and -v3 (0.3.0) was read
-from the topics of that release's own workers, and never changes. By the end of each topic's name,
-it has the topic's `id`, its `messages` as partition, offset, key, value and headers, the `ends` of
-its partitions, and the offsets that the group had `committed` there.
+Each file in tests/fixtures/applications-v1 (release 0.1.0), -v2 (0.2.0), -v3 (0.3.0) and -v4
+(0.3.1) was read from the topics of that release's own workers, and never changes. By the end of
+each topic's name, it has the topic's `id`, its `messages` as partition, offset, key, value and
+headers, the `ends` of its partitions, and the offsets that the group had `committed` there.
 """
 
 import lzma
@@ -38,12 +38,12 @@ def save(name, app):
         for topic in sorted(app.admin.list_topics().topics)
         if topic.startswith(app.name)
     }
-    _file(name).parent.mkdir(exist_ok=True)
+    file_of(name).parent.mkdir(exist_ok=True)
     recorded = {"app": {"name": app.name, "topics": topics}}
-    _file(name).write_bytes(lzma.compress(msgpack.packb(recorded)))
+    file_of(name).write_bytes(lzma.compress(msgpack.packb(recorded)))
 
 
-def _file(name):
+def file_of(name):
     return FIXTURES / f"applications-{name}.msgpack.xz"
 
 
@@ -54,7 +54,7 @@ def _topic_id(app, topic):
 
 def load(name):
     """With the `app`, perhaps its `learner`, and perhaps `probes`: what it went on to answer."""
-    found = msgpack.unpackb(lzma.decompress(_file(name).read_bytes()))
+    found = msgpack.unpackb(lzma.decompress(file_of(name).read_bytes()))
     if "topics" in found:
         return {"app": found, "probes": found["probes"]}
     return found | {role: _by_topic(found[role]) for role in {"app", "learner"} & found.keys()}

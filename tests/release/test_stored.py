@@ -1,4 +1,4 @@
-"""What release 0.3.0 stored opens whole. `write_fixtures` says what the files hold."""
+"""What releases 0.3.0 and 0.3.1 stored opens whole. `write_fixtures` says what the files hold."""
 
 import json
 
@@ -7,11 +7,14 @@ import pytest
 from ranlsh import Entities, Model
 from tests.release import recording
 from tests.release.oracle import send
-from tests.release.write_fixtures import APPLICATION, MODELS, label, payment
+from tests.release.write_fixtures import APPLICATION, FORGETFUL, FORGOTTEN, MODELS, label, payment
 from tests.support.checker import exported_model, finish
 from tests.support.commands import ranlsh
 from tests.support.entities import counts
+from tests.support.erasure import await_checkpoint_with, profile_has
 from tests.support.outputs import await_examples, examples, predictions
+from tests.support.teaching import record
+from tests.support.waiting import wait_for
 
 
 def test_a_model_file_answers_as_it_did_and_has_its_entities():
@@ -50,3 +53,17 @@ def test_an_application_goes_on_by_its_name_alone(restored):
     first, _ = ranlsh(app, "history", "--json")["commands"]
     ranlsh(app, "forget", "--undo", first["offset"])
     assert exported_model(app).version == 121
+
+
+def test_blocks_of_forgotten_ids_and_a_profile_with_ids_open(restored):
+    app = restored(recording.load(FORGETFUL)["app"])
+    saved = await_checkpoint_with(app, len(FORGOTTEN))
+    assert [each.of_id for each in saved.commands] == FORGOTTEN
+    assert profile_has(app, record(7)["noise"])
+
+    app.start("--label-wait", "0s", "--history", "3650d").await_ready()
+    ranlsh(app, "forget", "--id", 7)
+    wait_for(lambda: not profile_has(app, record(7)["noise"]), "the profile without it")
+    send(app, [record(0, label="a") | {"id": each} for each in (FORGOTTEN[0], "new")])
+    finish(app)
+    assert exported_model(app).version == 30

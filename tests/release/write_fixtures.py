@@ -1,4 +1,4 @@
-"""Records what the current release stores. Once it is released, those files never change.
+"""Records what the current release stores. Files that are there already never change.
 
 python -m tests.release.write_fixtures BROKERS
 """
@@ -15,13 +15,17 @@ from tests.release import recording
 from tests.release.oracle import send
 from tests.support.application import Application
 from tests.support.commands import ranlsh
+from tests.support.erasure import await_checkpoint_with, erase, profile_has
 from tests.support.http import serve
 from tests.support.offline import write_csv
 from tests.support.outputs import await_examples, settle
 from tests.support.process import Process
+from tests.support.teaching import record, teach_inline
+from tests.support.waiting import wait_for
 
 MODELS = recording.FIXTURES / "models-v3"
-APPLICATION = "v3/entities"
+APPLICATION, FORGETFUL = "v3/entities", "v4/forgotten-ids"
+FORGOTTEN = [f"gone-{number}" for number in range(1200)]
 AT = {"at": "2026-12-27T00:00:00Z"}
 _NOTICE = "This message is meant only for those to whom it is addressed, and for nobody else"
 
@@ -89,8 +93,29 @@ def write_application(app):
     recording.save(APPLICATION, app)
 
 
+def write_forgetful(app):
+    """Its history has two blocks of forgotten ids, and its profile 30 records with their ids."""
+    app.configure(app.name, "retention.ms", -1)
+    options = ("--label-wait", "0s", "--history", "3650d", "--max-units", 4)
+    worker = app.start(*options).await_ready()
+    teach_inline(app, range(30))
+    wait_for(lambda: profile_has(app, record(29)["noise"]), "the profile")
+    worker.stop()
+    erase(app, FORGOTTEN)
+    worker = app.start(*options).await_ready()
+    await_checkpoint_with(app, len(FORGOTTEN))
+    worker.stop()
+    recording.save(FORGETFUL, app)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        write_model(Path(name))
-        with closing(Application(sys.argv[1], Path(name), partitions=2)) as application:
-            write_application(application)
+        if not MODELS.exists():
+            write_model(Path(name))
+        for recorded, write, partitions in (
+            (APPLICATION, write_application, 2),
+            (FORGETFUL, write_forgetful, 1),
+        ):
+            if not recording.file_of(recorded).exists():
+                with closing(Application(sys.argv[1], Path(name), partitions)) as application:
+                    write(application)
