@@ -85,3 +85,16 @@ def test_labels_without_an_id_or_a_record_are_counted_and_stop_nothing(narrow_ap
     assert label_events(worker) == {"no_id": 2000, "early": 1, "unmatched": 1}
     assert label_counts(app) == Counter([(0, 0, "default"), (1, 1, "late"), (2, 0, "default")])
     assert not list(app.read(app.rejected))
+
+
+def test_a_backlog_whose_last_labels_are_still_to_come_is_no_outage(narrow_app):
+    """A label takes 1,000 s, so the records of the last 1,000 s have none yet."""
+    app = narrow_app
+    installs = app.add_label_topic(1)
+    options = "--labels", installs, *POSITIVES_ONLY[:4], "--time-field", "at"
+    send(app, ({"id": n, "at": LONG_AGO + n + 1000} for n in range(0, 1000, 4)), installs)
+    worker = app.start(*options, "--label-wait", "1200s").await_ready()
+    settle(app)
+    send(app, ({"id": n, "at": LONG_AGO + n, "app": n % 4} for n in range(2000)))
+    await_examples(app, 2000)
+    assert "have stopped" not in worker.log

@@ -1,6 +1,6 @@
 """Telling silence, which is a label, from a source of labels that has stopped, which is not."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -29,6 +29,8 @@ class LabelSource(msgspec.Struct):
     gaps: int = 0
     gap: int = 0
     """The records since its last label."""
+    covered: int = 0
+    """Those of them that are dated before that label. On a backlog, labels are read ahead."""
     longest_gap: int = 0
     """Of late. An outage counts only if it is the second, as with labels in a daily batch."""
     last_outage: int = 0
@@ -39,23 +41,23 @@ class LabelSource(msgspec.Struct):
     excused: int = 0
     """Unreadable labels that an operator has let pass."""
 
-    @property
-    def is_quiet(self) -> bool:
+    def is_unusual(self, gap: int) -> bool:
         return (
             self.gaps >= _GAPS_TO_BE_STEADY
-            and self.gap * self.labels >= _MISSED_LABELS * self.records
-            and self.gap > 1.5 * self.longest_gap
+            and gap * self.labels >= _MISSED_LABELS * self.records
+            and gap > 1.5 * self.longest_gap
         )
 
     def matched(self, time: int) -> None:
         if self.gap and self.labels:
-            if self.is_quiet:
+            if self.is_unusual(self.gap):
                 usual, self.last_outage = min(self.gap, self.last_outage), self.gap
             else:
                 usual, self.records = self.gap, self.records + self.gap
             self.longest_gap = max(usual, self.longest_gap - self.gap // 10)
             self.gaps = min(self.gaps + 1, _GAPS_TO_BE_STEADY)
-        self.labels, self.gap, self.time = self.labels + 1, 0, max(self.time, time)
+        self.labels, self.time = self.labels + 1, max(self.time, time)
+        self.gap = self.covered = 0
         if self.labels > _LABELS_REMEMBERED:
             self.labels, self.records = self.labels // 2, max(self.records // 2, 1)
 
@@ -67,9 +69,11 @@ class Outages(msgspec.Struct):
     def source(self, topic: str) -> LabelSource:
         return self.sources.get(topic) or self.sources.setdefault(topic, LabelSource())
 
-    def served(self, records: int) -> None:
+    def served(self, times: Sequence[int]) -> None:
         for source in self.sources.values():
-            source.gap += records
+            source.gap += len(times)
+            if source.labels and max(times) < source.time:
+                source.covered += len(times)
 
     def current(
         self, topics: Collection[str], unreadable: Mapping[str, int], is_due: bool
@@ -85,7 +89,7 @@ class Outages(msgspec.Struct):
                 outages.append(Outage(0, f"no label on {name} can be read"))
             elif is_due and not source.labels and source.unmatched >= _LABELS_WITHOUT_A_MATCH:
                 outages.append(Outage(0, f"no label on {name} has the id of a record"))
-            elif source.is_quiet:
+            elif source.is_unusual(source.gap - source.covered):
                 outages.append(Outage(source.time, f"the labels on {name} have stopped"))
         return min(outages, default=None)
 

@@ -40,7 +40,7 @@ class Resolver:
 
     def meet_records(self, first: int, records: PendingRecords) -> None:
         self._state.waiting += len(records.keys)
-        self._state.outages.served(len(records.keys))
+        self._state.outages.served(records.times)
         self._latest = records.times[-1]
         repeated = set(self._store.add_new_ids(first, records.keys))
         labelled = {row for row, label in enumerate(records.labels) if label}
