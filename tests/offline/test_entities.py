@@ -13,7 +13,9 @@ from ranlsh_worker.join.sampling import Sampler
 from ranlsh_worker.offline import file_join
 from ranlsh_worker.serde.input.batch import Chunk
 from ranlsh_worker.serde.input.features import plain
+from ranlsh_worker.serde.input.records import RecordReader
 from tests.support.offline import answers, feed, reasons, worker, write_csv
+from tests.support.records import chunk_of, settings_for
 
 START, HOUR = 1_700_000_000, 3600
 BY_CARD = ("--entity", "card", "--time-field", "at", "--positive", 1)
@@ -207,3 +209,16 @@ def test_a_past_may_have_any_name_that_a_nested_field_has():
     for number in range(3):
         record = {"id": number, "card": "a", "box": {'size 6"': number}}
         assert len(answers(feed(running, [record]))) == 1
+
+
+def test_a_label_without_an_id_never_reaches_the_join():
+    running = worker(entity=("card",))
+    outcome = feed(running, [{"id": 1, "card": "a"}, {"label": "bad"}, {"id": 1, "label": "bad"}])
+    assert (reasons(outcome), outcome.label_events) == (["no_features"], {"joined": 1})
+
+
+def test_half_a_label_on_a_topic_of_labels_is_no_record():
+    halves = [{"id": None, "label": 1}, {"id": 1}, {"id": 2, "label": 1}]
+    reader = RecordReader(settings_for(entity=("card",), labels_only=True))
+    batch, rejections = reader.read(chunk_of(halves))
+    assert (batch.ids, [each.reason for each in rejections]) == ([2], ["no_id", "empty"])

@@ -53,7 +53,8 @@ class Enricher:
         for at in [at for at, features in enumerate(batch.features) if features is None]:
             own = zip(self._parts, batch.entities[at], strict=True)
             named = [value for part, value in own if part not in self._of_labels_too]
-            if named.count(None) < len(named) or not batch.truths[at]:
+            is_label = batch.truths[at] and batch.ids[at] is not None
+            if named.count(None) < len(named) or not is_label:
                 batch.features[at] = {TIME_FEATURE: None}
 
     def observe(

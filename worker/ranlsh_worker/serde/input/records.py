@@ -197,7 +197,8 @@ class RecordReader:
         time = take(fields, time_field) if self._time_field else None
         weight = self._weight(take(fields, weight_field)) if self._is_weighted else None
         features, truth = self.selection.features(fields), class_name(label)
-        if not (_is_usable(record_id, features, truth) or self._settings.entity):
+        may_have_past = self._settings.entity and not self._settings.labels_only
+        if not (_is_usable(record_id, features, truth) or may_have_past):
             if record_id is None and names_id:
                 raise Unusable("no_id", f"the label's {id_field!r} is null, so it has no record")
             if self._settings.labels_only:
