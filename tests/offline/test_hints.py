@@ -48,3 +48,22 @@ def test_a_map_named_features_that_hides_other_fields(warnings):
     assert "--features features,rooms" in warning
     partition = worker(features=("features", "rooms"))
     assert [each["prediction"] for each in answers(feed(partition, records))[-4:]] == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("path", "secret"),
+    [
+        ("billing.email", {"billing": {"Email": "x@y", "zip": 1}}),
+        ("billing.email", {"billing.email": "x@y"}),
+        ("billing.email", {"billing": '{"email": "x@y", "zip": 1}'}),
+        ("billing.email", {"billing": [{"key": "email", "value": "x@y"}]}),
+        ("order.people.email", {"order": {"people": [{"email": "x@y"}]}}),
+    ],
+)
+@pytest.mark.parametrize("start", [0, 400])
+def test_a_deeper_field_with_an_ignored_name(warnings, caplog, path, secret, start):
+    records = [{"email": "x@y", "kg": n} | (secret if n >= start else {}) for n in range(700)]
+    [warning] = warnings(records, ignore=("email",))
+    assert f"stores and learns {path!r}, which --ignore email does not name" in warning
+    caplog.clear()
+    assert warnings(records[start:], ignore=("email", path)) == []

@@ -17,6 +17,8 @@ _EXAMPLES_OF_ONE_CLASS = 20
 _RECORDS_WITHOUT_LABEL = 1000
 _LABELS_WITHOUT_POSITIVE = 1000
 _RECORDS_WITHOUT_TEXT = 100
+_RECORDS_SEARCHED = 251
+"""A prime, so that a sample does not fall in step with records that take turns."""
 
 
 def _advice_on(model: Model) -> list[str]:
@@ -103,6 +105,8 @@ class Hints:
         self._has_labels = self._has_labels or model.version > 0 or any(batch.truths)
         if not self._has_labels:
             self._check_label_field(batch)
+        if self._settings.ignore:
+            self._check_ignored(batch, selection)
         if selection.hidden:
             self.tell(
                 "hidden",
@@ -122,6 +126,16 @@ class Hints:
         if lacking := ",".join(sorted(k for k in kinds if k.replace(" ", "") not in named)):
             message = "has learned from a past that it is no longer given. Add --entity %.200s"
             self.tell("entities", message, lacking)
+
+    def _check_ignored(self, batch: Batch, selection: Selection) -> None:
+        """It looks at the first records, and then at a sample."""
+        before = self._records - len(batch)
+        first = batch.features[: max(_RECORDS_SEARCHED - before, 0)]
+        sample = batch.features[-before % _RECORDS_SEARCHED :: _RECORDS_SEARCHED]
+        for features in filter(None, [*first, *sample]):
+            for name, path in selection.namesakes(plain(features)):
+                message = "stores and learns %.300r, which --ignore %s does not name. Add that too"
+                self.tell(f"ignore {path}", f"{message} if it is to be left out", path, name)
 
     def _check_label_field(self, batch: Batch) -> None:
         if "no labels" in self._told:

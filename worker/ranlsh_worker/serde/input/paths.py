@@ -5,7 +5,7 @@ counts where none is spelled the same, since ksqlDB and Oracle write all names i
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -108,6 +108,21 @@ def _is_called(element: Any, name: str) -> bool:
     else:
         names = element[:1] if isinstance(element, list) else []
     return any(isinstance(n, str) and f"{name}.".startswith(f"{n.casefold()}.") for n in names)
+
+
+def structures_in(value: Any, path: str = "", depth: int = 6) -> Iterator[tuple[str, Any]]:
+    """The maps and lists within a record, each with its name. Of a list, the first few count."""
+    members: list[tuple[str, Any]] = []
+    if isinstance(value, dict):
+        members = [(f"{path}.{key}" if path else str(key), each) for key, each in value.items()]
+        dotted = (str(key).rpartition(".") for key in value)
+        yield from ((f"{path}.{outer}".lstrip("."), {key: 0}) for outer, _, key in dotted if outer)
+    elif isinstance(value, list) and path:
+        members = [(path, each) for each in value[:2]]
+    for name, member in members if depth else ():
+        if isinstance(inner := _opened(member), dict | list):
+            yield name, inner
+            yield from structures_in(inner, name, depth - 1)
 
 
 def _opened(value: Any) -> Any:

@@ -1,12 +1,12 @@
 """Which of a record's fields are its id, its label, its time, its weight and its features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from copy import deepcopy
 from difflib import get_close_matches
 from typing import Any
 
 from ranlsh_worker.serde.formats.codecs import Fields
-from ranlsh_worker.serde.input.paths import drop, take
+from ranlsh_worker.serde.input.paths import drop, structures_in, take
 from ranlsh_worker.settings import (
     EMBEDDED_NAME,
     FIELD_TYPES,
@@ -55,6 +55,11 @@ class Selection:
         if self._none or name.casefold() in self._left_out:
             return False
         return not self._chosen or name in self._chosen
+
+    def namesakes(self, features: Any) -> Iterator[tuple[str, str]]:
+        """Each name of --ignore with the path of a deeper field that has it too, and so stays."""
+        for path, inner in structures_in(features) if self._ignored else ():
+            yield from ((name, f"{path}.{name}") for name in self._ignored if _has(inner, name))
 
     def features(self, fields: Fields) -> Fields | list[Any] | None:
         """Of a record whose special fields have been taken out. None if it has none."""
@@ -125,7 +130,10 @@ class UnseenNames:
     def look_at(self, fields: Fields) -> None:
         self._unseen = [each for each in self._unseen if not _has(fields, each[1])]
         if self._unseen and len(self._seen) < _MOST_NAMES:
-            self._seen.update(_names_in(fields))
+            self._seen.update(map(str, fields))
+            for path, inner in structures_in(fields):
+                if isinstance(inner, dict):
+                    self._seen.update(f"{path}.{name}" for name in inner)
 
     def report(self) -> list[str]:
         """A sentence for each. They are then looked for no more."""
@@ -141,19 +149,9 @@ class UnseenNames:
         return f" Did you mean {alike[0]!r:.300}?" if alike else ""
 
 
-def _has(fields: Fields, name: str) -> bool:
+def _has(fields: Any, name: str) -> bool:
     try:
         copy = deepcopy(fields)
     except RecursionError:
         return False
-    return drop(copy, name) or drop(copy.get(MEMBER), name)
-
-
-def _names_in(value: Any, prefix: str = "", depth: int = 4) -> Iterable[str]:
-    if isinstance(value, list) and depth:
-        for element in value[:2]:
-            yield from _names_in(element, prefix, depth - 1)
-    elif isinstance(value, dict) and depth:
-        for name, member in value.items():
-            yield f"{prefix}{name}"
-            yield from _names_in(member, f"{prefix}{name}.", depth - 1)
+    return drop(copy, name) or (isinstance(copy, dict) and drop(copy.get(MEMBER), name))
