@@ -92,3 +92,26 @@ def test_a_weight_is_no_feature_and_a_bad_one_is_rejected():
     assert [each.reason for each in rejections] == ["weight"] * 4
     assert read_twice(records[:4], weight_field="n")[0].where([0, 1, 1, 0]).weights == [2.5, 1]
     assert read_twice(records[:1])[0].weights is None
+
+
+def test_a_copy_of_the_label_in_a_map_of_features_is_no_feature():
+    batch, _ = read_twice([{"label": "late", "features": {"kg": 3, "Label": "late"}}])
+    assert (batch.labels, batch.features) == (["late"], [{"kg": 3}])
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        lambda name, value: {"key": name, "value": value},
+        lambda name, value: {"Type": "any", "Value": value, "Name": name.upper()},
+        lambda name, value: {"key": name, "value": {"intValue": value}},
+        lambda name, value: [name, value],
+    ],
+)
+def test_options_reach_into_a_list_of_names_and_values(pair):
+    record = {"tags": [pair(*each) for each in {"ref": 7, "kg": 3, "late": 1, "km": 4}.items()]}
+    options = {"id_field": "tags.ref", "label_field": "tags.late"}
+    batch, _ = read_twice([record], **options)
+    assert (batch.ids, batch.labels) == ([7], [1])
+    assert batch.features == [{"tags": [pair("kg", 3), pair("km", 4)]}]
+    assert read_twice([record], features=("tags.kg",), **options)[0].features == [{"tags.kg": 3}]

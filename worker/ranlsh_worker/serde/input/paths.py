@@ -1,7 +1,7 @@
 """Finding a field by the name that an option gives it.
 
-Dots lead into maps, and into the JSON or other structure in a text. A name in other capitals
-counts where none is spelled the same, since ksqlDB and Oracle write all names in capitals.
+Dots lead into maps, lists of names and values, and the JSON or other structure in a text. A name
+in other capitals counts where none is spelled the same, since ksqlDB and Oracle write capitals.
 """
 
 import re
@@ -16,6 +16,8 @@ _DEEPEST = 32
 """Lists within lists. A model refuses a record long before that."""
 _MEMBERS_OF_PAIR = 3
 """A name, a value, and perhaps a type."""
+_NAME_MEMBERS = ("key", "name", "k", "field", "attribute", "property", "id", "code", "type")
+_VALUE_MEMBERS = ("value", "val", "v")
 
 
 def peek(fields: Fields, name: str) -> Any:
@@ -24,6 +26,8 @@ def peek(fields: Fields, name: str) -> Any:
         return fields[key]
     outer, dot, inner = name.partition(".")
     nested = _opened(peek(fields, outer)) if dot else None
+    if isinstance(nested, list):
+        return _pair_in(nested, inner)[1]
     return peek(nested, inner) if isinstance(nested, dict) else None
 
 
@@ -35,6 +39,8 @@ def has(fields: Fields, name: str) -> bool:
     if not dot or spelling_in(fields, outer) is None:
         return False
     nested = _opened(peek(fields, outer))
+    if isinstance(nested, list):
+        return _pair_in(nested, inner)[0] is not None
     return nested is None or (isinstance(nested, dict) and has(nested, inner))
 
 
@@ -45,12 +51,35 @@ def take(fields: Fields, name: str) -> Any:
     outer, dot, inner = name.partition(".")
     if not dot or (key := spelling_in(fields, outer)) is None:
         return None
-    if not isinstance(nested := _opened(fields[key]), dict):
-        return None
-    value, fields[key] = take(nested, inner), nested
+    if isinstance(nested := _opened(fields[key]), dict):
+        value = take(nested, inner)
+    else:
+        position, value = _pair_in(nested if isinstance(nested, list) else [], inner)
+        if position is None:
+            return None
+        del nested[position]
+    fields[key] = nested
     if not nested:
         del fields[key]
     return value
+
+
+def _pair_in(elements: list[Any], name: str) -> tuple[int | None, Any]:
+    """The position and the value of `{"key": NAME, "value": 1}` or `[NAME, 1]`."""
+    folded = name.casefold()
+    for position, element in enumerate(elements):
+        if isinstance(element, dict):
+            element = [_member(element, _NAME_MEMBERS), _member(element, _VALUE_MEMBERS)]
+        if isinstance(element, list) and len(element) == 2 and str(element[0]).casefold() == folded:
+            value = element[1]
+            if isinstance(value, dict) and len(value) == 1 and str(*value).endswith("Value"):
+                [value] = value.values()  # OpenTelemetry's {"intValue": 1}
+            return position, value
+    return None, None
+
+
+def _member(pair: Fields, names: tuple[str, ...]) -> Any:
+    return next((pair[key] for name in names if (key := spelling_in(pair, name))), None)
 
 
 def drop(container: Any, name: str, depth: int = _DEEPEST) -> bool:

@@ -24,7 +24,7 @@ _MOST_NAMES = 1000
 
 class Selection:
     def __init__(self, settings: RecordSettings) -> None:
-        self._ignored = settings.ignore
+        self._ignored, self._label = settings.ignore, settings.label_field
         self._chosen = settings.features
         self._none = settings.labels_only
         self.special = (
@@ -77,6 +77,7 @@ class Selection:
                 name: each for name, each in fields.items() if name != MEMBER and each is not None
             }
             if isinstance(member, dict):
+                take(member, self._label)  # a copy of it would give the answer away
                 self.hidden = [] if self._chosen else list(others)
                 fields = {
                     str(name): each for name, each in member.items()
