@@ -15,6 +15,7 @@ from ranlsh._entities import history, names, stored
 from ranlsh._entities.events import Activity, Outcomes, keys_for
 from ranlsh._entities.kind import MAX_ENTITIES, Fill, KindTables
 from ranlsh._entities.reading import Columns, activity_of, columns_of, parts_of, times_of
+from ranlsh._entities.state import ENTITY
 from ranlsh._entities.timeline import Among, Sequencer
 from ranlsh._features.frames import as_labels, as_records
 from ranlsh._features.labels import Label, class_name
@@ -138,6 +139,18 @@ class Entities:
             keys, values = events.keys[:0], np.empty((0, 0), np.float32)
             none = Activity(events.kinds, keys, events.times[:0], events.marks[:0], (), values)
             self._apply(none, [(events, 0)], say=False)
+
+    def end_at(self, time: float) -> None:
+        """Move the whole past, so that its last record has this time, in seconds.
+
+        Records without times are dated from 1970 on, and dated ones would find their past faded.
+        """
+        if self._timeline.records.under:
+            raise ValueError("an overlay cannot be moved: move the tables under it")
+        seconds = round(time - self._timeline.time)
+        self._timeline.shift(seconds)
+        for tables in self._tables:
+            history.shift(tables.entities.rows.view(ENTITY)[1:, 0], seconds)
 
     def overlay(self) -> Self:
         """Tables that start as these are, and whose changes leave these alone.

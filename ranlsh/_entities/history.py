@@ -53,6 +53,14 @@ def follow(
             _count(entity, event.time)
 
 
+def shift(entities: NDArray[Any], seconds: int) -> None:
+    for name in ("seen", "labelled", "positive"):
+        entities[name] += seconds
+    latest = entities["latest_seconds"]
+    moved = np.clip(latest.astype(np.int64) + seconds, 0, 2**32 - 1)
+    latest[:] = np.where(entities["latest_classes"], moved, 0)
+
+
 @step
 def _faded(span: float, half_life: float) -> float:
     return math.exp2(-min(span / half_life, 100.0)) if span > 0 else 1.0

@@ -59,6 +59,12 @@ class Sequencer:
         over.records = self.records.overlay()
         return over
 
+    def shift(self, seconds: int) -> None:
+        self.time, self.held = self.time + seconds, self.held.copy()
+        self.held["known"] += seconds
+        self.held["time"] += seconds
+        self.records.rows.view(RECORD)["time"][1:] += seconds
+
     def change_kinds(self, kinds: Sequence[str]) -> None:
         held = np.zeros(len(self.held), held_type(len(kinds)))
         for name in ("known", "time", "mark", "label", "sign"):

@@ -172,6 +172,29 @@ def test_the_saved_file_has_the_tables_and_a_holdout_leaves_them_alone(evaluate,
     assert b"c17" not in tables.to_bytes()
 
 
+def test_a_past_without_times_is_saved_as_ending_now(evaluate, tmp_path):
+    rows = [{"card": "a", "amount": n, "label": n % 2} for n in range(50)]
+    file = tmp_path / "model"
+    evaluate(write_csv(tmp_path / "in.csv", rows), "--entity", "card", "--save", file)
+    tables = Entities.load(file)
+    past = tables.observe(tables.read(rows[:1], times=[datetime.now(UTC).timestamp()]))[0]
+    assert labels_known(past) == round(math.expm1(past["card::count_30d"])) == 50
+
+
+def test_a_past_that_is_moved_says_the_same():
+    rows = list(spending(400))
+    labels = [row.pop("label") for row in rows]
+    later = [row | {"at": row["at"] + 10**8} for row in rows]
+    still, moved = (Entities(["card"], time="at", positive=1) for _ in range(2))
+    for tables in still, moved:
+        tables.enrich(rows[:300], labels[:300], after=HOUR)
+    moved.end_at(later[299]["at"])
+    still.forget(rows[200:220], labels[200:220])
+    moved.forget(later[200:220], labels[200:220])
+    expected = still.enrich(rows[300:]).columns
+    assert moved.enrich(later[300:]).columns | {"at": expected["at"]} == expected
+
+
 def test_evaluate_names_the_fields_that_look_like_entities(cli, evaluate, digits, tmp_path):
     file = write_csv(tmp_path / "in.csv", list(spending(300)))
     assert cli("evaluate", file, "--ignore", "card")[1].rstrip().endswith("try --entity card")

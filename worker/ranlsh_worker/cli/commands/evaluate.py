@@ -5,7 +5,7 @@ import logging
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time
 
 import click
 
@@ -101,6 +101,8 @@ def evaluate(
     if model.pending and not model.units:
         log.warning("nothing is learned yet: the model needs more rows, or fewer --initial-records")
     if save:
+        if simulation.tables and not settings.time_field:  # a worker goes on by Kafka's timestamps
+            simulation.tables.end_at(time())
         model.save(save, simulation.tables)
     if plot:
         from ranlsh_worker.offline.plot import plot as draw
