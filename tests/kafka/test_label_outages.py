@@ -97,4 +97,4 @@ def test_a_backlog_whose_last_labels_are_still_to_come_is_no_outage(narrow_app):
     settle(app)
     send(app, ({"id": n, "at": LONG_AGO + n, "app": n % 4} for n in range(2000)))
     await_examples(app, 2000)
-    assert "have stopped" not in worker.log
+    assert "have stopped" not in worker.output

@@ -72,8 +72,8 @@ class Outages(msgspec.Struct):
     def served(self, times: Sequence[int]) -> None:
         for source in self.sources.values():
             source.gap += len(times)
-            if source.labels and max(times) < source.time:
-                source.covered += len(times)
+            if source.labels and min(times) < source.time:
+                source.covered += sum(time < source.time for time in times)
 
     def current(
         self, topics: Collection[str], unreadable: Mapping[str, int], is_due: bool
