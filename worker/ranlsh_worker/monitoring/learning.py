@@ -1,11 +1,9 @@
 """The metrics of the joins, of how far learning is behind, and of the model's checkpoints."""
 
 from collections.abc import Callable
-from contextlib import suppress
-
-from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from ranlsh_worker.learning.examples import SOURCES
+from ranlsh_worker.monitoring.registry import Registry, remove
 
 _THE_MODEL = "shared"
 """The `partition` of the checkpoints' gauges."""
@@ -14,20 +12,13 @@ _THE_MODEL = "shared"
 class LearningMetrics:
     """The join's gauges go by the partitions of NAME.pending."""
 
-    def __init__(self, registry: CollectorRegistry) -> None:
-        def gauge(name: str, text: str, *labels: str) -> Gauge:
-            return Gauge(f"ranlsh_{name}", text, labels, registry=registry)
-
-        self.labels_read = Counter(
-            "ranlsh_label_records_total", "Records read from topics of labels", registry=registry
-        )
-        self.examples = Counter(
-            "ranlsh_examples_total", "Examples committed", ["source"], registry=registry
-        )
-        self.contradictions = Counter(
-            "ranlsh_contradictions_total",
+    def __init__(self, registry: Registry) -> None:
+        counter, gauge = registry.counter, registry.gauge
+        self.labels_read = counter("label_records", "Records read from topics of labels")
+        self.examples = counter("examples", "Examples committed", "source")
+        self.contradictions = counter(
+            "contradictions",
             "Points at which labels abruptly began to contradict the model, or turned back",
-            registry=registry,
         )
         for source in SOURCES:
             self.examples.labels(source)
@@ -73,7 +64,7 @@ class LearningMetrics:
 
     def forget_join(self, number: int) -> None:
         self._joins.pop(number, None)
-        _remove(self._of_joins, number)
+        remove(self._of_joins, number)
 
     def describe_model(self, offset: int, lag: int, is_rebuilding: bool) -> None:
         self._offset.set(offset)
@@ -88,10 +79,4 @@ class LearningMetrics:
         self._of_checkpoints[-1].labels(_THE_MODEL).set(max(offsets, 0))
 
     def forget_checkpoint(self) -> None:
-        _remove(self._of_checkpoints, _THE_MODEL)
-
-
-def _remove(gauges: list[Gauge], label: object) -> None:
-    for gauge in gauges:
-        with suppress(KeyError):
-            gauge.remove(label)
+        remove(self._of_checkpoints, _THE_MODEL)

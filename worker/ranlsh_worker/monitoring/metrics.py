@@ -1,24 +1,16 @@
 """The worker's metrics, on a registry of their own."""
 
-from contextlib import suppress
 from functools import cache
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-)
+from prometheus_client import Histogram, ProcessCollector, disable_created_metrics
 
 from ranlsh import Model
 from ranlsh_worker.entities.metrics import EntityMetrics
 from ranlsh_worker.monitoring.fields import FieldGauges
 from ranlsh_worker.monitoring.learning import LearningMetrics
 from ranlsh_worker.monitoring.quality import Quality
+from ranlsh_worker.monitoring.registry import Registry, remove
 from ranlsh_worker.monitoring.status.period import Period
-from ranlsh_worker.monitoring.tasks import TaskMetrics
 from ranlsh_worker.serving.asking import DOUBT, RANDOM
 from ranlsh_worker.serving.outcome import Outcome
 from ranlsh_worker.serving.profile import FieldWatch
@@ -34,10 +26,8 @@ SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1,
 class Metrics:
     def __init__(self, positive: str | None = None, has_exact_labels: bool = False) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
+        self.registry = Registry()
         ProcessCollector(registry=self.registry)
-        self.tasks = TaskMetrics(self.registry)
-        self._by_partition: list[Gauge] = []
         self._quality, self.fields = Quality(positive, has_exact_labels), FieldGauges()
         self.registry.register(self._quality)
         self.registry.register(self.fields)
@@ -45,13 +35,10 @@ class Metrics:
         self._reported: dict[str, float] = {}
         self.entities = EntityMetrics()
         self.registry.register(self.entities)
-        counter, gauge = self._counter, self._partition_gauge
+        counter, gauge = self.registry.counter, self.registry.gauge
 
-        self.selection_ratio = Gauge(
-            "ranlsh_selection_ratio",
-            "Selected over labelled records, in the last chunk with labels",
-            registry=self.registry,
-        )
+        text = "Selected over labelled records, in the last chunk with labels"
+        self.selection_ratio = gauge("selection_ratio", text)
         self.chunk_duration = self._histogram("chunk", "Time from a chunk's closing to its commit")
         self.stage_duration = self._histogram("stage", "Time spent in each stage", "stage")
 
@@ -69,10 +56,15 @@ class Metrics:
         self.damaged_checkpoints = counter("damaged_checkpoints", "Checkpoints found unreadable")
         self.recoveries = counter("recoveries", "Partitions restored after a failed transaction")
 
-        self.units = gauge("units", "Units in the model")
-        self.buckets = gauge("buckets", "Buckets in the model's hash table")
-        self.lag = gauge("consumer_lag_records", "Offsets between the input's end and the worker")
-        self.restoring = gauge("restoring", "1 while the partition is being restored")
+        self.units = gauge("units", "Units in the model", "partition")
+        self.buckets = gauge("buckets", "Buckets in the model's hash table", "partition")
+        text = "Offsets between the input's end and the worker"
+        self.lag = gauge("consumer_lag_records", text, "partition")
+        self.restoring = gauge("restoring", "1 while the partition is being restored", "partition")
+        text = "1 for a partition that the worker has stopped reading"
+        self.halted = gauge("halted", text, "topic", "partition")
+        text = "The lag on a topic of labels, or on NAME.pending"
+        self.task_lag = gauge("task_lag_records", text, "topic", "partition")
         self.learning = LearningMetrics(self.registry)
 
         # A series that starts at zero lets rate() see its first increase.
@@ -136,18 +128,11 @@ class Metrics:
     def forget(self, number: int) -> None:
         """Drop the series of a partition that has gone to another worker."""
         self.fields.forget(number)
-        for gauge in self._by_partition:
-            with suppress(KeyError):
-                gauge.remove(number)
+        remove((self.units, self.buckets, self.lag, self.restoring), number)
 
-    def _counter(self, name: str, text: str, *labels: str) -> Counter:
-        return Counter(f"ranlsh_{name}_total", text, labels, registry=self.registry)
+    def forget_task(self, topic: str, partition: int) -> None:
+        remove((self.halted, self.task_lag), topic, partition)
 
     def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
         full_name = f"ranlsh_{name}_duration_seconds"
         return Histogram(full_name, text, labels, buckets=SECONDS, registry=self.registry)
-
-    def _partition_gauge(self, name: str, text: str) -> Gauge:
-        gauge = Gauge(f"ranlsh_{name}", text, ["partition"], registry=self.registry)
-        self._by_partition.append(gauge)
-        return gauge

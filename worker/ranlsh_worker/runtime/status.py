@@ -36,7 +36,7 @@ class TaskStatus:
     def halted(self, task: Log, reason: str) -> None:
         log.error("%s is halted until the next start: %s", self._settings.title(task), reason)
         self._halted[task] = reason
-        self._metrics.tasks.halted.labels(*task).set(1)
+        self._metrics.halted.labels(*task).set(1)
 
     def changed(self, tasks: Iterable[Log]) -> None:
         self._stale.update(dict.fromkeys(tasks))
@@ -44,7 +44,7 @@ class TaskStatus:
     def forget(self, task: Log) -> None:
         self._restoring_since.pop(task, None)
         self._halted.pop(task, None)
-        self._metrics.tasks.forget(*task)
+        self._metrics.forget_task(*task)
         if task.topic == self._settings.input:
             self._metrics.forget(task.partition)
 
@@ -78,5 +78,5 @@ class TaskStatus:
         task.processor.report()
         if task.lag is not None:
             is_input = topic == self._settings.input
-            lag = metrics.lag.labels(number) if is_input else metrics.tasks.lag.labels(*task.log)
+            lag = metrics.lag.labels(number) if is_input else metrics.task_lag.labels(*task.log)
             lag.set(task.lag)
