@@ -32,7 +32,7 @@ class Gate:
         return self.on_loopback or bool(self.token)
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
-        return any_of(self)(endpoint)
+        return _guarded(endpoint, self)
 
     def refusal(self, headers: Headers) -> HTTPException | None:
         if not self.is_served:
@@ -63,24 +63,22 @@ class Gates:
 
     def either(self, endpoint: Endpoint) -> Endpoint:
         """For what both programs and the page call."""
-        return any_of(self.page, self.api)(endpoint)
+        return _guarded(endpoint, self.page, self.api)
 
 
-def any_of(*gates: Gate) -> Callable[[Endpoint], Endpoint]:
+def _guarded(endpoint: Endpoint, *gates: Gate) -> Endpoint:
+    """Any one of the gates may let a request in."""
     served = [gate for gate in gates if gate.is_served] or gates
 
-    def guard(endpoint: Endpoint) -> Endpoint:
-        async def guarded(request: Request) -> Response:
-            if _is_from_another_site(headers := headers_of(request)):
-                raise HTTPException(403, "the Origin is another site")
-            refusal = served[0].refusal(headers)
-            if refusal and all(gate.refusal(headers) for gate in served[1:]):
-                raise refusal
-            return await endpoint(request)
+    async def guarded(request: Request) -> Response:
+        if _is_from_another_site(headers := headers_of(request)):
+            raise HTTPException(403, "the Origin is another site")
+        refusal = served[0].refusal(headers)
+        if refusal and all(gate.refusal(headers) for gate in served[1:]):
+            raise refusal
+        return await endpoint(request)
 
-        return guarded
-
-    return guard
+    return guarded
 
 
 def is_loopback(host: str) -> bool:
