@@ -1,6 +1,7 @@
 """The one source of time. Whatever needs it is handed a clock."""
 
 import time
+from datetime import UTC, datetime
 
 
 class Clock:
@@ -14,3 +15,7 @@ class Clock:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+def as_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,8 +1,8 @@
 """An application as it stands at one moment: its examples, checkpoints and commands."""
 
-from datetime import UTC, datetime
 from functools import cached_property
 
+from ranlsh_worker.clock import as_time
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
@@ -98,7 +98,3 @@ def prepare_history(cluster: Cluster, name: str, input: str | None) -> bool:
     if not all(partition_count(admin, topic) for topic in application.lasting):
         cluster.while_unknown(Topics(admin, application).prepare)
     return bool(progress and progress.has_history)
-
-
-def as_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

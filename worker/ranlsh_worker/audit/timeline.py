@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ranlsh_worker.audit.past import Past, as_time
+from ranlsh_worker.audit.past import Past
+from ranlsh_worker.clock import as_time
 from ranlsh_worker.learning.commands import Command, commands_in, forgets, forgotten, name_of
 from ranlsh_worker.learning.contradictions import ContradictionDetector, SuspectStretch
 from ranlsh_worker.learning.examples import Audited, read_examples

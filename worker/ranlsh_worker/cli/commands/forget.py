@@ -8,7 +8,7 @@ import click
 
 from ranlsh_worker.audit import forgetting
 from ranlsh_worker.audit.commanding import give, in_words, starting_point
-from ranlsh_worker.audit.past import Past, as_time, past_of
+from ranlsh_worker.audit.past import Past, past_of
 from ranlsh_worker.cli.options.application import (
     application_options,
     json_option,
@@ -18,6 +18,7 @@ from ranlsh_worker.cli.options.application import (
 )
 from ranlsh_worker.cli.options.labels import label
 from ranlsh_worker.cli.options.times import time_options
+from ranlsh_worker.clock import as_time
 from ranlsh_worker.entities.forgetting import events_for
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.kafka.client.sender import LogRecords

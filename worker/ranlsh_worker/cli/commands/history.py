@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from ranlsh_worker.audit.commanding import in_words
-from ranlsh_worker.audit.past import as_time, past_of
+from ranlsh_worker.audit.past import past_of
 from ranlsh_worker.audit.timeline import timeline
 from ranlsh_worker.cli.options.application import (
     application_options,
@@ -16,6 +16,7 @@ from ranlsh_worker.cli.options.application import (
     show,
 )
 from ranlsh_worker.cli.options.times import time_options
+from ranlsh_worker.clock import as_time
 from ranlsh_worker.kafka.client.cluster import Cluster
 from ranlsh_worker.offline.report import table
 

@@ -3,9 +3,9 @@
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime
 from typing import Any
 
+from ranlsh_worker.clock import as_time
 from ranlsh_worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from ranlsh_worker.kafka.client.offsets import Log, group_offsets, held_offsets
 from ranlsh_worker.monitoring.fields import FieldsSummary, mean_summary
@@ -55,8 +55,8 @@ class Standing:
             lags[log.topic] += lag or 0
         status: dict[str, Any] = {
             "name": self.name,
-            "time": _as_time(self.now),
-            "reported_at": newest and _as_time(newest.time),
+            "time": as_time(self.now),
+            "reported_at": newest and as_time(newest.time),
             "inputs": list(inputs),
             "workers": len(workers),
             "lag": sum(lags[topic] for topic in inputs) if newest else None,
@@ -132,7 +132,3 @@ def _fields(summary: FieldsSummary) -> list[dict[str, Any]]:
 
 def _severity(problem: Problem) -> int:
     return LEVELS.index(problem.level)
-
-
-def _as_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
