@@ -205,3 +205,23 @@ def test_a_class_is_one_in_all_its_spellings(narrow_app):
     assert not facts["contradictions"]
     assert ranlsh(app, "forget", "--label", "Late", "--json")["examples"] == 500
     assert exported_model(app).classes == ("on time", "1")
+
+
+def test_a_lost_block_of_forgotten_ids_is_made_again_from_the_examples(narrow_app):
+    app, ids = narrow_app, [f"gone-{number}" for number in range(1200)]
+    worker = app.start().await_ready()
+    teach_inline(app, range(30))
+    worker.stop()
+    erase(app, ids)
+    worker = app.start().await_ready()
+    await_checkpoint_with(app, len(ids))
+    worker.stop()
+    block = next(m for m in app.read(app.history, 0) if b'"kind":"commands"' in (m.value() or b""))
+    app.producer.produce(app.history, None, block.key(), 0)
+    app.producer.flush()
+    assert not any(each.commands for each in past_of(Cluster(app.broker), app.name).saved)
+
+    app.start().await_ready()
+    assert [each.of_id for each in await_checkpoint_with(app, len(ids)).commands] == ids
+    send(app, [record(0, label="a") | {"id": ids[0]}])
+    assert probe(app, 30)["model_version"] == 30
