@@ -23,7 +23,7 @@ from ranlsh_worker.learning.model_store import ModelAtOffset
 from ranlsh_worker.learning.snapshot import saved_settings
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
 from ranlsh_worker.serde.input.batch import Chunk
-from ranlsh_worker.serde.input.features import plain
+from ranlsh_worker.serde.input.features import plain, without
 from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.serving.server import Server
 from ranlsh_worker.settings import EMBEDDED_NAME, RecordSettings, RegistryAccess
@@ -92,7 +92,8 @@ def _explain(
         "on the same kind of CPU is sure to give the same result."
         for build in sorted({each.build for each in (*neighbours, model.source)} - {this_build()})
     ]
-    features, found = _without_vectors(again.features), why.output.get("reasons", [])
+    features = without(again.features, EMBEDDED_NAME.fullmatch)
+    found = why.output.get("reasons", [])
     return Recomputed(matches, features, served.fields, again.output, found, sequel.label, notes)
 
 
@@ -168,12 +169,6 @@ def _serve_features(features: Any, model: ModelAtOffset, settings: RecordSetting
         return _Answer(score_features(settings, [features], model.model, model.offset)[0], features)
     except Refused as refused:
         return _Answer({}, None, refused.reasons[0])
-
-
-def _without_vectors(features: Any) -> Any:
-    if not isinstance(features, dict):
-        return features
-    return {name: each for name, each in features.items() if not EMBEDDED_NAME.fullmatch(name)}
 
 
 def _agree(served: Fields, again: Fields) -> bool:

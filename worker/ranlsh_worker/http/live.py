@@ -13,6 +13,7 @@ from ranlsh_worker.learning.model_store import ModelStore
 from ranlsh_worker.learning.replica import Replica
 from ranlsh_worker.runtime.settings import WorkerSettings
 from ranlsh_worker.serde.formats.codecs import Fields
+from ranlsh_worker.serde.input.features import without
 from ranlsh_worker.serving import embedder
 from ranlsh_worker.settings import EMBEDDED_NAME, RecordSettings
 
@@ -54,7 +55,7 @@ class LiveModel:
 
     def what_if(self, features: Sequence[Fields], settings: RecordSettings) -> list[Fields]:
         """A text may have been changed, so its vector is made anew."""
-        texts = [{n: v for n, v in f.items() if not EMBEDDED_NAME.fullmatch(n)} for f in features]
+        texts = [without(each, EMBEDDED_NAME.fullmatch) for each in features]
         return score_features(settings, texts, self.replica.model, self.replica.point, self._tables)
 
     def poll(self) -> bool:

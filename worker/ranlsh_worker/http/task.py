@@ -22,6 +22,7 @@ from ranlsh_worker.runtime.outbox import Outbox
 from ranlsh_worker.runtime.restore import StoredTask
 from ranlsh_worker.runtime.task import Task
 from ranlsh_worker.serde.input.batch import Batch, Chunk
+from ranlsh_worker.serde.input.features import without
 from ranlsh_worker.serving import handoff
 from ranlsh_worker.serving.checks import Checks, to_bytes
 from ranlsh_worker.serving.intake import encoded_labels
@@ -94,7 +95,7 @@ class PostedProcessor(SourceProcessor):
             features: list[Any] = batch.features
             names = {name for each in features if isinstance(each, dict) for name in each}
             if added := set(filter(is_added, names)):
-                features = [_without(each, added) for each in features]
+                features = [without(each, added.__contains__) for each in features]
             versions = np.maximum.accumulate(answers.versions)
             self._watch.see(batch.ids, features, kept, versions, int(versions[-1]))
 
@@ -179,9 +180,3 @@ class PostedProcessor(SourceProcessor):
             outbox.add(Records(Log(settings.examples, 0), keys, values))
             outcome.sources.update(sources)
             replica.expect(len(values))
-
-
-def _without(features: Any, names: set[str]) -> Any:
-    if not isinstance(features, dict):
-        return features
-    return {name: value for name, value in features.items() if name not in names}

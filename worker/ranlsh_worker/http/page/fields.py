@@ -8,6 +8,7 @@ import msgspec
 
 from ranlsh import PAST_MARK, Entities, class_name
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
+from ranlsh_worker.serde.input.features import without
 from ranlsh_worker.settings import EMBEDDED_NAME, is_added
 
 Describe = Callable[[str, Any], str | None]
@@ -60,10 +61,7 @@ def changed(features: Any, changes: Mapping[str, str], prefix: str = "") -> Any:
 
 def with_past_to_match(served: Fields, changed: Fields, tables: Entities) -> Fields:
     """What a change does to the past, as to an amount beside its usual, is by today's tables."""
-    before, after = (
-        tables.overlay().enrich([{n: v for n, v in each.items() if not is_added(n)}])[0]
-        for each in (served, changed)
-    )
+    before, after = (tables.overlay().enrich([without(e, is_added)])[0] for e in (served, changed))
     names = (name for name in served if PAST_MARK in name)
     return changed | {n: after.get(n) for n in names if repr(after.get(n)) != repr(before.get(n))}
 

@@ -1,6 +1,6 @@
 """The forms that a record's features take, and the way from them to the model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, ClassVar
@@ -36,6 +36,13 @@ def plain(features: Features) -> Fields | list[Any]:
         return features
     pairs = zip(features.names, astuple(features)[features.start :], strict=True)
     return {name: value for name, value in pairs if value is not None}
+
+
+def without(features: Any, is_dropped: Callable[[str], object]) -> Any:
+    """Those that have no names stay as they are."""
+    if not isinstance(features, dict):
+        return features
+    return {name: value for name, value in features.items() if not is_dropped(name)}
 
 
 def for_model(features: Sequence[Any]) -> Sequence[Any]:
