@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from typing import Any
 
 from ranlsh import class_key, class_name
@@ -25,6 +26,8 @@ from ranlsh_worker.settings import RecordSettings
 
 _CLASSES_SHOWN = 5
 _ENOUGH_LABELS = 200
+_CHUNK_MS = 100
+"""A worker that keeps up gets about so much of a partition at a time."""
 
 
 @dataclass
@@ -83,19 +86,23 @@ def read_fields(sample: Sample, late: dict[str, str], settings: RecordSettings) 
 def judge_disk(
     chunks: list[Chunk], settings: RecordSettings, join: JoinSettings, now: int
 ) -> str | None:
-    """By the fullest chunk, for as many partitions as have records. None if nothing would wait."""
+    """By the fullest chunk, for as many partitions as have records. None if nothing would wait.
+
+    Records that come far apart take more room, since each is compressed by itself.
+    """
     if not (chunks and join.wait):
         return None
     chunk, estimate = max(chunks, key=lambda each: len(each.values)), DiskEstimate()
     server = Server(replace(settings, max_rejected=1, learn=False), join, Routing(join))
-    for start in range(0, len(chunk.values), settings.max_chunk or len(chunk.values)):
-        part = cut(chunk, start, settings.max_chunk and start + settings.max_chunk)
-        passage = server.read(part, model := new_model(settings), now)
-        if passage.is_joined:
-            records = server.pending(passage, server.answer(passage, model, 0, server.predict))
-            estimate.add(records, sum(len(value) for _, value in scatter(records, 1)))
-        if estimate.is_settled:
-            break
+    model, start = new_model(settings), 0
+    for _, stamps in groupby(chunk.timestamps, lambda stamp: stamp // _CHUNK_MS):
+        while together := list(islice(stamps, settings.max_chunk or None)):
+            passage = server.read(cut(chunk, start, start := start + len(together)), model, now)
+            if passage.is_joined:
+                records = server.pending(passage, server.answer(passage, model, 0, server.predict))
+                estimate.add(records, sum(len(value) for _, value in scatter(records, len(chunks))))
+            if settings.max_chunk and estimate.is_settled:  # embedding the rest would take long
+                return estimate.in_words(join, len(chunks))
     return estimate.in_words(join, len(chunks)) if estimate.has_records else None
 
 

@@ -10,7 +10,7 @@ from ranlsh_worker.join.settings import JoinSettings
 _ENOUGH_RECORDS, _ENOUGH_MS = 100, 1000
 _INDEX_BYTES = 30
 """For each id, beside the id itself."""
-_PAGE_FILL = 0.8
+_PAGE_FILL = 0.6
 
 
 class DiskEstimate:
@@ -40,8 +40,9 @@ class DiskEstimate:
         scale = partitions * (join.wait + join.memory) / span
         topic = round(self._topic_bytes * scale)
         stores = round((self._topic_bytes + self._index_bytes) / _PAGE_FILL * scale)
+        rate = 1000 * partitions * self._records / span
         return (
-            f"at {1000 * partitions * self._records / span:,.1f} records a second, a --label-wait "
+            f"at {rate:,.{1 if rate >= 1 else 3}f} records a second, a --label-wait "
             f"of {timedelta(milliseconds=join.wait)} will take about {decimal(stores)} of disk "
             f"under --state-dir, over all workers, and {decimal(topic)} in Kafka. If no label is "
             "to come late, --label-wait 0s takes none"
