@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from itertools import islice
 
+from tests.support.check import check
 from tests.support.outputs import await_examples, examples, label_counts, label_events, settle
 from tests.support.traffic import send
 from tests.support.waiting import wait_for
@@ -98,3 +99,13 @@ def test_a_backlog_whose_last_labels_are_still_to_come_is_no_outage(narrow_app):
     send(app, ({"id": n, "at": LONG_AGO + n, "app": n % 4} for n in range(2000)))
     await_examples(app, 2000)
     assert "have stopped" not in worker.output
+
+
+def test_labels_whose_ids_are_written_otherwise_are_told_of_without_a_default(narrow_app):
+    app = narrow_app
+    verdicts = app.add_label_topic(1)
+    send(app, ({"id": f"{n:06}", "app": n % 3} for n in range(50)))
+    send(app, ({"id": n, "label": n % 2} for n in range(50)), verdicts)
+    worker = app.start("--labels", verdicts, "--label-wait", "1s")
+    worker.await_log("most labels on .* find no record with their id")
+    assert "Are '49' and '000049' ids" in check(app, "--labels", verdicts)["lines"]["warning"]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -162,6 +163,15 @@ def test_records_in_the_wrong_order_are_refused(refusal, tmp_path, arrange):
 def test_labels_whose_ids_match_nothing_are_named_as_the_cause(cli, tmp_path):
     files = payment_files(tmp_path, lambda rows: [row | {"id": f"x{row['id']}"} for row in rows])
     assert "found no record with their id. Check --id-field" in cli("evaluate", *files)[2]
+
+
+@pytest.mark.parametrize("spelling", ['"{}"', "{:03}", "aWQ{}=="])
+def test_ids_that_are_written_in_two_ways_are_shown_side_by_side(cli, tmp_path, spelling):
+    files = payment_files(
+        tmp_path, lambda rows: [row | {"id": spelling.format(row["id"])} for row in rows]
+    )
+    shown = rf"a label's id '\d+'. The first row's is {spelling.format(0)!r}"
+    assert re.search(shown, cli("evaluate", *files)[2])
 
 
 def test_default_labels_wait_for_a_source_of_labels_that_is_out(cli, tmp_path):

@@ -158,7 +158,8 @@ class Join:
                 return int(due)
             if labels.at + grace > watermark.at:
                 return int(labels.at + grace)
-            self.output.events["unmatched"] += self._unmatched(labels)
+            self.output.events["unmatched"] += (unmatched := self._unmatched(labels))
+            state.outages.gave_up(labels.source, unmatched)
         state.settled = position
         return NEVER
 

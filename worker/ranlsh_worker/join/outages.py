@@ -1,9 +1,12 @@
 """Telling silence, which is a label, from a source of labels that has stopped, which is not."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
+
+log = logging.getLogger(__name__)
 
 _MISSED_LABELS = 9
 """A steady source goes without so many of the labels that were to be expected once in 8,000."""
@@ -38,6 +41,8 @@ class LabelSource(msgspec.Struct):
     """Of its last label."""
     unmatched: int = 0
     """Its labels before the first that met a record."""
+    lost: int = 0
+    """Those whose records never came."""
     excused: int = 0
     """Unreadable labels that an operator has let pass."""
 
@@ -74,6 +79,17 @@ class Outages(msgspec.Struct):
             source.gap += len(times)
             if source.labels and min(times) < source.time:
                 source.covered += sum(time < source.time for time in times)
+
+    def gave_up(self, topic: str, labels: int) -> None:
+        """So many labels found no record. That is told once, if most have not."""
+        source = self.source(topic)
+        before, source.lost = source.lost, source.lost + labels
+        if before < _LABELS_WITHOUT_A_MATCH <= source.lost and source.lost > source.labels:
+            log.warning(
+                "most labels on %s find no record with their id. Quotes, leading zeros and Base64 "
+                "are part of an id, and `ranlsh check` shows how each side writes them",
+                topic or "the input",
+            )
 
     def current(
         self, topics: Collection[str], unreadable: Mapping[str, int], is_due: bool

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from ranlsh_worker.entities.hints import EntityFinder
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.offline.files import DataFile, Row
+from ranlsh_worker.offline.label_files import LabelFiles
 from ranlsh_worker.offline.log import chunks, with_late_labels
 from ranlsh_worker.offline.score import Score
 from ranlsh_worker.offline.simulation import Simulation
@@ -25,7 +26,7 @@ class Pass:
     columns: list[str] = field(default_factory=list)
     """The fields of the first row. A holdout starts with those of the file that was learned."""
     rows: int = 0
-    has_label_files: bool = False
+    labels: LabelFiles | None = None
     likely_entities: list[str] = field(default_factory=list)
 
     def run(
@@ -63,7 +64,7 @@ class Pass:
         label_field = settings.label_field
         for row in rows:
             if self.rows == 0 and isinstance(row, dict):
-                if not self.has_label_files and self.file.lacks(label_field, row):
+                if not self.labels and self.file.lacks(label_field, row):
                     raise self.file.has_no_label(label_field, row)
                 if (
                     settings.time_field
@@ -81,26 +82,27 @@ class Pass:
             yield row
 
     def _review(self, score: Score) -> None:
-        path = self.file.path
+        path, mismatch = self.file.path, self.labels.mismatch() if self.labels else ""
         self.simulation.server.intake.reader.report_unseen_names()
         if self.rows == 0:
             raise self.file.has_no_rows()
         if score.rejected >= self.rows:
             raise UserError(f"Every row of {path} was rejected: {score.first_rejection}")
         labelled = score.scored + score.unscored
-        if not labelled and self.has_label_files:
+        if not labelled and self.labels:
             raise UserError(
                 f"No label met a row of {path} in time. Check --id-field, --labels-id-field and "
-                "--label-wait."
+                f"--label-wait.{mismatch}"
             )
         if not labelled:
             raise self.file.has_no_label(self.simulation.settings.label_field, self.columns)
-        classes = sorted(score.classes)
+        classes, lost = sorted(score.classes), score.label_events["unmatched"]
         if score.positive and score.positive.name not in classes:
-            if lost := score.label_events["unmatched"]:
+            if lost:
                 raise UserError(
                     f"No row of {path} has the class {score.positive.name!r}, and {lost:,} labels "
                     "found no record with their id. Check --id-field and --labels-id-field."
+                    + mismatch
                 )
             raise UserError(
                 f"No row of {path} has the class {score.positive.name!r}. Give --positive one of "
@@ -113,12 +115,12 @@ class Pass:
         bare = self.rows - score.rejected - labelled
         if self.file.is_table and not self.simulation.is_stepwise and bare > 0:
             log.warning("%s: %d rows are not scored, for an empty label or one like NA", path, bare)
+        if lost:
+            log.warning("%d labels found no record with their id.%s", lost, mismatch)
         self._review_labels(score)
 
     def _review_labels(self, score: Score) -> None:
         events, simulation = score.label_events, self.simulation
-        if lost := events["unmatched"]:
-            log.warning("%d labels found no record with their id", lost)
         if (repeated := events["repeated_id"]) > self.rows / 2:
             log.warning("%d rows have the id of an earlier one. Are the ids unique?", repeated)
         late = events["too_late"] or events["corrected"] * (events["corrected"] > events["joined"])

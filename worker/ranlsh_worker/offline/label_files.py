@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -38,6 +38,7 @@ class LabelFiles:
         labels = [label for file in files for label in self._read(file)]
         self._labels = deque(sorted(labels, key=lambda each: each.time or 0))
         self._early: dict[bytes | None, list[_FileLabel]] = defaultdict(list)
+        self._first_key: bytes | None = None
         while self._labels and self._labels[0].time is None:
             self._early[self._labels[0].key].append(self._labels.popleft())
 
@@ -52,7 +53,8 @@ class LabelFiles:
                 self._early[each.key].append(each)
         return _messages(each for each in due if each.key in served)
 
-    def waiting_for(self, keys: Iterable[bytes | None]) -> list[PendingLabels]:
+    def waiting_for(self, keys: Sequence[bytes | None]) -> list[PendingLabels]:
+        self._first_key = self._first_key or next(filter(None, keys), None)
         return _messages(each for key in keys if self._early for each in self._early.pop(key, ()))
 
     def outcome(self) -> Outcome:
@@ -60,6 +62,13 @@ class LabelFiles:
         outcome = Outcome()
         outcome.label_events["unmatched"] = sum(map(len, self._early.values()))
         return outcome
+
+    def mismatch(self) -> str:
+        """A sentence that shows how each side writes its ids, if some label found no record."""
+        if not (self._first_key and (lost := next(iter(self._early), None))):
+            return ""
+        label, row = (key.decode(errors="replace") for key in (lost, self._first_key))
+        return f" No row has a label's id {label!r}. The first row's is {row!r}."
 
     def _read(self, file: DataFile) -> Iterator[_FileLabel]:
         settings, reader = self._settings, RecordReader(self._settings)

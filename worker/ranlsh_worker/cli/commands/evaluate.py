@@ -83,10 +83,7 @@ def evaluate(
         join = replace(join, labels=replace(join.labels, date_order=order))
     labels = LabelFiles(join, data, bool(settings.time_field)) if join.topics else None
     simulation = Simulation(settings, join, labels=labels)
-    model, last = (
-        simulation.model,
-        Pass(data, simulation, label_delay, has_label_files=bool(labels)),
-    )
+    model, last = simulation.model, Pass(data, simulation, label_delay, labels=labels)
     learned = scored = _run(last, chunk_size, None if holdout else predictions)
     seconds, likely = learned.model_seconds, last.likely_entities
     if holdout:
