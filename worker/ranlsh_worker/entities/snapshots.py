@@ -6,13 +6,7 @@ from collections.abc import Iterable, Iterator
 from secrets import token_hex
 
 from ranlsh import Entities, EntitiesFileError
-from ranlsh_worker.entities.topic import (
-    MANIFESTS,
-    PIECES,
-    Manifest,
-    decode_entry,
-    log_of,
-)
+from ranlsh_worker.entities.topic import MANIFESTS, PIECES, Manifest, decode_entry, log_of
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.kafka.application import Application
 from ranlsh_worker.kafka.client.cluster import timed_out

@@ -66,14 +66,9 @@ class Pass:
             if self.rows == 0 and isinstance(row, dict):
                 if not self.labels and self.file.lacks(label_field, row):
                     raise self.file.has_no_label(label_field, row)
-                if (
-                    settings.time_field
-                    and not settings.envelope
-                    and self.file.lacks(settings.time_field, row)
-                ):
-                    raise UserError(
-                        f"{self.file.path} lacks the --time-field {settings.time_field!r}."
-                    )
+                name = None if settings.envelope else settings.time_field
+                if name and self.file.lacks(name, row):
+                    raise UserError(f"{self.file.path} lacks the --time-field {name!r}.")
                 expected = dict.fromkeys([*self.columns, *settings.embed])
                 if lacking := [name for name in expected if self.file.lacks(name, row)]:
                     log.warning("%s lacks the columns %.500r", self.file.path, lacking)

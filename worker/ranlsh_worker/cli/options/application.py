@@ -62,10 +62,8 @@ def wait_until_served(past: Past, offset: int, replay_from: int) -> tuple[int, s
         workers = await_workers(past, offset, report)
     if not workers:
         return 0, "No worker is running. The next to start carries it out."
-    return (
-        workers,
-        f"It serves on {'the one worker' if workers == 1 else f'all {workers} workers'}.",
-    )
+    where = "the one worker" if workers == 1 else f"all {workers} workers"
+    return workers, f"It serves on {where}."
 
 
 def show(facts: dict[str, Any] | None, lines: list[str]) -> None:

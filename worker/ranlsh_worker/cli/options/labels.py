@@ -92,21 +92,17 @@ def label_options(*own: Decorator) -> Decorator:
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def with_join(settings: RecordSettings, labels: Any, **given: Any) -> Any:
-            of_join = {
-                name: given.pop(name) for name in ("label_wait", "default_label", "state_dir")
-            }
+        def with_join(settings: RecordSettings, labels: Any, label_wait: Any, **given: Any) -> Any:
             reading = {name: given.pop(name) for name in list(given) if name.startswith("labels_")}
-            if not labels:
-                _refuse(reading, "is for --labels, which says where they come from")
-            wait = JoinSettings.wait if of_join["label_wait"] is None else of_join["label_wait"]
-            sources = tuple(dict.fromkeys(map(str, labels)))
+            reading = {name: value for name, value in reading.items() if value is not None}
+            for flag in () if labels else map(option_for, reading):
+                raise UserError(f"{flag} is for --labels, which says where they come from.")
             join = JoinSettings(
                 _reading(settings, reading),
-                sources,
-                wait,
-                of_join["default_label"],
-                of_join["state_dir"],
+                tuple(dict.fromkeys(map(str, labels))),
+                JoinSettings.wait if label_wait is None else label_wait,
+                given.pop("default_label"),
+                given.pop("state_dir"),
             )
             _check(settings, join)
             return command(settings=settings, join=join, **given)
@@ -117,9 +113,7 @@ def label_options(*own: Decorator) -> Decorator:
 
 
 def _reading(settings: RecordSettings, given: dict[str, Any]) -> RecordSettings:
-    chosen = {
-        name.removeprefix("labels_"): value for name, value in given.items() if value is not None
-    }
+    chosen = {name.removeprefix("labels_"): value for name, value in given.items()}
     if "value" in chosen:
         chosen["label_value"] = chosen.pop("value")
     if "id_field" in chosen:
@@ -131,12 +125,6 @@ def _reading(settings: RecordSettings, given: dict[str, Any]) -> RecordSettings:
     if settings.envelope == "connect" and chosen.get("format", "json") != "json":
         chosen.setdefault("envelope", None)
     return replace(settings, labels_only=True, copy=(), embed=(), **chosen)
-
-
-def _refuse(given: dict[str, Any], reason: str) -> None:
-    for name, value in given.items():
-        if value is not None:
-            raise UserError(f"{option_for(name)} {reason}.")
 
 
 def _check(settings: RecordSettings, join: JoinSettings) -> None:

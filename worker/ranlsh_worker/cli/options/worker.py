@@ -40,10 +40,7 @@ _worker_options = options(
     partition_options,
     label_options(
         option(
-            "--labels",
-            metavar="TOPIC",
-            multiple=True,
-            help="A topic of labels. May be repeated.",
+            "--labels", metavar="TOPIC", multiple=True, help="A topic of labels. May be repeated."
         ),
         option(
             "--labels-format",

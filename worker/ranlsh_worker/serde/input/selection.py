@@ -79,9 +79,7 @@ class Selection:
             if isinstance(member, dict):
                 take(member, self._label)  # a copy of it would give the answer away
                 self.hidden = [] if self._chosen else list(others)
-                fields = {
-                    str(name): each for name, each in member.items()
-                }  # MessagePack has any key
+                fields = {str(name): each for name, each in member.items()}  # any key may come
             elif others or self._chosen:
                 fields = others | named_members(member)
             else:
