@@ -95,8 +95,10 @@ def test_a_weight_is_no_feature_and_a_bad_one_is_rejected():
 
 
 def test_a_copy_of_the_label_in_a_map_of_features_is_no_feature():
-    batch, _ = read_twice([{"label": "late", "features": {"kg": 3, "Label": "late"}}])
+    records = [{"label": "late", "features": {"kg": 3, "Label": "late"}}]
+    batch, _ = read_twice(records)
     assert (batch.labels, batch.features) == (["late"], [{"kg": 3}])
+    assert read_twice(records, features=("features",))[0].features == [{"features": {"kg": 3}}]
 
 
 @pytest.mark.parametrize(

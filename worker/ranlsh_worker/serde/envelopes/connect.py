@@ -19,6 +19,7 @@ class _Wrapped(msgspec.Struct, forbid_unknown_fields=True):
 
 
 _decode = msgspec.json.Decoder(_Wrapped).decode
+_MISFITS = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
 def is_wrapped(fields: Fields) -> bool:
@@ -42,14 +43,7 @@ def read(value: bytes, *, required: bool) -> Any:
         schema, payload = JSON.encode(fields["schema"]), fields["payload"]
     try:
         return _apply(_converter_for(schema), payload)
-    except (
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except _MISFITS as error:
         raise Unusable("format", f"the payload does not fit its schema: {error!r:.200}") from None
 
 

@@ -69,7 +69,8 @@ class Selection:
             drop(fields, name)
             if MEMBER in fields:
                 drop(fields[MEMBER], name)
-        member = fields.get(MEMBER)
+        if isinstance(member := fields.get(MEMBER), dict):
+            take(member, self._label)  # a copy of it would give the answer away
         if type(member) is list and len(fields) == 1 and not self._chosen:
             return member or None
         if isinstance(member, list | dict) and MEMBER not in self._chosen:
@@ -77,7 +78,6 @@ class Selection:
                 name: each for name, each in fields.items() if name != MEMBER and each is not None
             }
             if isinstance(member, dict):
-                take(member, self._label)  # a copy of it would give the answer away
                 self.hidden = [] if self._chosen else list(others)
                 fields = {str(name): each for name, each in member.items()}  # any key may come
             elif others or self._chosen:
