@@ -9,6 +9,7 @@ import time
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
+from ranlsh_worker.allocation import tune_for_chunks
 from ranlsh_worker.kafka.client.cluster import Cluster
 
 PREDICTION = {
@@ -27,13 +28,14 @@ PREDICTION = {
 def main(brokers: str, topic: str, name: str, format: str) -> None:
     codec = getattr(msgspec, format)
     decode, prediction = codec.Decoder().decode, codec.encode(PREDICTION)
-    # The clients are tuned as the worker's are.
+    # The clients and the memory are tuned as the worker's are.
     cluster = Cluster(brokers, {})
     consumer = cluster.consumer(name, {"enable.partition.eof": False})
     consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
     producer = cluster.producer({"transactional.id": name, "delivery.report.only.error": True})
     producer.init_transactions()
     produce, output = producer.produce, f"{name}.predictions"
+    tune_for_chunks()
     while True:
         producer.begin_transaction()
         deadline, sent = time.monotonic() + 0.1, 0

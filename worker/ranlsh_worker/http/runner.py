@@ -1,7 +1,6 @@
 """Running the server: its socket, its event loop, and its end."""
 
 import asyncio
-import gc
 import logging
 import socket
 import sys
@@ -9,6 +8,7 @@ from contextlib import closing
 
 import uvicorn
 
+from ranlsh_worker.allocation import tune_for_chunks
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.http.app import create_app
 from ranlsh_worker.http.guards import Gates
@@ -57,8 +57,7 @@ def serve_http(cluster: Cluster, name: str, listener: socket.socket, gates: Gate
         listener.listen(config.backlog)
         host, port, *_ = listener.getsockname()
         sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()
-        gc.set_threshold(50_000)
+        tune_for_chunks()
         log.info("serving %s on http://%s:%d", name, f"[{host}]" if ":" in host else host, port)
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
             runner.run(_run(uvicorn.Server(config), listener, service))

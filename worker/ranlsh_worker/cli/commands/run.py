@@ -11,6 +11,7 @@ from dataclasses import replace
 import click
 from prometheus_client import CollectorRegistry
 
+from ranlsh_worker.allocation import tune_for_chunks
 from ranlsh_worker.cli.options.formats import with_output_schema
 from ranlsh_worker.cli.options.help import HelpByJob
 from ranlsh_worker.cli.options.stored import tell_changes
@@ -63,9 +64,7 @@ def _work(settings: WorkerSettings, metrics: Metrics, health: Health) -> WorkerS
     signalled = threading.Event()
     with Worker(replace(settings, records=records), metrics, health) as worker:
         _on_signal(worker.stop, signalled.set)
-        # Left alone, the collector would walk the modules and each chunk, again and again.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        tune_for_chunks()
         worker.run()
     gc.unfreeze()
     _on_signal(sys.exit)
