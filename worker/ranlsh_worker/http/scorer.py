@@ -18,7 +18,6 @@ from ranlsh_worker.serde.envelopes.unwrap import Unwrapper
 from ranlsh_worker.serde.formats.codecs import JSON, Fields
 from ranlsh_worker.serde.input.batch import Batch, Chunk
 from ranlsh_worker.serving.embeddings import add_embeddings
-from ranlsh_worker.serving.handoff import only_features
 from ranlsh_worker.serving.outcome import Outcome, Stopwatch
 from ranlsh_worker.serving.routing import Routing
 from ranlsh_worker.serving.server import Passage, Server
@@ -90,7 +89,7 @@ class Scorer:
                 batch.ids,
                 batch.times,
                 batch.labels,
-                only_features(batch.features),
+                batch.features,
                 answers,
                 batch.weights or repeat(1.0),
                 repeat(self._selection),

@@ -1,19 +1,15 @@
 """What a served record leaves behind: a pending record for the join, or an example at once."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import compress, count, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 from msgspec import Raw
-from msgspec.structs import astuple
 
 from ranlsh_worker.join.pending import PendingRecords, keys_of, selection_of
 from ranlsh_worker.learning.examples import Written
 from ranlsh_worker.serde.formats.codecs import MSGPACK, output_codec
 from ranlsh_worker.serde.input.batch import Batch
-from ranlsh_worker.serde.input.features import Flat, plain
 from ranlsh_worker.serving.answers import BatchAnswers
 from ranlsh_worker.serving.checks import NOT_SERVED, to_bytes
 from ranlsh_worker.serving.intake import encoded_labels
@@ -50,7 +46,7 @@ def unserved(settings: RecordSettings, batch: Batch, now: int) -> PendingRecords
         keys=keys_of(batch.ids, settings.exact_ids),
         times=batch.times,
         ids=codec.encode_all(batch.ids),
-        features=codec.encode_all(only_features(batch.features)),
+        features=codec.encode_all(batch.features),
         outputs=[codec.encode({})] * size,
         classes=[None] * size,
         stated=[NOT_SERVED] * size,
@@ -73,7 +69,7 @@ def examples(
     written = map(
         Written,
         batch.ids,
-        only_features(batch.features),
+        batch.features,
         batch.labels,
         sources,
         map(Raw, outputs),
@@ -83,24 +79,3 @@ def examples(
     )
     keys = keys_of(batch.ids, settings.exact_ids)
     return Examples(keys, output_codec(settings).encode_all(written))
-
-
-def only_features(features: list[Any]) -> list[Any]:
-    """A struct is encoded in half the time of a dict."""
-    kinds: set[Any] = set(map(type, features))
-    kind: Any = kinds.pop() if len(kinds) == 1 else dict
-    if not (issubclass(kind, Flat) and (struct := _struct_of(kind.names))):
-        return list(map(plain, features))
-    start = kind.start
-    return [struct(*astuple(record)[start:]) for record in features]
-
-
-@lru_cache(64)
-def _struct_of(names: tuple[str, ...]) -> Any:
-    """None where a name has a quote or the like, as a past may take over from a nested field."""
-    slots = {f"slot{number}": name for number, name in enumerate(names)}
-    fields = [(slot, Any, None) for slot in slots]
-    try:
-        return msgspec.defstruct("Features", fields, rename=slots, omit_defaults=True, gc=False)
-    except ValueError:
-        return None

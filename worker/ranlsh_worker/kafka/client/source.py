@@ -4,7 +4,9 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, Message, TopicPartition
@@ -165,11 +167,11 @@ class Source:
 class _Column:
     """One property of each message, fetched only if it is asked for."""
 
-    def __init__(self, get: Callable[[Any], Any], messages: list[Any]) -> None:
+    def __init__(self, get: Callable[[list[Any]], Iterator[Any]], messages: list[Any]) -> None:
         self._get, self._messages = get, messages
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._get, self._messages)
+        return self._get(self._messages)
 
     def __getitem__(self, rows: slice) -> "_Column":
         return _Column(self._get, self._messages[rows])
@@ -179,8 +181,8 @@ def chunk_of(messages: list[Any]) -> Chunk:
     offsets: Any = range(messages[0].offset(), messages[-1].offset() + 1)
     if len(offsets) != len(messages):  # markers, aborted records and compaction leave gaps
         offsets = list(map(Message.offset, messages))
-    timestamps = _Column(lambda message: message.timestamp()[1], messages)
-    keys, headers = _Column(Message.key, messages), _headers(messages)
+    timestamps = _Column(lambda some: map(itemgetter(1), map(Message.timestamp, some)), messages)
+    keys, headers = _Column(partial(map, Message.key), messages), _headers(messages)
     return Chunk(list(map(Message.value, messages)), offsets, timestamps, keys, headers)
 
 

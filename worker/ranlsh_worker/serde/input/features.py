@@ -1,8 +1,9 @@
 """The forms that a record's features take, and the way from them to the model."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import repeat
+from functools import lru_cache, reduce
+from operator import iadd
 from typing import Any, ClassVar
 
 import msgspec
@@ -13,28 +14,38 @@ from ranlsh_worker.serde.formats.codecs import Fields
 from ranlsh_worker.serde.input.selection import named_members
 
 
-class Flat(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """A record in a `Layout`, which makes a subclass with its topic's fields: the features last."""
+class Flat(msgspec.Struct, gc=False, forbid_unknown_fields=True, omit_defaults=True):
+    """A record's features, in the slots of a subclass. It is encoded as the map that it stands for.
 
-    id: Any
-    label: Any
-    time: Any
-    weight: Any
+    Any slots after those of the features hold None.
+    """
 
     names: ClassVar[tuple[str, ...]]
     """Of the features."""
-    start: ClassVar[int]
-    """The position of the first."""
 
 
 Features = Flat | Fields | list[Any]
-_SPECIAL = len(Flat.__struct_fields__)
+_PLAIN_NAME = re.compile(r'[^\x00-\x1f"\\]{1,128}')
+
+
+def can_name_slots(names: Iterable[str]) -> bool:
+    return all(map(_PLAIN_NAME.fullmatch, names))
+
+
+@lru_cache(64)
+def flat_kind(features: tuple[str, ...], *others: tuple[str, str]) -> Any:
+    """A name may be any text, so features' slots go by position. `others` pair slots and names."""
+    slots = {f"slot{number}": name for number, name in enumerate(features)} | dict(others)
+    fields = [(slot, Any, None) for slot in slots]
+    return msgspec.defstruct(
+        "Record", fields, bases=(Flat,), namespace={"names": features}, rename=slots
+    )
 
 
 def plain(features: Features) -> Fields | list[Any]:
     if not isinstance(features, Flat):
         return features
-    pairs = zip(features.names, astuple(features)[features.start :], strict=True)
+    pairs = zip(features.names, astuple(features), strict=False)
     return {name: value for name, value in pairs if value is not None}
 
 
@@ -49,8 +60,9 @@ def for_model(features: Sequence[Any]) -> Sequence[Any]:
     """Records of one layout are turned into columns, which a model reads fastest."""
     kinds = set(map(type, features))
     if len(kinds) == 1 and issubclass(kind := kinds.pop(), Flat):
-        columns = list(zip(*map(astuple, features), strict=True))
-        return Table(dict(zip(kind.names, columns[kind.start :], strict=True)))
+        cells: list[Any] = reduce(iadd, map(astuple, features), [])  # in a third of zip's time
+        width = len(kind.__struct_fields__)
+        return Table({name: cells[slot::width] for slot, name in enumerate(kind.names)})
     return list(map(plain, features))
 
 
@@ -63,9 +75,9 @@ def as_fields(features: list[Any]) -> list[Any]:
 
 def with_columns(features: list[Any], columns: Mapping[str, Sequence[Any]]) -> list[Any]:
     """The records with more fields, which replace any of the same names. Vectors get none."""
-    if isinstance(table := for_model(features), Table):
+    if isinstance(table := for_model(features), Table) and can_name_slots(columns):
         merged = {**table.columns, **columns}
-        return list(map(_flat_kind(*merged), *[repeat(None)] * _SPECIAL, *merged.values()))
+        return list(map(flat_kind(tuple(merged)), *merged.values()))
     rows = zip(table, zip(*columns.values(), strict=True), strict=True)
     return [_with_fields(fields, columns, values) for fields, values in rows]
 
@@ -75,10 +87,3 @@ def _with_fields(fields: Any, names: Iterable[str], values: Iterable[Any]) -> An
         return fields
     merged = fields | dict(zip(names, values, strict=True))
     return {name: value for name, value in merged.items() if value is not None}
-
-
-@lru_cache(64)
-def _flat_kind(*names: str) -> Any:
-    slots = [(f"slot{number}", Any) for number in range(len(names))]
-    namespace = {"names": names, "start": _SPECIAL}
-    return msgspec.defstruct("Enriched", slots, bases=(Flat,), namespace=namespace)

@@ -3,20 +3,18 @@
 A struct takes half the time of a dict. A record means the same read either way.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import astuple
 
 from ranlsh_worker.serde.formats.codecs import Codec
-from ranlsh_worker.serde.input.features import Flat
+from ranlsh_worker.serde.input.features import can_name_slots, flat_kind
 from ranlsh_worker.serde.input.paths import spelling_in
 from ranlsh_worker.serde.input.selection import Selection
 
 _MAX_FIELDS = 512
-_PLAIN_NAME = re.compile(r'[^\x00-\x1f"\\]{1,128}')
+_SPECIAL_SLOTS = ("id", "label", "time", "weight")
 
 
 class RecordLayout:
@@ -31,7 +29,7 @@ class RecordLayout:
         self._unused: list[str] = []
         self._define()
 
-    def decode(self, values: Sequence[Any]) -> list[Flat] | None:
+    def decode(self, values: Sequence[Any]) -> list[Any] | None:
         """None if a record is damaged or does not fit."""
         try:
             return list(map(self._decode, values))
@@ -51,7 +49,7 @@ class RecordLayout:
         names = [name for name in names if name not in special]
         if not _can_hold_all(special):
             return
-        if len(names) > room or not all(map(self._can_hold, names)):
+        if len(names) > room or not (can_name_slots(names) and all(map(selection.is_flat, names))):
             return
         known = [*self._unused, *self._features]
         if not set(names).issubset(known) or special != self._special:
@@ -62,37 +60,26 @@ class RecordLayout:
             self._unused = [name for name in names if not selection.uses(name)]
             self._define()
 
-    def _can_hold(self, name: str) -> bool:
-        return bool(_PLAIN_NAME.fullmatch(name)) and self._selection.is_flat(name)
-
-    def with_features(self, records: list[Any]) -> list[Any]:
-        """The records, with None for those that have no feature."""
+    def only_features(self, records: list[Any]) -> list[Any]:
+        """Empties their other slots. A record that has no feature becomes None."""
         if not self._features:
             return [None] * len(records)
-        start, count = self._kind.start, len(self._features)
+        for slot in self._unused_slots:
+            for record in records:
+                setattr(record, slot, None)
+        for record in records:
+            record.id = record.label = record.time = record.weight = None
+        width = len(records[0].__struct_fields__)
         return [
-            record
-            if record.first is not None or astuple(record)[start:].count(None) < count
-            else None
+            record if record.slot0 is not None or astuple(record).count(None) < width else None
             for record in records
         ]
 
     def _define(self) -> None:
-        """The names on the wire may be any text, so the slots are named by position."""
-        special = self._special
-        names = [*special, *self._unused, *self._features]
-        start = len(names) - len(self._features)
-        slots = [*Flat.__struct_fields__, *(f"slot{n}" for n in range(len(special), len(names)))]
-        if self._features:
-            slots[start] = "first"
-        self._kind: Any = msgspec.defstruct(
-            "Record",
-            [(slot, Any, None) for slot in slots],
-            bases=(Flat,),
-            namespace={"names": tuple(self._features), "start": start},
-            rename=dict(zip(slots, names, strict=True)),
-        )
-        self._decode = self._codec.decoder(self._kind)
+        self._unused_slots = [f"unused{number}" for number in range(len(self._unused))]
+        slots, names = (*_SPECIAL_SLOTS, *self._unused_slots), (*self._special, *self._unused)
+        kind = flat_kind(tuple(self._features), *zip(slots, names, strict=True))
+        self._decode = self._codec.decoder(kind)
 
 
 def can_lay_out(selection: Selection) -> bool:
@@ -100,4 +87,4 @@ def can_lay_out(selection: Selection) -> bool:
 
 
 def _can_hold_all(special: Sequence[str]) -> bool:
-    return len(set(special)) == len(special) and all(map(_PLAIN_NAME.fullmatch, special))
+    return len(set(special)) == len(special) and can_name_slots(special)

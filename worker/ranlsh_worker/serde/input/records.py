@@ -117,10 +117,10 @@ class RecordReader:
             weights = [self._weight(r.weight) for r in records] if self._is_weighted else None
         except (RecordError, Unusable):
             return None
-        features = layout.with_features(records)
+        times = [record.time for record in records]
+        features = layout.only_features(records)
         if not all(features) and not all(map(_is_usable, ids, features, truths)):
             return None
-        times = [record.time for record in records]
         rows = range(len(values))
         return Batch(rows, values, ids, times, features, labels, truths, weights=weights)
 
