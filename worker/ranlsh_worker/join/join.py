@@ -4,9 +4,8 @@ Records end their waits in the order of the log, and are forgotten in that order
 """
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any
 
 from ranlsh_worker.join.outages import Outage
 from ranlsh_worker.join.output import JoinOutput, label_of
@@ -52,7 +51,7 @@ class Join:
 
     def meet(self, offset: int, value: bytes, message: Rows) -> None:
         self._latest_at = message.at
-        self.store.add(offset, value, isinstance(message, PendingLabels))
+        self.store.add(offset, value, message)
         if isinstance(message, PendingRecords):
             self._resolver.meet_records(offset * MOST_ROWS, message)
         else:
@@ -90,22 +89,19 @@ class Join:
             self._ended_at = self._ended_at or max(at, self._latest_at)
             self.outage = self.outage if at < self._ended_at + _CATCH_UP_MS else None
 
-    def _messages(self, start: int) -> Iterator[tuple[int, Any]]:
-        while (offset := self.store.next_offset(start)) is not None:
-            yield offset, self.store.message(offset)
-            start = offset + 1
-
     def _release(self, watermark: Watermark, position: int, most: int) -> int:
         """End the waits that are over. Returns when the next one is."""
         state, wait = self.state, self._settings.wait
-        for offset, message in self._messages(state.released // MOST_ROWS):
+        for offset, message in self.store.outlines(state.released // MOST_ROWS):
             first = offset * MOST_ROWS
-            if isinstance(message, PendingRecords):
+            if message.has_records:
                 start = stop = max(state.released - first, 0)
                 times, is_open = message.times, most > 0 and message.at <= watermark.at
+                if is_open and max(times) + wait <= watermark.time:
+                    stop = len(times)
                 while is_open and stop < len(times) and times[stop] + wait <= watermark.time:
                     stop += 1
-                self._end_waits(first, message, range(start, stop))
+                self._end_waits(first, range(start, stop))
                 most -= stop - start
                 if stop < len(times):
                     state.released = first + stop
@@ -114,13 +110,16 @@ class Join:
         state.released = max(state.released, position * MOST_ROWS)
         return NEVER
 
-    def _end_waits(self, first: int, records: PendingRecords, due: range) -> None:
+    def _end_waits(self, first: int, due: range) -> None:
         if not due:
             return
         fates = self.store.fates(range(first + due.start, first + due.stop))
         self.state.waiting -= len(due) - len(fates)
         if self._settings.default_label is None:
             self.output.events["expired"] += len(due) - len(fates)
+        if not self._default and all(each.is_learned or not each.label for each in fates.values()):
+            return
+        records, _ = self.store.record(first)
         erased = self.store.erased(records.keys[due.start : due.stop])
         rows = self._not_outdated(records, due) if self._default else due
         for fate, run in groupby(rows, lambda row: fates.get(first + row)):
@@ -173,7 +172,7 @@ class Join:
         state, settings = self.state, self._settings
         state.drop_epochs_before(state.forgotten * MOST_ROWS)
         end = min(state.released // MOST_ROWS, state.settled)
-        for offset, message in self._messages(0):
+        for offset, message in self.store.outlines(0):
             is_remembered = offset >= state.forgotten
             state.forgotten = max(state.forgotten, min(offset, end))
             time = max(message.times) + settings.wait + settings.memory + state.skew
@@ -182,9 +181,9 @@ class Join:
                 return NEVER
             if is_remembered and (most <= 0 or time > watermark.time or at > watermark.at):
                 return int(max(time, at))
-            if isinstance(message, PendingRecords):
+            if message.has_records:
                 state.forgotten_time = max(state.forgotten_time, *message.times)
             self.store.drop(offset)
-            most -= len(message.keys)
+            most -= len(message.times)
         state.forgotten = max(state.forgotten, end)
         return NEVER

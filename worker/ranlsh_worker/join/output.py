@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress, repeat
-from operator import itemgetter
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -92,42 +91,38 @@ class JoinOutput:
     def take(self, version: int) -> Joined:
         """`version` is the one that the model will have when it comes to the first example."""
         keys, examples, outcome = list[bytes | None](), list[bytes](), Outcome()
-        checks, retracted = list[_Check](), list[_Check]()
-        for taught in self._taught:
-            records, rows, label, source, replaces, weights = taught
-            own = records.weights
-            served = [(records.classes[n], records.stated[n], own[n] if own else 1) for n in rows]
-            checks += [(label_of(label).name, *each) for each in served]
-            retracted += [(label_of(replaces).name, *each) for each in served if replaces]
-            made = self._examples(taught, version + len(examples))
-            keys += [records.keys[row] for row in (compress(rows, weights) if weights else rows)]
-            examples += made
-            outcome.sources[source] += len(made)
-            self.events["sampled_out"] += len(rows) - len(made)
+        checks, retracted, sources = list[_Check](), list[_Check](), list[str]()
+        for records, rows, encoded, source, replaces, weights in self._taught:
+            label, former = label_of(encoded), label_of(replaces) if replaces else None
+            encode = codec_for(records.format).encode
+            for row, share in zip(rows, weights or repeat(1), strict=False):
+                weight = records.weights[row] if records.weights else 1
+                checks.append((label.name, records.classes[row], records.stated[row], weight))
+                if former:
+                    retracted.append((former.name, *checks[-1][1:]))
+                if not share:
+                    continue
+                now, then = version + len(examples), records.versions[row]
+                example = Written(
+                    Raw(records.ids[row]),
+                    self._features(records, row),
+                    label.value,
+                    source,
+                    Raw(records.outputs[row]),
+                    now - then if 0 <= then <= now else 0,
+                    share * weight,
+                    records.traces[row] if records.traces else None,
+                    former and former.value,
+                )
+                keys.append(records.keys[row])
+                examples.append(encode(example))
+                sources.append(source)
+        self.events["sampled_out"] += len(checks) - len(examples)
         outcome.checks, outcome.retracted = _in_columns(checks), _in_columns(retracted)
-        outcome.label_events = +self.events
+        outcome.sources, outcome.label_events = Counter(sources), +self.events
         outcome.traced = self._traced
         self.clear()
         return Joined(keys, examples, outcome)
-
-    def _examples(self, taught: _Taught, version: int) -> list[bytes]:
-        records, label = taught.records, label_of(taught.label).value
-        former = label_of(taught.replaces).value if taught.replaces else None
-        weighted = zip(taught.rows, taught.weights or repeat(1), strict=False)
-        return codec_for(records.format).encode_all(
-            Written(
-                Raw(records.ids[row]),
-                self._features(records, row),
-                label,
-                taught.source,
-                Raw(records.outputs[row]),
-                now - records.versions[row] if 0 <= records.versions[row] <= now else 0,
-                weight * records.weights[row] if records.weights else weight,
-                records.traces[row] if records.traces else None,
-                former,
-            )
-            for now, (row, weight) in enumerate(filter(itemgetter(1), weighted), version)
-        )
 
     def _features(self, records: PendingRecords, row: int) -> Any:
         """A field that the options have left out since the record was served is not learned."""

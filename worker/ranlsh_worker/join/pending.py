@@ -15,7 +15,7 @@ import msgspec
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
-from ranlsh_worker.compression import compress, decompress, is_compressed
+from ranlsh_worker.compression import compress_quickly, decompress, is_compressed
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.migrate.pending import upgraded_message
 from ranlsh_worker.serde.input.ids import id_texts
@@ -104,19 +104,21 @@ Message = Rows | WatermarkBatch | Resume
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Message).decode
+_recent = LRUCache[bytes, tuple[Message, int]](_REMEMBERED_BYTES, itemgetter(1))
+"""Messages with their sizes. A join meets those of its own worker, and again for each label."""
+_lock = Lock()
 
 
 def encode(message: Message) -> bytes:
-    return compress(_encode(message))
+    return compress_quickly(_encode(message))
 
 
 def decode(value: Any) -> Message:
     return _decoded(value)[0]
 
 
-@cached(LRUCache(_REMEMBERED_BYTES, itemgetter(1)), key=lambda value: value, lock=Lock())
+@cached(_recent, key=lambda value: value, lock=_lock)
 def _decoded(value: Any) -> tuple[Message, int]:
-    """With its size. A join meets a message again for each label, and when its waits end."""
     try:
         packed = decompress(value) if is_compressed(value) else upgraded_message(value)
         return _decode(packed), len(packed)
@@ -157,28 +159,39 @@ def partition_of(key: bytes, partitions: int) -> int:
 
 def scatter(whole: Rows, partitions: int, fallback: int = 0) -> Iterator[tuple[int, bytes]]:
     """Messages of bounded size, each with its partition. Rows without an id go to `fallback`."""
+    for partition, rows in enumerate(_rows_by_partition(whole.keys, partitions, fallback)):
+        for start in range(0, len(rows), _ROWS):
+            for value in _encoded(whole, rows[start : start + _ROWS]):
+                yield partition, value
+
+
+def _rows_by_partition(
+    keys: Sequence[bytes | None], partitions: int, fallback: int
+) -> Sequence[Sequence[int]]:
+    if partitions == 1:
+        return [range(len(keys))]
     rows: list[list[int]] = [[] for _ in range(partitions)]
-    for row, key in enumerate(whole.keys):
+    for row, key in enumerate(keys):
         rows[(zlib.crc32(key) if key else fallback) % partitions].append(row)
-    for partition, own in enumerate(rows):
-        for start in range(0, len(own), _ROWS):
-            for message in _encoded(whole, own[start : start + _ROWS]):
-                yield partition, message
+    return rows
 
 
-def _encoded(whole: Rows, rows: list[int]) -> Iterable[bytes]:
-    message = _encode(_take(whole, rows))
-    if len(message) <= _BYTES or len(rows) == 1:
-        return [compress(message)]
-    half = len(rows) // 2
-    return [*_encoded(whole, rows[:half]), *_encoded(whole, rows[half:])]
+def _encoded(whole: Rows, rows: Sequence[int]) -> Iterable[bytes]:
+    message = _take(whole, rows)
+    if len(packed := _encode(message)) > _BYTES and len(rows) > 1:
+        half = len(rows) // 2
+        return [*_encoded(whole, rows[:half]), *_encoded(whole, rows[half:])]
+    value = compress_quickly(packed)
+    with _lock:
+        _recent[value] = message, len(packed)
+    return [value]
 
 
-def _take(whole: Rows, rows: list[int]) -> Rows:
+def _take(whole: Rows, rows: Sequence[int]) -> Rows:
     is_run = rows[-1] - rows[0] + 1 == len(rows)
     pick = itemgetter(slice(rows[0], rows[-1] + 1)) if is_run else itemgetter(*rows)
     columns = {
-        name: pick(column)
+        name: list(pick(column))
         for name in whole.__struct_fields__
         if isinstance(column := getattr(whole, name), list)
     }

@@ -172,23 +172,22 @@ class Resolver:
         elif is_released:
             learned = state.default_given(record)
         is_due = bool(learned) or is_released or not state.epoch_of_reading(seq).default_label
-        self._settle(record, Fate(label, source, is_due), before)
+        self._settle(record, Fate(label, source, is_due))
+        records, row = self._store.record(record)
         stood = b"" if is_again else before.label if before else learned
-        if not stood or label_of(stood).name != label_of(label).name:
+        if records.traces and (not stood or label_of(stood).name != label_of(label).name):
             for each, sign in (stood, -1), (label, 1):
-                self._output.trace(*self._store.record(record), each, source, known.time, sign)
+                self._output.trace(records, row, each, source, known.time, sign)
         if is_due and (is_again or not learned or label_of(learned).name != label_of(label).name):
-            records, row = self._store.record(record)
-            if state.default_given(record) and records.times[row] <= state.forgotten_time:
+            if records.times[row] <= state.forgotten_time and state.default_given(record):
                 return False  # like those beside it that got no label
             self._output.add(records, [row], label, "correction" if learned else source, learned)
             return bool(learned)
         return False
 
-    def _settle(self, record: int, fate: Fate, before: Fate | None = None) -> None:
-        if record >= self._state.released and not (before or self._store.fate(record)):
+    def _settle(self, record: int, fate: Fate) -> None:
+        if self._store.set_fate(record, fate) and record >= self._state.released:
             self._state.waiting -= 1
-        self._store.set_fate(record, fate)
 
     def _deadline(self, known: IdState) -> int:
         records, row = self._store.record(known.versions[-1])

@@ -64,6 +64,8 @@ class JoinState(msgspec.Struct):
             self.epochs.append(SettingsEpoch(read, self.released, settings.wait, default))
 
     def epoch_of_reading(self, seq: int) -> SettingsEpoch:
+        if self.epochs[-1].read <= seq:
+            return self.epochs[-1]
         return next((each for each in self.epochs[:0:-1] if each.read <= seq), self.epochs[0])
 
     def default_given(self, record: int) -> bytes:

@@ -7,7 +7,7 @@ import fcntl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import compress, count
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,11 +16,12 @@ import msgspec
 import numpy as np
 
 from ranlsh_worker.errors import RestoreNeeded, UserError
-from ranlsh_worker.join.pending import MOST_ROWS, PendingRecords, decode
+from ranlsh_worker.join.pending import MOST_ROWS, PendingRecords, Rows, decode
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _DECODED_MESSAGES = 4
 _SEQ_BYTES = 8
+_TABLES = (b"messages", b"outlines", b"labels", b"ids", b"erased", b"fates")
 _DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, lmdb.PanicError)
 
 
@@ -50,8 +51,17 @@ class Fate(msgspec.Struct, array_like=True, gc=False):
     """Or else it is when its wait ends."""
 
 
+class Outline(msgspec.Struct, array_like=True, gc=False):
+    """Of a message: enough to tell when it is due, without unpacking it."""
+
+    has_records: bool
+    at: int
+    times: list[int]
+
+
 _encode = msgspec.msgpack.Encoder().encode
 _decode_id = msgspec.msgpack.Decoder(IdState).decode
+_decode_outline = msgspec.msgpack.Decoder(Outline).decode
 _decode_fate = msgspec.msgpack.Decoder(Fate).decode
 
 
@@ -95,10 +105,13 @@ class JoinStore:
                 f"lost. {cure}."
             ) from None
 
-    def add(self, offset: int, value: bytes, has_labels: bool) -> None:
-        self._transaction.put(_bytes(offset), value, db=self._messages, append=True)
-        if has_labels:
-            self._transaction.put(_bytes(offset), b"", db=self._labels, append=True)
+    def add(self, offset: int, value: bytes, message: Rows) -> None:
+        put, key = self._transaction.put, _bytes(offset)
+        outline = Outline(isinstance(message, PendingRecords), message.at, message.times)
+        put(key, value, db=self._messages, append=True)
+        put(key, _encode(outline), db=self._outlines, append=True)
+        if not outline.has_records:
+            put(key, b"", db=self._labels, append=True)
 
     def label_offsets(self, start: int) -> Iterator[int]:
         """Of the messages of labels from there on."""
@@ -107,20 +120,23 @@ class JoinStore:
             _number, cursor.iternext(values=False) if cursor.set_range(_bytes(start)) else ()
         )
 
-    def next_offset(self, offset: int) -> int | None:
-        """Of the first message from there on."""
-        cursor = self._transaction.cursor(self._messages)
-        return _number(cursor.key()) if cursor.set_range(_bytes(offset)) else None
+    def outlines(self, start: int) -> Iterator[tuple[int, Outline]]:
+        """With their offsets, from there on. The store may change meanwhile."""
+        while (cursor := self._transaction.cursor(self._outlines)).set_range(_bytes(start)):
+            offset = _number(cursor.key())
+            yield offset, _decode_outline(cursor.value())
+            start = offset + 1
 
     def add_new_ids(self, first: int, keys: list[Any]) -> list[int]:
         """For a message's records. Returns the rows whose ids are known, which it leaves alone."""
-        cursor = self._transaction.cursor(self._ids)
         seqs = np.arange(first, first + len(keys), dtype=">u8").view("V8").tolist()
-        entries = list(compress(zip(keys, seqs, strict=True), keys))
-        if cursor.putmulti(entries, overwrite=False)[1] == len(entries):
+        new = dict(zip(reversed(keys), reversed(seqs), strict=True))  # each id's first row
+        for key in (None, *self.known(keys)):
+            new.pop(key, None)
+        self._transaction.cursor(self._ids).putmulti(reversed(new.items()))
+        if len(new) == len(keys):
             return []
-        found = dict(cursor.getmulti(set(filter(None, keys))))
-        return [row for row, key in enumerate(keys) if key and found[key] != seqs[row]]
+        return [row for row, key in enumerate(keys) if key and new.get(key) != seqs[row]]
 
     def known(self, keys: Iterable[bytes | None]) -> set[bytes]:
         return {key for key, _ in self._transaction.cursor(self._ids).getmulti(filter(None, keys))}
@@ -156,8 +172,9 @@ class JoinStore:
             found[_number(key)] = _decode_fate(value)
         return found
 
-    def set_fate(self, seq: int, fate: Fate) -> None:
-        self._transaction.put(_bytes(seq), _encode(fate), db=self._fates)
+    def set_fate(self, seq: int, fate: Fate) -> bool:
+        """Returns whether it had none before."""
+        return self._transaction.replace(_bytes(seq), _encode(fate), db=self._fates) is None
 
     def record(self, seq: int) -> tuple[PendingRecords, int]:
         """Its message, and its row there."""
@@ -174,8 +191,8 @@ class JoinStore:
                     transaction.delete(key, db=self._erased)
         for seq in self.fates(range(end)):
             transaction.delete(_bytes(seq), db=self._fates)
-        transaction.delete(_bytes(offset), db=self._messages)
-        transaction.delete(_bytes(offset), db=self._labels)
+        for table in (self._messages, self._outlines, self._labels):
+            transaction.delete(_bytes(offset), db=table)
 
     def save(self, position: int) -> None:
         """All messages before `position` have been met."""
@@ -198,12 +215,12 @@ class JoinStore:
         return decode(self._transaction.get(_bytes(offset), db=self._messages))
 
     def _identity(self) -> str:
-        """It changes if anything else touches the file, and if the machine starts again.
+        """It changes with the tables, if anything else touches the file, and at the next boot.
 
         What was not synced survives a crash of the worker, but not one of the machine.
         """
         file, boot = self._file.stat(), _BOOT_ID.read_text() if _BOOT_ID.exists() else id(self)
-        return f"{self._log_id or id(self)} {file.st_size} {file.st_ctime_ns} {boot}"
+        return f"{self._log_id or id(self)} {file.st_size} {file.st_ctime_ns} {boot} {_TABLES}"
 
     def _sealed_position(self) -> int:
         with suppress(OSError, ValueError):
@@ -214,11 +231,11 @@ class JoinStore:
 
     def _open(self) -> None:
         self._environment = environment = lmdb.open(
-            str(self.folder), self._headroom, max_dbs=5, sync=False, lock=False, readahead=False
+            str(self.folder), self._headroom, max_dbs=6, sync=False, lock=False, readahead=False
         )
         self._page_size = environment.stat()["psize"]
-        tables = map(environment.open_db, (b"messages", b"labels", b"ids", b"erased", b"fates"))
-        self._messages, self._labels, self._ids, self._erased, self._fates = tables
+        tables = map(environment.open_db, _TABLES)
+        self._messages, self._outlines, self._labels, self._ids, self._erased, self._fates = tables
         self._begin()
 
     def _begin(self) -> None:
