@@ -4,7 +4,9 @@ Where values could mean several things, the field is read in each way, and the l
 """
 
 import math
+import struct
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,11 @@ CODE_RANGE = 32
 def fewest_for(records: int) -> int:
     """How often a value must have come in so many labelled records to get a reading."""
     return 3 if records >= 128 else 1
+
+
+def in_order(strays: list[Any]) -> list[Any]:
+    """Numbers, then text. How the two were mingled depends on the batches."""
+    return sorted(strays, key=str.__instancecheck__) if str in set(map(type, strays)) else strays
 
 
 def _may_be_codes(spread: Spread) -> bool:
@@ -80,9 +87,10 @@ class Adoption:
     def _sort_out(self, name: str, values: list[Any]) -> tuple[Doubles, list[str]]:
         declared = self._schema.type_of(name) if self._schema.terms else None
         if declared in ("text", "categorical"):
-            return np.empty(0), list(map(as_text, values))
-        if str not in set(map(type, values)):
-            return np.array(values), []
+            return np.empty(0), list(map(as_text, in_order(values)))
+        with suppress(struct.error):  # There is no text.
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values)), []
+        values = in_order(values)
         parsed = {value: as_number(value) for value in set(values)}
         texts = [value for value in values if parsed[value] is None]
         numbers = np.array([parsed[value] for value in values if parsed[value] is not None])

@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from ranlsh._features.adoption import Adoption, fewest_for
+from ranlsh._features.adoption import Adoption, fewest_for, in_order
 from ranlsh._features.crosses import add_pairs
 from ranlsh._features.forms.choice import choose_forms, settle_date_orders
 from ranlsh._features.forms.unpacking import unpack
@@ -117,7 +117,7 @@ def _adopt_strays(schema: Schema, adoption: Adoption, records: int) -> None:
     strays, schema.strays = schema.strays, {}
     readings = len(schema.groups), len(schema.closed)
     for name in sorted(strays):
-        if waiting := adoption.adopt(name, in_order(strays[name])):
+        if waiting := adoption.adopt(name, strays[name]):
             schema.strays[name] = waiting[-records:]
     sizes = [len(v) if isinstance(v, str) else 1 for each in schema.strays.values() for v in each]
     is_crowded = schema.terms and len(schema.strays) > MAX_STRAY_FIELDS
@@ -125,11 +125,6 @@ def _adopt_strays(schema: Schema, adoption: Adoption, records: int) -> None:
         schema.strays.clear()
     if readings != (len(schema.groups), len(schema.closed)):
         add_pairs(schema)
-
-
-def in_order(strays: list[Value]) -> list[Value]:
-    """Numbers, then text. How the two were mingled depends on the batches."""
-    return sorted(strays, key=str.__instancecheck__) if str in set(map(type, strays)) else strays
 
 
 def _watch_counter(column: Column, low: float, high: float) -> bool:

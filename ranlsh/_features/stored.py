@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ranlsh._features.adoption import in_order
 from ranlsh._features.prose import Prose
-from ranlsh._features.review import in_order
 from ranlsh._features.schema import TALLY, Column, Group, Schema
 from ranlsh._learners.contract import State
 from ranlsh._storage.records import from_columns, to_columns

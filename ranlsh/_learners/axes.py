@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dsyevd
 from threadpoolctl import ThreadpoolController
 
 
@@ -31,7 +31,7 @@ def principal_axes(x: NDArray[np.floating], most: int) -> Axes:
     with one_thread():
         # Either product has the same eigenvalues; the smaller is quicker to decompose.
         product = centred.T @ centred if width <= rows else centred @ centred.T
-        values, vectors = scipy.linalg.eigh(product, driver="evd")
+        values, vectors, _ = dsyevd(product, lower=True)
         values, vectors = np.maximum(values[::-1][:most], 0), vectors[:, ::-1][:, :most]
         if width > rows:
             real = values > 1e-12 * values[0]

@@ -6,6 +6,7 @@ of the time of compiling. A handle lists where the arrays lie, once. A kernel re
 `handle.value`, and every named tuple in there is only an address in that list.
 """
 
+import ctypes
 import zlib
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -24,9 +25,11 @@ from numba.extending import (
     unbox,
 )
 from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
 
 Value = TypeVar("Value")
 _WORD = ir.IntType(64)
+_NO_BYTES = ctypes.c_char * 0
 
 
 class Handle(Generic[Value]):
@@ -40,7 +43,12 @@ class Handle(Generic[Value]):
         words: list[int] = []
         self._numba_type_ = _type_of(_list_arrays(_Box(value), words))
         self._words = np.array(words, np.int64)
-        self.address = self._words.ctypes.data
+        self.address = address_of(self._words)
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """Of one that is writable. `array.ctypes.data` takes four times as long."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
 
 
 class _Box(NamedTuple):
@@ -54,7 +62,7 @@ def _list_arrays(members: Any, words: list[int]) -> tuple[Any, ...]:
         if isinstance(member, tuple):
             outline.append(_list_arrays(member, words))
         elif member.flags.c_contiguous:
-            words += member.ctypes.data, *member.shape
+            words += address_of(member), *member.shape
             outline.append((np.ndarray, member.dtype, member.ndim))
         else:
             raise ValueError("a handle takes only contiguous arrays")

@@ -110,11 +110,14 @@ def find_active_units(net: Network, work: Work) -> None:
     blocks = -(-net.scalars[0].units // BYTES)
     for first in range(0, blocks, SPAN):
         _scan_codes(net, work, first, min(blocks - first, SPAN))
-        _measure_candidates(net, work, first)
+        _list_candidates(net, work, first)
+        _measure_candidates(net, work)
         for i in range(0, CANDIDATES, FLOATS):
             distances = load(work.candidate_squares, (i // FLOATS, 0))
             distances += load(work.candidate_ages, (i,)) * net.scalars[0].age_weight
-            best = _keep_two(best, distances, load(work.candidates, (i,)))
+            names = load(work.candidate_names, (i,))
+            distances = where_less(names, 0, FLOATS * FAR, distances)
+            best = _keep_two(best, distances, maximum(names, 0))
     store(work.distances, (0,), best[0])
     store(work.active, (0,), best[1])
     store(work.distances, (FLOATS,), best[2])
@@ -138,25 +141,39 @@ def _scan_codes(net: Network, work: Work, first: int, count: int) -> None:
 
 
 @step
-def _measure_candidates(net: Network, work: Work, first: int) -> None:
-    """Leaves their squared distances in the first rows of `candidate_squares`."""
-    count, clock, rows = net.scalars[0].units, net.scalars[0].clock, work.candidate_squares
+def _list_candidates(net: Network, work: Work, first: int) -> None:
+    """A place that has no unit yet is named -1, and the first unit is measured in its stead."""
+    count, clock = np.int32(net.scalars[0].units), net.scalars[0].clock
     for i in range(CANDIDATES):
-        unit = np.uint32((first + work.blocks[i]) * BYTES + i % BYTES)
-        if unit >= count:
-            work.candidates[i] = work.candidate_ages[i] = 0
-            store(rows, (i, 0), fill(np.float32(FAR)))
-            continue
-        work.candidates[i], work.candidate_ages[i] = unit, clock - net.units.born[unit]
-        gap = load(work.x, (0,)) - load(net.units.centres, (unit, 0))
-        squares = gap * gap * load(net.relevance, (0,))
-        for j in range(FLOATS, len(work.x), FLOATS):
-            gap = load(work.x, (j,)) - load(net.units.centres, (unit, j))
-            squares += gap * gap * load(net.relevance, (j,))
-        store(rows, (i, 0), squares)
-    for left in (CANDIDATES // 2, CANDIDATES // 4, CANDIDATES // 8, CANDIDATES // 16):
+        unit = np.int32((first + work.blocks[i]) * BYTES + i % BYTES)
+        work.candidates[i] = unit if unit < count else 0
+        work.candidate_names[i] = unit if unit < count else np.int32(-1)
+    for i in range(CANDIDATES):
+        work.candidate_ages[i] = clock - net.units.born[work.candidates[i]]
+
+
+@step
+def _measure_candidates(net: Network, work: Work) -> None:
+    """Four at a time. Leaves their squared distances in the first rows of `candidate_squares`."""
+    rows, units, centres = work.candidate_squares, work.candidates, net.units.centres
+    for row in range(CANDIDATES // 4):
+        a = b = c = d = zeros()
+        for block in range(len(work.x) // FLOATS):
+            j = block * FLOATS
+            x, relevance = load(work.x, (j,)), load(net.relevance, (j,))
+            a += _squared(x - load(centres, (units[4 * row], j))) * relevance
+            b += _squared(x - load(centres, (units[4 * row + 1], j))) * relevance
+            c += _squared(x - load(centres, (units[4 * row + 2], j))) * relevance
+            d += _squared(x - load(centres, (units[4 * row + 3], j))) * relevance
+        store(rows, (row, 0), pair_sums(pair_sums(a, b), pair_sums(c, d)))
+    for left in (CANDIDATES // 8, CANDIDATES // 16):
         for i in range(left):
             store(rows, (i, 0), pair_sums(load(rows, (2 * i, 0)), load(rows, (2 * i + 1, 0))))
+
+
+@step
+def _squared(v: Lanes) -> Lanes:
+    return v * v
 
 
 @step

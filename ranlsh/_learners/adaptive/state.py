@@ -1,6 +1,5 @@
 """The learner's arrays. Rows of features or classes are padded to whole vectors."""
 
-import ctypes
 import math
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ranlsh._learners.contract import Floats, Ints
+from ranlsh._native.handle import address_of
 from ranlsh._native.index import Index
 from ranlsh._native.lanes import BYTES, FLOATS
 
@@ -158,7 +158,8 @@ class Work(NamedTuple):
     """A row for each direction, with the record's cell as a signed byte in every lane."""
     cells: Bytes
     blocks: Bytes
-    candidates: Floats
+    candidates: NDArray[np.uint32]
+    candidate_names: Floats
     candidate_ages: Floats
     candidate_squares: Floats
     active: Floats
@@ -196,8 +197,7 @@ def allocate(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> NDA
     """Zeros that start on a cache line, so that no vector lies across two."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + BYTES, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
-    return np.ndarray(shape, dtype, memory, -address % BYTES)
+    return np.ndarray(shape, dtype, memory, -address_of(memory) % BYTES)
 
 
 def padded(count: int) -> int:
@@ -259,9 +259,10 @@ def new_work(features: int, classes: int) -> Work:
         code=allocate((DIRECTIONS, BYTES), np.uint8),
         cells=allocate(DIRECTIONS, np.uint8),
         blocks=allocate(CANDIDATES, np.uint8),
-        candidates=allocate(CANDIDATES),
+        candidates=allocate(CANDIDATES, np.uint32),
+        candidate_names=allocate(CANDIDATES),
         candidate_ages=allocate(CANDIDATES),
-        candidate_squares=allocate((CANDIDATES, FLOATS)),
+        candidate_squares=allocate((CANDIDATES // 4, FLOATS)),
         active=allocate(ACTIVE),
         distances=allocate(ACTIVE),
         log_distances=allocate(ACTIVE),
