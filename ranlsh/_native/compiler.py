@@ -1,6 +1,7 @@
 """How kernels are compiled."""
 
 import copy
+import gc
 import sys
 import zlib
 from collections.abc import Callable
@@ -27,7 +28,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use, unless a cache has it."""
     fingerprint = _fingerprint(function.__module__)
     function.__qualname__ += f"_{fingerprint:08x}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     compiled._cache = KernelCache(function, fingerprint)
     return cast(Function, compiled)
 
@@ -40,6 +41,17 @@ def step(function: Function) -> Function:
     """
     options = _OPTIONS | _INLINED | _UNCOUNTED
     return cast(Function, numba.njit(pipeline_class=_StepCompiler, **options)(function))
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        """Numba makes millions of objects, which the collector would walk again and again."""
+        usual = gc.get_threshold()
+        gc.set_threshold(100_000)
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*usual)
 
 
 class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
