@@ -3,12 +3,14 @@
 import json
 import os
 
+import msgspec
 import pytest
 
+from ranlsh_worker.compression import compress
 from tests.support.application import SAME_MEMBER
 from tests.support.checker import assert_exactly_once
 from tests.support.faults import LittleAddressSpace, Reboot
-from tests.support.outputs import settle
+from tests.support.outputs import await_examples, settle
 
 RECORDS = 3000
 
@@ -66,3 +68,14 @@ def test_a_store_takes_little_address_space_and_names_the_limit_that_denies_it(n
     send(app, label=2)
     app.start(fault=LittleAddressSpace(room=4 << 30))
     assert_exactly_once(app)
+
+
+def test_a_label_that_release_0_3_0_stored_without_an_id_is_passed_over(narrow_app):
+    app = narrow_app
+    send(app, x=7)
+    app.start()
+    settle(app)
+    message = ["labels/2", 0, False, [None, b"5"], [0, 0], [b'"lost"', b'"found"'], ""]
+    app.producer.produce(app.pending, compress(msgspec.msgpack.encode(message)))
+    app.producer.flush()
+    assert [(each["id"], each["label"]) for each in await_examples(app, 1)] == [(5, "found")]

@@ -8,16 +8,10 @@ else:
     from backports import zstd
 
 _MAGIC = b"\x28\xb5\x2f\xfd"
-_QUICK = zstd.ZstdCompressor(-1)
 
 
 def compress(data: bytes) -> bytes:
     return zstd.compress(data, 1)
-
-
-def compress_quickly(data: bytes) -> bytes:
-    """For small messages. A quarter larger, and a third quicker to write and to read."""
-    return _QUICK.compress(data, _QUICK.FLUSH_FRAME)
 
 
 def is_compressed(data: bytes) -> bool:

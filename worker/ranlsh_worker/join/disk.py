@@ -8,8 +8,8 @@ from ranlsh_worker.join.pending import PendingRecords
 from ranlsh_worker.join.settings import JoinSettings
 
 _ENOUGH_RECORDS, _ENOUGH_MS = 100, 1000
-_INDEX_BYTES = 30
-"""For each id, beside the id itself."""
+_INDEX_BYTES = 40
+"""For each id and its time, beside the id itself."""
 _PAGE_FILL = 0.6
 
 

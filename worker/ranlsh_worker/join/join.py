@@ -164,7 +164,8 @@ class Join:
 
     def _unmatched(self, labels: PendingLabels) -> int:
         pairs = zip(labels.keys, labels.labels, strict=True)
-        states = (self.store.id_state(key) for key, label in pairs if label and label != ERASED)
+        keys = (key for key, label in pairs if key and label and label != ERASED)
+        states = map(self.store.id_state, keys)
         return sum(not (each and (each.versions or each.is_erased)) for each in states)
 
     def _forget(self, watermark: Watermark, most: int) -> int:

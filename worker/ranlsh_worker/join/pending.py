@@ -15,7 +15,7 @@ import msgspec
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
-from ranlsh_worker.compression import compress_quickly, decompress, is_compressed
+from ranlsh_worker.compression import compress, decompress, is_compressed
 from ranlsh_worker.errors import UserError
 from ranlsh_worker.migrate.pending import upgraded_message
 from ranlsh_worker.serde.input.ids import id_texts
@@ -62,7 +62,8 @@ class PendingLabels(_Message, tag="labels/2"):
     at: int
     timed: bool
     """False if the times are not on the records' scale, so that none can be called too late."""
-    keys: list[bytes]
+    keys: list[bytes | None]
+    """Release 0.3.0 could write a label without an id, which is passed over."""
     times: list[int]
     labels: list[bytes | None]
     """As JSON, or one of the three words below."""
@@ -110,7 +111,7 @@ _lock = Lock()
 
 
 def encode(message: Message) -> bytes:
-    return compress_quickly(_encode(message))
+    return compress(_encode(message))
 
 
 def decode(value: Any) -> Message:
@@ -181,7 +182,7 @@ def _encoded(whole: Rows, rows: Sequence[int]) -> Iterable[bytes]:
     if len(packed := _encode(message)) > _BYTES and len(rows) > 1:
         half = len(rows) // 2
         return [*_encoded(whole, rows[:half]), *_encoded(whole, rows[half:])]
-    value = compress_quickly(packed)
+    value = compress(packed)
     with _lock:
         _recent[value] = message, len(packed)
     return [value]

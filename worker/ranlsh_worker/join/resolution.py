@@ -53,6 +53,8 @@ class Resolver:
 
     def meet_labels(self, first: int, labels: PendingLabels) -> None:
         for row, (key, label) in enumerate(zip(labels.keys, labels.labels, strict=True)):
+            if not key:
+                continue
             known = self._id_state(key, first + row)
             if label and label != ERASED:
                 time = labels.times[row] if labels.timed else None

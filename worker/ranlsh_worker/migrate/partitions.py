@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import msgspec
 
@@ -143,7 +144,7 @@ class FormerPartition:
         self.examples.keys.extend(keys)
         self.examples.values.extend(values)
 
-    def _keys(self, batch: Batch) -> list[bytes]:
+    def _keys(self, batch: Batch) -> list[Any]:
         return keys_of(batch.ids, self._settings.exact_ids)
 
     def _met(self) -> set[bytes]:
