@@ -1,11 +1,16 @@
 """Which fields the options name, and which are left as features."""
 
+import copy
 import json
 
 import pytest
 
+from ranlsh_worker.learning.commands import Install
 from ranlsh_worker.serde.input.features import plain
+from ranlsh_worker.serde.input.paths import drop, take
 from ranlsh_worker.serde.input.records import RecordReader
+from ranlsh_worker.serde.input.selection import Selection
+from ranlsh_worker.settings import RecordSettings
 from tests.support.records import chunk_of, settings_for
 
 
@@ -117,3 +122,32 @@ def test_options_reach_into_a_list_of_names_and_values(pair):
     assert (batch.ids, batch.labels) == ([7], [1])
     assert batch.features == [{"tags": [pair("kg", 3), pair("km", 4)]}]
     assert read_twice([record], features=("tags.kg",), **options)[0].features == [{"tags.kg": 3}]
+
+
+def test_every_pair_of_a_name_goes_whatever_else_it_holds():
+    wide = {"key": "email", "value": "a@example.org", "type": "str", "ts": 1}
+    late = {"name": "late", "stringValue": "yes"}
+    record = {"tags": [wide, late, ["kg", 3], late, [16**5000, "odd"]]}
+    fields = copy.deepcopy(record)
+    assert (take(fields, "tags.late"), drop(fields, "tags.email")) == ("yes", True)
+    assert fields == {"tags": record["tags"][2::2]}
+
+
+def test_a_copy_of_the_label_among_pairs_goes_and_a_field_that_is_named_stays():
+    pairs = [{"key": "label", "value": "late"}, {"key": "kg", "value": 3}]
+    assert read_twice([{"label": "late", "features": pairs}])[0].features == [pairs[1:]]
+    shoe = {"label": "late", "features": {"label": "shoe"}}
+    assert read_twice([shoe], features=("features", "features.label"))[0].features == [
+        {"features": {"label": "shoe"}, "features.label": None}
+    ]
+
+
+def test_an_example_that_is_narrowed_keeps_a_field_called_label():
+    fields = {"features": {"label": "shoe"}, "kg": 1}
+    assert Install("", features=("features", "kg")).narrowed([copy.deepcopy(fields)]) == [fields]
+
+
+def test_a_value_is_no_namesake_of_an_ignored_field():
+    fields = {"via": ["email", "sms"], "sent": [{"kind": "email"}], "billing": {"email": "a"}}
+    found = Selection(RecordSettings(ignore=("email",))).namesakes(fields)
+    assert list(found) == [("email", "billing.email")]

@@ -135,7 +135,7 @@ class Hints:
         for features in filter(None, [*first, *sample]):
             for name, path in selection.namesakes(plain(features)):
                 message = "stores and learns %.300r, which --ignore %s does not name. Add that too"
-                self.tell(f"ignore {path}", f"{message} if it is to be left out", path, name)
+                self.tell(f"ignore {name}", f"{message} if it is to be left out", path, name)
 
     def _check_label_field(self, batch: Batch) -> None:
         if "no labels" in self._told:

@@ -27,7 +27,7 @@ def peek(fields: Fields, name: str) -> Any:
     outer, dot, inner = name.partition(".")
     nested = _opened(peek(fields, outer)) if dot else None
     if isinstance(nested, list):
-        return _pair_in(nested, inner)[1]
+        return next(iter(_pairs_in(nested, inner).values()), None)
     return peek(nested, inner) if isinstance(nested, dict) else None
 
 
@@ -39,9 +39,7 @@ def has(fields: Fields, name: str) -> bool:
     if not dot or spelling_in(fields, outer) is None:
         return False
     nested = _opened(peek(fields, outer))
-    if isinstance(nested, list):
-        return _pair_in(nested, inner)[0] is not None
-    return nested is None or (isinstance(nested, dict) and has(nested, inner))
+    return nested is None or (isinstance(nested, dict | list) and holds(nested, inner))
 
 
 def take(fields: Fields, name: str) -> Any:
@@ -53,29 +51,40 @@ def take(fields: Fields, name: str) -> Any:
         return None
     if isinstance(nested := _opened(fields[key]), dict):
         value = take(nested, inner)
+    elif isinstance(nested, list) and (pairs := _pairs_in(nested, inner)):
+        value = pairs[min(pairs)]
+        nested[:] = [each for position, each in enumerate(nested) if position not in pairs]
     else:
-        position, value = _pair_in(nested if isinstance(nested, list) else [], inner)
-        if position is None:
-            return None
-        del nested[position]
+        return None
     fields[key] = nested
     if not nested:
         del fields[key]
     return value
 
 
-def _pair_in(elements: list[Any], name: str) -> tuple[int | None, Any]:
-    """The position and the value of `{"key": NAME, "value": 1}` or `[NAME, 1]`."""
-    folded = name.casefold()
+def holds(container: Any, name: str) -> bool:
+    """Whether this map, or list of names and values, has the field."""
+    return has(container, name) if isinstance(container, dict) else bool(_pairs_in(container, name))
+
+
+def _pairs_in(elements: list[Any], name: str) -> dict[int, Any]:
+    """By position, the values of `{"key": NAME, "value": 1}` and `[NAME, 1]`."""
+    found, folded = {}, name.casefold()
     for position, element in enumerate(elements):
-        if isinstance(element, dict):
-            element = [_member(element, _NAME_MEMBERS), _member(element, _VALUE_MEMBERS)]
-        if isinstance(element, list) and len(element) == 2 and str(element[0]).casefold() == folded:
-            value = element[1]
-            if isinstance(value, dict) and len(value) == 1 and str(*value).endswith("Value"):
-                [value] = value.values()  # OpenTelemetry's {"intValue": 1}
-            return position, value
-    return None, None
+        match _as_pair(element):
+            case [str(own), value] if own.casefold() == folded:
+                if isinstance(value, dict) and len(value) == 1 and str(*value).endswith("Value"):
+                    [value] = value.values()  # OpenTelemetry's {"intValue": 1}
+                found[position] = value
+    return found
+
+
+def _as_pair(element: Any) -> Any:
+    if not isinstance(element, dict):
+        return element
+    typed = (each for key, each in element.items() if str(key).endswith("Value"))
+    value = _member(element, _VALUE_MEMBERS)
+    return [_member(element, _NAME_MEMBERS), next(typed, None) if value is None else value]
 
 
 def _member(pair: Fields, names: tuple[str, ...]) -> Any:
@@ -132,6 +141,8 @@ def _is_called(element: Any, name: str) -> bool:
     """Whether this is that tag, or a pair: `{"key": NAME, "value": 1}`, `[NAME, 1]`, `NAME:1`."""
     if isinstance(element, dict):
         names = list(element.values()) if len(element) <= _MEMBERS_OF_PAIR else []
+        own, value = _as_pair(element)
+        names += [] if value is None else [own]
     elif isinstance(element, str):
         names = [element, re.split("[:=]", element, maxsplit=1)[0]]
     else:

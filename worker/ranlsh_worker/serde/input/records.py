@@ -196,6 +196,7 @@ class RecordReader:
             refuse_batch(fields, self._settings)
         time = take(fields, time_field) if self._time_field else None
         weight = self._weight(take(fields, weight_field)) if self._is_weighted else None
+        self.selection.drop_copies_of_label(fields)
         features, truth = self.selection.features(fields), class_name(label)
         may_have_past = self._settings.entity and not self._settings.labels_only
         if not (_is_usable(record_id, features, truth) or may_have_past):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from ranlsh_worker.serde.formats.codecs import Fields
-from ranlsh_worker.serde.input.paths import drop, structures_in, take
+from ranlsh_worker.serde.input.paths import drop, holds, structures_in, take
 from ranlsh_worker.settings import (
     EMBEDDED_NAME,
     FIELD_TYPES,
@@ -59,7 +59,17 @@ class Selection:
     def namesakes(self, features: Any) -> Iterator[tuple[str, str]]:
         """Each name of --ignore with the path of a deeper field that has it too, and so stays."""
         for path, inner in structures_in(features) if self._ignored else ():
-            yield from ((name, f"{path}.{name}") for name in self._ignored if _has(inner, name))
+            yield from ((name, f"{path}.{name}") for name in self._ignored if holds(inner, name))
+
+    def drop_copies_of_label(self, fields: Fields) -> None:
+        """In `features`, where they would give the answer away, unless --features names them."""
+        member, path = fields.get(MEMBER), f"{MEMBER}.{self._label}"
+        if not member or path in self._chosen or self._label in self._chosen:
+            return
+        if isinstance(member, dict):
+            drop(member, self._label)
+        elif isinstance(member, list) and isinstance(member[0], dict | list):
+            take(fields, path)
 
     def features(self, fields: Fields) -> Fields | list[Any] | None:
         """Of a record whose special fields have been taken out. None if it has none."""
@@ -69,8 +79,7 @@ class Selection:
             drop(fields, name)
             if MEMBER in fields:
                 drop(fields[MEMBER], name)
-        if isinstance(member := fields.get(MEMBER), dict):
-            take(member, self._label)  # a copy of it would give the answer away
+        member = fields.get(MEMBER)
         if type(member) is list and len(fields) == 1 and not self._chosen:
             return member or None
         if isinstance(member, list | dict) and MEMBER not in self._chosen:
