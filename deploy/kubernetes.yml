@@ -26,7 +26,7 @@ spec:
         - {name: state, emptyDir: {}} # the waiting records, rebuilt from Kafka if lost
       containers:
         - name: worker
-          image: ranlsh:0.3.0
+          image: ranlsh:0.3.1
           env:
             - {name: RANLSH_BROKERS, value: "kafka:9092"}
             - {name: RANLSH_INPUT, value: records}
@@ -75,7 +75,7 @@ spec:
         - {name: cache, emptyDir: {}} # for an embedder
       containers:
         - name: serve
-          image: ranlsh:0.3.0
+          image: ranlsh:0.3.1
           args: [serve]
           env:
             - {name: RANLSH_BROKERS, value: "kafka:9092"}
