@@ -10,6 +10,7 @@ from tests.support.checker import assert_exactly_once
 from tests.support.faults import (
     After,
     LostRequest,
+    NewLeaders,
     StalledFetch,
     TornCommit,
 )
@@ -29,6 +30,16 @@ def test_the_worker_outlives_the_broker(new_app, local_kafka, how, away):
         app.drain()
     assert worker.running
     assert_exactly_once(app)
+
+
+def test_a_worker_starts_while_leaders_move(narrow_app):
+    narrow_app.send(200)
+    narrow_app.run()
+    narrow_app.send(200)
+    worker = narrow_app.start(fault=NewLeaders()).await_ready()
+    narrow_app.drain()
+    assert worker.running
+    assert_exactly_once(narrow_app)
 
 
 def test_a_commit_that_the_state_topic_misses(narrow_app):

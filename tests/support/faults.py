@@ -5,6 +5,7 @@ import resource
 import signal
 import threading
 import time
+import traceback
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -149,6 +150,23 @@ class Aborts:
                 raise cluster.timed_out("as planted") if fault.fails else rebalance()
 
         cluster.Producer = Aborting
+
+
+class NewLeaders:
+    """Each place that asks for offsets is told once that a new leader has yet to catch up."""
+
+    def install(self):
+        told = set()
+
+        class Asking(confluent_kafka.Consumer):
+            def offsets_for_times(self, *arguments):
+                place = tuple((each.filename, each.lineno) for each in traceback.extract_stack())
+                if place in told:
+                    return super().offsets_for_times(*arguments)
+                told.add(place)
+                raise confluent_kafka.KafkaException(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
+
+        cluster.Consumer = Asking
 
 
 def rebalance():

@@ -71,6 +71,13 @@ _NOT_YET = (
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError._UNKNOWN_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.REPLICA_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
 )
 _CURES = {
     KafkaError._AUTHENTICATION: "Check sasl.mechanism, sasl.username and sasl.password",
@@ -119,7 +126,7 @@ class Cluster:
         return admin
 
     def while_unknown(self, ask: Callable[[], Answer]) -> Answer:
-        """Ask again while a topic that was just made is unknown to a broker, or lacks a leader."""
+        """Ask again while a new topic is unknown to a broker, or a leader is not in place."""
         deadline = None
         while True:
             try:
