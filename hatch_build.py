@@ -16,15 +16,14 @@ import hatchling.build
 from hatchling.build import *  # noqa: F403
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LIBRARY_NEEDS = ("msgpack", "numba", "numpy", "scipy", "threadpoolctl")
 COMPILE = "import ranlsh; [ranlsh.warm_up(kind) for kind in ranlsh.MODELS]"
 NAME_CPU = "from ranlsh._native.cache import portable_cpu; print(portable_cpu(), end='')"
 
 
 def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:
+    """The build runs the library, and so needs what that does."""
     needs = tomllib.loads(Path("pyproject.toml").read_text())["project"]["dependencies"]
-    own = [need for need in needs if need.startswith(LIBRARY_NEEDS)]
-    return own + hatchling.build.get_requires_for_build_wheel(config_settings)
+    return needs + hatchling.build.get_requires_for_build_wheel(config_settings)
 
 
 class CompileKernels(BuildHookInterface):
