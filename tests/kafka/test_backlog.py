@@ -13,6 +13,8 @@ from tests.support.traffic import send
 from tests.support.waiting import wait_for
 
 LONG_AGO = 1_500_000_000
+LEAD = 300
+"""In records: how far a task may run ahead of what has been learned."""
 
 
 def spread(app, rows):
@@ -39,9 +41,10 @@ def test_a_backlog_is_served_by_the_model_that_it_would_have_met(app, tmp_path, 
     app.drain()
     served = predictions(app)
     nulls, expected = (sum(e["score"] is None for e in each) for each in (served, offline))
-    assert nulls == pytest.approx(expected, abs=300)  # the lead that any task is allowed
+    assert nulls == pytest.approx(expected, abs=LEAD)
     assert all(each["model_version"] <= max(each["id"] - 1990, 0) for each in served)
-    assert max(each["id"] - each["model_version"] for each in served) <= 2500
+    # Waits end in the order of NAME.pending, so a record can wait behind another task's lead too.
+    assert max(each["id"] - each["model_version"] for each in served) <= 2000 + 2 * LEAD
 
 
 def test_labelled_records_go_straight_to_a_model_that_keeps_up(new_app, broker):

@@ -78,7 +78,9 @@ class After:
         if self.signal != signal.SIGTERM:
             producer.flush(10)  # what was sent is to be in the log, not lost with the process
         print("fault struck", flush=True)
-        if self.signal:
+        if self.signal == signal.SIGSTOP:  # sent to the process, it would let this thread run on
+            signal.raise_signal(self.signal)
+        elif self.signal:
             os.kill(os.getpid(), self.signal)
         time.sleep(self.stall)
 
@@ -246,7 +248,7 @@ class LateAssignment:
                 def late(consumer, partitions):
                     if next(calls) == 0:
                         print("fault struck", flush=True)
-                        os.kill(os.getpid(), signal.SIGSTOP)
+                        signal.raise_signal(signal.SIGSTOP)
                         wait_for(lambda: not consumer.memberid(), "the session to end", 5)
                     on_assign(consumer, partitions)
 
